@@ -1,0 +1,28 @@
+"""Finds, counts and outlines cells that touch or overlap.
+
+Names load on first use, so that Snakemake can parse the workflow without numpy or torch.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Holds workflow/, envs/, resources/ and config/, in a checkout and in a wheel alike.
+ROOT = Path(__file__).resolve().parents[2]
+
+_HOMES = {
+    "InputError": "unclump.errors",
+    "Objects": "unclump.objects",
+    "load": "unclump.models",
+    "read_annotation": "unclump.io.annotations",
+    "read_image": "unclump.io.images",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unclump' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""The datasets that the workflow can make or fetch by itself."""

@@ -1,0 +1,110 @@
+"""Turning each public dataset, in its source's layout, into the rows of an ordinary sheet.
+
+A converter takes the source folder and the folder to write annotations in. It yields rows whose
+paths are Path objects.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import loadmat
+
+from unclump.io.dots import write_dots
+from unclump.io.files import files_under
+from unclump.io.images import read_labels
+from unclump.io.masks import write_mask_folder
+from unclump.io.tables import write_table
+from unclump.objects import Array, Objects, Outline
+
+Rows = Iterator[dict[str, Any]]
+
+FIRST_TREATED_COLUMN = 13
+
+
+def hela(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("*Phasecontrast/*.pgm")):
+        sample = f"{image.parent.name.removesuffix('Phasecontrast')}_{image.stem}"
+        points = loadmat(image.with_suffix(".mat"))["gt"].astype(float) - 1  # MATLAB counts from 1
+        yield {"sample": sample, "image": image, "annotation": _dots(folder, sample, points)}
+
+
+def bm_graz(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("source/*.png")):
+        sample = image.stem.removeprefix("BM_GRAZ_HE_")
+        table = np.loadtxt(source / "annotations" / f"{image.stem}.txt", skiprows=1)
+        yield {"sample": sample, "image": image, "annotation": _dots(folder, sample, table[:, :2])}
+
+
+def dsb2018(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("*/images/*.png")):
+        yield {"sample": image.stem[:8], "image": image, "annotation": image.parents[1] / "masks"}
+
+
+def isbi2015(source: Path, folder: Path) -> Rows:
+    frames = sorted(source.glob("**/EDF/frame*.png"), key=lambda path: path.name)
+    for image in (path for path in frames if (path.parents[1] / "NucleusGT").exists()):
+        release, sample = image.parents[1], image.stem
+        masks = release / f"seg_{sample}_png"
+        levels = np.loadtxt(release / f"AnnotationConfidence/{sample}-Table 1.csv", str, "#", ",")
+        files, uncertain = files_under(masks), folder / f"{sample}_uncertain.csv"
+        doubtful = [{"object": files[int(n) - 1].name} for n, level in levels if level == "L"]
+        write_table(uncertain, ["object"], doubtful)
+        yield {
+            "sample": sample,
+            "image": image,
+            "annotation": masks,
+            "reference_points": release / f"NucleusGT/{sample}_NUGT.png",
+            "uncertain": uncertain,
+        }
+    tests = [path for path in frames if not (path.parents[1] / "NucleusGT").exists()]
+    for image, (cells,) in zip(
+        tests, loadmat(source / "AnnotationTest.mat")["AnnotationTest"], strict=True
+    ):
+        masks = _masks(folder, image.stem, list(cells.ravel()))
+        yield {"sample": image.stem, "image": image, "annotation": masks}
+
+
+def isbi2014(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("isbi2014_*/orig/*.png")):
+        truth = image.parents[1] / "gt"
+        yield {
+            "sample": image.stem.removeprefix("isbi_"),
+            "image": image,
+            "annotation": truth / "Cyto" / f"im{int(image.stem[-3:])}",
+            "reference_points": next(truth.glob(f"Nucleus/*{image.name[-9:]}")),
+        }
+
+
+def bbbc010(source: Path, folder: Path, by_treatment: bool = False) -> Rows:
+    for image in sorted(source.glob("BBBC010_v1_images/*.tif")):
+        well = image.name.split("_")[6]
+        treatment = "treated" if int(well[1:]) >= FIRST_TREATED_COLUMN else "untreated"
+        files = sorted(source.glob(f"BBBC010_v1_foreground_eachworm/{well}_*.png"))
+        name = treatment if by_treatment else None
+        masks = _masks(folder, well, [read_labels(path) for path in files], name)
+        yield {"sample": well, "image": image, "annotation": masks, "treatment": treatment}
+
+
+def bbbc010_by_treatment(source: Path, folder: Path) -> Rows:
+    return bbbc010(source, folder, by_treatment=True)
+
+
+CONVERTERS: dict[str, Callable[[Path, Path], Rows]] = {
+    convert.__name__: convert
+    for convert in (hela, bm_graz, dsb2018, isbi2015, isbi2014, bbbc010, bbbc010_by_treatment)
+}
+
+
+def _dots(folder: Path, sample: str, points: Array) -> Path:
+    path = folder / f"{sample}.csv"
+    write_dots(path, Objects.of((0, 0), points))
+    return path
+
+
+def _masks(folder: Path, sample: str, masks: list[Array], name: str | None = None) -> Path:
+    outlines = [outline for mask in masks if (outline := Outline.around(mask != 0))]
+    classes = [name] * len(outlines) if name else None
+    write_mask_folder(folder / sample, Objects.of(masks[0].shape, None, outlines, classes=classes))
+    return folder / sample

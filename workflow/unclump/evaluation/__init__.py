@@ -1,0 +1,1 @@
+"""Scores of found objects against annotated ones."""

@@ -1,0 +1,76 @@
+"""What point and mask scores share: one-to-one matching, and the scores made from its counts."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter1d
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+
+from unclump.objects import Array
+
+Scores = dict[str, float]
+
+
+class Tally(NamedTuple):
+    true: int
+    found: int
+    matched: int
+
+    @classmethod
+    def pooled(cls, tallies: Iterable["Tally"]) -> "Tally":
+        return cls(*map(sum, zip(cls(0, 0, 0), *tallies, strict=True)))
+
+    @property
+    def precision(self) -> float:
+        return self.matched / self.found if self.found else math.nan
+
+    @property
+    def recall(self) -> float:
+        return self.matched / self.true if self.true else math.nan
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.matched / (self.true + self.found) if self.true + self.found else math.nan
+
+
+def matched(true_index: Array, found_index: Array) -> int:
+    """The size of the largest one-to-one matching among the allowed pairs."""
+    if not len(true_index):
+        return 0
+    graph = csr_array((np.ones(len(true_index)), (true_index, found_index)))
+    return int((maximum_bipartite_matching(graph) >= 0).sum())
+
+
+def count_scores(tallies: Sequence[Tally], f1_name: str) -> Scores:
+    """Scores pooled over one tally per image. `count_error` is per image, and absolute."""
+    total = Tally.pooled(tallies)
+    return {
+        **total._asdict(),
+        "precision": total.precision,
+        "recall": total.recall,
+        f1_name: total.f1,
+        **mean_and_sd("count_error", [abs(tally.found - tally.true) for tally in tallies]),
+    }
+
+
+def mean_and_sd(name: str, values: ArrayLike) -> Scores:
+    """The mean and the n - 1 standard deviation; NaN where there are too few values."""
+    array = np.asarray(values, float)
+    return {
+        name: float(array.mean()) if len(array) else math.nan,
+        f"{name}_sd": float(array.std(ddof=1)) if len(array) > 1 else math.nan,
+    }
+
+
+def steadiest_best(tallies: Sequence[Tally], width: float = 2.0) -> tuple[int, float]:
+    """The index and F1 of the best of evenly spaced thresholds, after smoothing over `width`.
+
+    With few objects the raw curve is jagged or flat on top, and its first peak is luck.
+    """
+    smooth = gaussian_filter1d(np.nan_to_num([t.f1 for t in tallies]), width, mode="nearest")
+    best = np.flatnonzero(smooth >= smooth.max() - 1e-6)
+    return int(best[len(best) // 2]), float(smooth.max())

@@ -1,0 +1,87 @@
+"""Scores for outlines: the ISBI challenge's, and the one-to-one object F1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
+from unclump.objects import Array, Objects, Outline
+
+GOOD_DICE = 0.7
+
+
+@dataclass(frozen=True)
+class Overlaps:
+    """Every pair of a true and a found outline that share pixels, as arrays of one length."""
+
+    true_index: Array
+    found_index: Array
+    shared: Array
+    true_area: Array
+    found_area: Array
+
+    @property
+    def dice(self) -> Array:
+        return 2 * self.shared / (self.true_area + self.found_area)
+
+
+def overlaps(truth: Sequence[Outline | None], found: Sequence[Outline | None]) -> Overlaps:
+    boxes = [(o.top, o.left, o.bottom, o.right) if o else (0, 0, 0, 0) for o in found]
+    top, left, bottom, right = np.reshape(boxes, (-1, 4)).T
+    rows = []
+    for i, one in enumerate(truth):
+        if one:
+            near = (top < one.bottom) & (bottom > one.top) & (left < one.right) & (right > one.left)
+            for j in np.flatnonzero(near):
+                if (other := found[j]) and (shared := one.intersection(other)):
+                    rows.append((i, j, shared, one.area, other.area))
+    return Overlaps(*np.array(rows, int).reshape(-1, 5).T)
+
+
+def tally_masks(pairs: Overlaps, true: int, kept: Array, good_dice: float = GOOD_DICE) -> Tally:
+    """Match `true` outlines one to one with those found outlines for which `kept` is True."""
+    good = (pairs.dice > good_dice) & kept[pairs.found_index]
+    return Tally(true, int(kept.sum()), matched(pairs.true_index[good], pairs.found_index[good]))
+
+
+def challenge_pairs(pairs: Overlaps) -> Array:
+    """Indices into `pairs`: each true cell in turn takes its best unused prediction, however poor.
+
+    The challenge ranks by IoU, which orders pairs exactly as Dice does.
+    """
+    chosen, served, used = [], set(), set()
+    for k in np.lexsort((pairs.found_index, -pairs.dice, pairs.true_index)):
+        if pairs.true_index[k] not in served and pairs.found_index[k] not in used:
+            chosen.append(k)
+            served.add(pairs.true_index[k])
+            used.add(pairs.found_index[k])
+    return np.array(chosen, int)
+
+
+def mask_scores(images: Sequence[tuple[Objects, Objects]], good_dice: float = GOOD_DICE) -> Scores:
+    """Scores over (truth, found) pairs, one pair per image.
+
+    DC, TPp and FPp are means over the good cells. FNo is the share of true cells that are not
+    good, and its standard deviation is over images.
+    """
+    tallies, dice, tpp, fpp, missed = [], [], [], [], []
+    for truth, found in images:
+        pairs = overlaps(truth.outlines, found.outlines)
+        tallies.append(tally_masks(pairs, len(truth), np.ones(len(found), bool), good_dice))
+        good = challenge_pairs(pairs)
+        good = good[pairs.dice[good] > good_dice]
+        background = np.maximum(np.prod(truth.shape) - pairs.true_area, 1)
+        dice.extend(pairs.dice[good])
+        tpp.extend((pairs.shared / pairs.true_area)[good])
+        fpp.extend(((pairs.found_area - pairs.shared) / background)[good])
+        missed.extend([1 - len(good) / len(truth)] if len(truth) else [])
+    total = sum(tally.true for tally in tallies)
+    return {
+        **count_scores(tallies, "object_F1"),
+        **mean_and_sd("DC", dice),
+        **mean_and_sd("FNo", missed),
+        "FNo": 1 - len(dice) / total if total else np.nan,
+        **mean_and_sd("TPp", tpp),
+        **mean_and_sd("FPp", fpp),
+    }

@@ -1,0 +1,28 @@
+"""Scores for detections as points (Arteta et al. 2012, section 3)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
+from unclump.objects import Array, Objects
+
+
+def tally_points(truth: Array, found: Array, radius: float) -> Tally:
+    """Match (n, 2) true and (m, 2) found points one to one, within `radius` pixels."""
+    pairs = KDTree(truth).sparse_distance_matrix(KDTree(found), radius, output_type="ndarray")
+    return Tally(len(truth), len(found), matched(pairs["i"], pairs["j"]))
+
+
+def point_scores(pairs: Sequence[tuple[Objects, Objects]], radius: float) -> Scores:
+    """Scores pooled over (truth, found) pairs, one pair per image.
+
+    `distance` runs from each detection to the nearest dot, in pixels.
+    """
+    distances = [KDTree(t.points).query(f.points)[0] for t, f in pairs if len(t) and len(f)]
+    return {
+        **count_scores([tally_points(t.points, f.points, radius) for t, f in pairs], "F1"),
+        **mean_and_sd("distance", np.concatenate([[], *distances])),
+        "match_radius": float(radius),
+    }

@@ -1,0 +1,63 @@
+"""Naming, listing, fingerprinting and safely writing files."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".pgm", ".ppm")
+SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+
+
+def is_system_file(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in SYSTEM_FILES
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every file below `folder` but the system's own, with cell2 before cell10."""
+    entries = sorted((p for p in folder.iterdir() if not is_system_file(p)), key=natural_order)
+    return [file for p in entries for file in (files_under(p) if p.is_dir() else [p])]
+
+
+def natural_order(path: str | Path) -> list[str | int]:
+    parts = re.split("([0-9]+)", str(path))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def content_digest(path: Path) -> str:
+    """SHA-256 of a file, or of a folder's file names and their digests."""
+    if path.is_dir():
+        lines = (f"{content_digest(p)} {p.relative_to(path).as_posix()}" for p in files_under(path))
+        return text_digest("\n".join(sorted(lines)))
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def safe_file_name(text: str) -> str:
+    """A name that stays in its folder, and differs for different texts even where case is lost."""
+    plain = re.sub(r"[^\w-]+", "_", text).strip("_")[-80:]
+    return plain if plain == text == text.lower() else f"{plain}-{text_digest(text)[:8]}"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write, which becomes `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")

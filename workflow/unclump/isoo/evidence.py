@@ -1,0 +1,70 @@
+"""Running the network in tiles, and keeping only what the back-transform will read."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unclump.isoo.decode import Evidence
+from unclump.isoo.network import Network, Outputs, expected_sizes
+from unclump.isoo.plan import BOX_STEPS, Plan
+from unclump.isoo.points import find_points
+from unclump.isoo.shear import layer_offsets, unshear
+from unclump.nets.loop import device_of
+from unclump.nets.tiling import input_tiles, network_input
+from unclump.objects import Array
+from unclump.scaling import scaled_shape
+from unclump.tiles import Tile
+
+VOXELS_AT_ONCE = 400_000
+
+
+@torch.inference_mode()
+def gather_evidence(network: Network, normalised: Array, plan: Plan, lowest: float) -> Evidence:
+    """Evidence for every reference point that scores above `lowest` in an (h, w, c) image."""
+    shape = scaled_shape(normalised.shape, plan.scale)
+    image = network_input(normalised, shape, plan.architecture)
+    patches = np.zeros((len(plan.patch_classes), *shape), np.uint8)
+    parts = []
+    for tile, part in input_tiles(image, plan.architecture, plan.tile, plan.window // 2 + 1):
+        outputs = network(part.to(device_of(network)))
+        parts.append(_read_tile(network, outputs, tile, plan, lowest))
+        patches[:, *tile.core] = _as_bytes(outputs.semantic[0, 1:, *tile.core_in_view].sigmoid())
+    points, scores, labels, sizes, planes = map(np.concatenate, zip(*parts, strict=True))
+    return Evidence(np.array(normalised.shape[:2]), points, scores, labels, sizes, planes, patches)
+
+
+def _read_tile(
+    network: Network, outputs: Outputs, tile: Tile, plan: Plan, lowest: float
+) -> tuple[Array, ...]:
+    points, scores, labels, voters = find_points(
+        outputs.detection[0].softmax(dim=0).cpu().numpy(), plan
+    )
+    kept = np.flatnonzero(tile.owns(points) & (scores > lowest))
+    sizes = [_box_size(network, outputs, voters[k], plan) for k in kept]
+    layers = (1, 1) if network.refiner else (2, len(layer_offsets(plan)))
+    planes = np.zeros((len(kept), *layers, plan.window, plan.window), np.uint8)
+    at_once = max(1, VOXELS_AT_ONCE // (layers[1] * plan.window**2))
+    for start in range(0, len(kept), at_once):
+        some = slice(start, start + at_once)
+        where = torch.tensor(points[kept[some]]).to(outputs.detection)
+        first = torch.zeros(len(where), dtype=torch.long, device=where.device)
+        if network.refiner:
+            logits = network.refiner(outputs, first, where, torch.stack(sizes[some]))
+            planes[some, 0, 0] = _as_bytes(logits.sigmoid())
+        else:
+            planes[some] = _as_bytes(unshear(outputs.volumes, first, where, plan))
+    boxes = np.reshape([size.tolist() for size in sizes], (-1, 2))
+    return points[kept] + tile.origin, scores[kept], labels[kept], boxes, planes
+
+
+def _box_size(network: Network, outputs: Outputs, voters: Array, plan: Plan) -> Tensor:
+    """Width and height: the majority's step over a disk, or the expected step at a peak."""
+    x, y = torch.tensor(voters.T, device=outputs.detection.device)
+    logits = network.box_logits(outputs, torch.zeros_like(x), y, x)
+    if plan.points == "peaks":
+        return expected_sizes(logits, plan)[0]
+    return logits.argmax(dim=2).mode(dim=0).values * plan.largest / BOX_STEPS
+
+
+def _as_bytes(probabilities: Tensor) -> Array:
+    return (probabilities * 255).round().byte().cpu().numpy()

@@ -1,0 +1,66 @@
+"""Reference points and box sizes as network targets, and back (sections 3.1 and 3.3)."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import ndimage
+from torch import Tensor
+
+from unclump.isoo.plan import BOX_STEPS, Plan
+from unclump.nets.peaks import distances, find_peaks, peak_targets
+from unclump.objects import Array
+
+PEAK_SIGMA = 1.5
+DISK_RADIUS = 4.5
+# The U-Net paper's w0 and σ.
+GAP_WEIGHT, GAP_SIGMA = 10.0, 5.0
+DISK_WEIGHT = 5.0
+# Whether a pixel this close to a lone disk is called disk or background matters little.
+RIM_WIDTH, RIM_WEIGHT = 2.0, 0.1
+
+
+def point_targets(points: Tensor, labels: Tensor, size: int, plan: Plan) -> tuple[Tensor, Tensor]:
+    """(1 + classes, size, size) class probabilities, and (size, size) loss weights."""
+    if plan.points == "disks":
+        return _disk_targets(points, labels, len(plan.classes), size)
+    targets = peak_targets(points, labels, len(plan.classes), size, PEAK_SIGMA)
+    return targets, torch.ones_like(targets[0])
+
+
+def _disk_targets(points: Tensor, labels: Tensor, classes: int, size: int) -> tuple[Tensor, Tensor]:
+    """Disks 9 pixels wide, parted by a line of background that the U-Net gap weights enforce."""
+    far = torch.full((2, 2), -1e4, device=points.device)  # so that two nearest points always exist
+    (first, second), (nearest, _) = distances(torch.cat([points, far]), size).topk(2, 0, False)
+    inside = (first <= DISK_RADIUS) & (second - first > 1.5)
+    owner = torch.where(inside, 1 + F.pad(labels, (0, 2))[nearest], 0)
+    d1, d2 = (first - DISK_RADIUS).clamp(min=0), (second - DISK_RADIUS).clamp(min=0)
+    gap = GAP_WEIGHT * torch.exp(-((d1 + d2).square() / (2 * GAP_SIGMA**2)).clamp(max=60))
+    weights = torch.where(inside, DISK_WEIGHT, gap + torch.where(d1 < RIM_WIDTH, RIM_WEIGHT, 1.0))
+    return F.one_hot(owner, 1 + classes).permute(2, 0, 1).float(), weights
+
+
+def box_steps(sizes: Tensor, plan: Plan) -> Tensor:
+    """⌈size / D_max · R⌉. Larger objects take the last step."""
+    return torch.ceil(sizes / plan.largest * BOX_STEPS).clamp(0, BOX_STEPS).long()
+
+
+def find_points(probabilities: Array, plan: Plan) -> tuple[Array, Array, Array, list[Array]]:
+    """Reference points in a (1 + classes, h, w) map.
+
+    Returns their x, y positions, their scores, their class indices, and for each the (m, 2) x, y
+    pixels that vote on its box.
+    """
+    heat = 1 - probabilities[0]
+    if plan.points == "peaks":
+        points, scores = find_peaks(heat, radius=1)
+        pixels = np.floor(points + 0.5).astype(int)
+        labels = probabilities[1:, pixels[:, 1], pixels[:, 0]].argmax(axis=0)
+        return points, scores, labels, list(pixels[:, None])
+    hard = probabilities.argmax(axis=0)
+    parts = ndimage.value_indices(ndimage.label(hard)[0], ignore_value=0).values()
+    return (
+        np.reshape([(x.mean(), y.mean()) for y, x in parts], (-1, 2)),
+        np.array([heat[part].mean() for part in parts]),
+        np.array([np.bincount(hard[part]).argmax() - 1 for part in parts], int),
+        [np.stack([x, y], axis=1) for y, x in parts],
+    )

@@ -1,0 +1,1 @@
+"""What the network methods share: U-Net parts, augmentation, training, tiling and peaks."""

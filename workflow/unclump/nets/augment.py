@@ -1,0 +1,87 @@
+"""Random rotation, flipping, elastic deformation and intensity changes of training crops."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unclump.nets.unet import Architecture
+from unclump.objects import Array, Shape
+
+ELASTIC_SHARE = 10 / 572  # the U-Net paper moves a 3×3 grid by 10 pixels in a tile of 572
+NEAR_OBJECT_SHARE = 0.8
+INTENSITY_KNOTS = np.array([-4, -1, -0.6, -0.3, -0.1, 0, 0.1, 0.3, 0.6, 1, 4])
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Maps a square crop onto an image. Points are (..., 2) x, y in working pixels."""
+
+    size: int
+    centre: Tensor
+    matrix: Tensor
+    displacements: Tensor
+
+    @classmethod
+    def random(cls, size: int, centre: Array, zoom: float, rng: np.random.Generator) -> Self:
+        """Any rotation, a flip half the time, and a stretch of up to exp(±zoom)."""
+        angle = rng.uniform(0, 2 * np.pi)
+        rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        stretch = np.exp(rng.uniform(-zoom, zoom) + rng.uniform(-zoom, zoom, 2) / 2)
+        matrix = rotation * stretch * (rng.choice([-1, 1]), 1)
+        displacements = rng.normal(0, ELASTIC_SHARE * size, (1, 2, 3, 3))
+        return cls(size, *(torch.tensor(a).float() for a in (centre, matrix, displacements)))
+
+    def to_image(self, points: Tensor) -> Tensor:
+        offsets = points + self._displacement(points) - (self.size - 1) / 2
+        return offsets @ self.matrix.T + self.centre
+
+    def to_crop(self, points: Tensor) -> Tensor:
+        """The inverse of `to_image`. The deformation is gentle, so iterating converges quickly."""
+        rigid = (points - self.centre) @ self.matrix.inverse().T + (self.size - 1) / 2
+        guess = rigid
+        for _ in range(3):
+            guess = rigid - self._displacement(guess)
+        return guess
+
+    def grid(self, trim: int = 0) -> Tensor:
+        """(n, n, 2): where each pixel of the crop, widened by `trim`, lies in the image."""
+        steps = torch.arange(-trim, self.size + trim, dtype=torch.float32)
+        return self.to_image(torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1))
+
+    def _displacement(self, points: Tensor) -> Tensor:
+        where = (2 * points / (self.size - 1) - 1).reshape(1, 1, -1, 2)
+        moved = F.grid_sample(self.displacements, where, "bicubic", "border", align_corners=True)
+        return moved[0, :, 0].T.reshape(points.shape)
+
+
+def random_centre(points: Array, shape: Shape, size: int, rng: np.random.Generator) -> Array:
+    """Where to take a crop: mostly near one of the x, y `points`, and otherwise anywhere."""
+    if len(points) and rng.random() < NEAR_OBJECT_SHARE:
+        return rng.choice(points) + rng.uniform(-size / 3, size / 3, 2)
+    return rng.uniform(0, shape[::-1])
+
+
+def sample(maps: Tensor, grid: Tensor, shape: Shape) -> Tensor:
+    """Read (n, c, h, w) maps that span `shape` working pixels at (n, rows, columns, 2) points."""
+    unit = (grid + 0.5) * torch.tensor([2 / shape[1], 2 / shape[0]]) - 1
+    return F.grid_sample(maps, unit, align_corners=False)
+
+
+def sample_input(image: Tensor, grid: Tensor, shape: Shape, net: Architecture) -> Tensor:
+    """The network's (c, rows, columns) input for a grid that includes its trim."""
+    fine = F.interpolate(grid.permute(2, 0, 1)[None], scale_factor=net.oversample, mode="bilinear")
+    return sample(image[None], fine.permute(0, 2, 3, 1), shape)[0]
+
+
+def change_intensity(image: Tensor, rng: np.random.Generator) -> Tensor:
+    """Pass a normalised (c, h, w) crop through a random, strictly increasing curve."""
+    slopes = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.15, len(INTENSITY_KNOTS) - 1))
+    heights = np.concatenate([[0], np.cumsum(slopes * np.diff(INTENSITY_KNOTS))])
+    heights -= heights[INTENSITY_KNOTS == 0]
+    curved = np.interp(image.numpy(), INTENSITY_KNOTS, heights)
+    gains, offsets = rng.normal(0, 0.05, (2, len(image), 1, 1))
+    return torch.from_numpy(curved * np.exp(gains) + offsets).float()

@@ -1,0 +1,87 @@
+"""The training loop. It counts steps, so that a faster machine learns the same model."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from unclump.errors import InputError
+
+log = logging.getLogger(__name__)
+
+WARM_UP_SHARE = 0.05
+SECONDS_BETWEEN_REPORTS = 20
+
+
+class Schedule(BaseModel, frozen=True):
+    """`cosine` is AdamW, warmed up and annealed. `stepped` is Adam, cut to a fifth four times."""
+
+    kind: Literal["cosine", "stepped"] = "cosine"
+    steps: int
+    learning_rate: float
+    weight_decay: float
+
+    def rate(self, step: int) -> float:
+        if self.kind == "stepped":
+            return self.learning_rate * 0.2 ** (5 * step // self.steps)
+        warmth = min(1, (step + 1) / (WARM_UP_SHARE * self.steps))
+        return self.learning_rate * warmth * (1 + math.cos(math.pi * step / self.steps)) / 2
+
+    def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
+        kind = torch.optim.Adam if self.kind == "stepped" else torch.optim.AdamW
+        return kind(network.parameters(), self.rate(0), weight_decay=self.weight_decay, fused=True)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def on_best_device(network: nn.Module) -> None:
+    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def fit(
+    network: nn.Module,
+    loss_at: Callable[[int, np.random.Generator], Tensor],
+    schedule: Schedule,
+    seed: int,
+) -> list[float]:
+    """Train in place, and return each step's loss. A step's randomness is its own."""
+    on_best_device(network)
+    network.train()
+    optimiser = schedule.optimiser(network)
+    log.info("Training for %d steps on %s", schedule.steps, device_of(network))
+    losses: list[float] = []
+    started = reported = time.monotonic()
+    for step in range(schedule.steps):
+        optimiser.param_groups[0]["lr"] = schedule.rate(step)
+        loss = loss_at(step, np.random.default_rng([seed, step]))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+        if not math.isfinite(losses[-1]):
+            raise InputError(f"training diverged at step {step + 1}; try another 'seed'")
+        now = time.monotonic()
+        if now - reported > SECONDS_BETWEEN_REPORTS or step + 1 in (10, schedule.steps):
+            _report(losses, schedule.steps, now - started)
+            reported = now
+    network.eval()
+    return losses
+
+
+def _report(losses: list[float], steps: int, seconds: float) -> None:
+    done = len(losses)
+    minutes, rest = divmod(round(seconds / done * (steps - done)), 60)
+    recent = np.mean(losses[-50:])
+    log.info("step %d of %d, loss %.3f, %d min %02d s remaining", done, steps, recent, minutes, rest)

@@ -1,0 +1,47 @@
+"""Points as Gaussian peaks in a map, and back."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from unclump.objects import Array
+
+LOWEST_PEAK = 0.03
+
+
+def distances(points: Tensor, size: int) -> Tensor:
+    """(n, size, size): from each of the (n, 2) x, y points to every pixel."""
+    offsets = (torch.arange(size, device=points.device) - points[:, :, None]).square()
+    return (offsets[:, 0, None, :] + offsets[:, 1, :, None]).sqrt()
+
+
+def peak_targets(points: Tensor, labels: Tensor, classes: int, size: int, sigma: float) -> Tensor:
+    """(1 + classes, size, size) probabilities: background, then a peak of its class per point."""
+    targets = torch.zeros(1 + classes, size, size, device=points.device)
+    targets[0] = 1
+    if len(points):
+        distance, nearest = distances(points, size).min(dim=0)
+        peak = torch.exp(-0.5 * (distance / sigma).square().clamp(max=60))
+        targets[0] = 1 - peak
+        targets.scatter_(0, 1 + labels[nearest][None], peak[None])
+    return targets
+
+
+def find_peaks(heat: Array, radius: int) -> tuple[Array, Array]:
+    """The (n, 2) x, y positions, to a fraction of a pixel, and heights of a map's local maxima."""
+    highest = (heat == ndimage.maximum_filter(heat, 2 * radius + 1)) & (heat > LOWEST_PEAK)
+    plateaus, _ = ndimage.label(highest, np.ones((3, 3)))
+    y, x = np.nonzero(highest)
+    first = np.unique(plateaus[y, x], return_index=True)[1]
+    y, x = y[first], x[first]
+    logs = np.log(np.pad(heat, 1, mode="reflect").clip(1e-6))
+    centre = logs[y + 1, x + 1]
+    dx = _vertex(logs[y + 1, x], centre, logs[y + 1, x + 2])
+    dy = _vertex(logs[y, x + 1], centre, logs[y + 2, x + 1])
+    return np.stack([x + dx, y + dy], axis=1), heat[y, x]
+
+
+def _vertex(before: Array, centre: Array, after: Array) -> Array:
+    """The top of the parabola through three values, kept within the middle one's pixel."""
+    return ((after - before) / (2 * (2 * centre - before - after) + 1e-9)).clip(-0.499, 0.499)

@@ -1,0 +1,38 @@
+"""Feeding an image to a network tile by tile, with the same result as in one piece."""
+
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unclump.nets.unet import Architecture
+from unclump.objects import Array, Shape
+from unclump.scaling import resize
+from unclump.tiles import Tile, tiles
+
+
+def network_input(normalised: Array, shape: Shape, net: Architecture) -> Tensor:
+    """(h, w, c) -> the (c, rows, columns) input whose output has the working `shape`."""
+    fine = (shape[0] * net.oversample, shape[1] * net.oversample)
+    return torch.from_numpy(resize(normalised, fine)).permute(2, 0, 1)
+
+
+def input_tiles(
+    image: Tensor, net: Architecture, size: int, margin: int
+) -> Iterator[tuple[Tile, Tensor]]:
+    """Each tile, with a (1, c, rows, columns) input whose output starts at the tile's view.
+
+    The output is exact for `margin` pixels around the core. It may run past the view's end.
+    """
+    k = net.oversample
+    height, width = image.shape[1] // k, image.shape[2] // k
+    for tile in tiles((height, width), size, margin + net.reach, net.stride):
+        (top, bottom), (left, right) = (
+            (span.start - net.trim, span.start + net.output_size(span.stop - span.start) + net.trim)
+            for span in tile.view
+        )
+        part = image[None, :, k * max(top, 0) : k * bottom, k * max(left, 0) : k * right]
+        missing = (-left, right - width, -top, bottom - height)
+        padded = F.pad(part, [k * max(side, 0) for side in missing])
+        yield tile, padded.contiguous(memory_format=torch.channels_last)

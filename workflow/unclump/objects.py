@@ -1,0 +1,172 @@
+"""The one type that holds annotated or predicted objects."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+Array = NDArray[Any]
+Shape = tuple[int, int]
+
+DEFAULT_CLASS = "object"
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """An object's pixels: a boolean mask cropped to its box, and where that box starts."""
+
+    top: int
+    left: int
+    mask: Array
+
+    @classmethod
+    def around(cls, mask: Array, top: int = 0, left: int = 0) -> Self | None:
+        """Crop `mask`, whose first pixel lies at (top, left), to its box. None if it is empty."""
+        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+        if not len(rows):
+            return None
+        cropped = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        return cls(top + int(rows[0]), left + int(columns[0]), cropped.astype(bool))
+
+    @property
+    def bottom(self) -> int:
+        return self.top + self.mask.shape[0]
+
+    @property
+    def right(self) -> int:
+        return self.left + self.mask.shape[1]
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @property
+    def pixels(self) -> Array:
+        """(area, 2) x, y."""
+        return np.argwhere(self.mask)[:, ::-1] + (self.left, self.top)
+
+    @property
+    def centroid(self) -> Array:
+        return self.pixels.mean(axis=0)
+
+    def intersection(self, other: "Outline") -> int:
+        """The number of pixels in both."""
+        top, bottom = max(self.top, other.top), min(self.bottom, other.bottom)
+        left, right = max(self.left, other.left), min(self.right, other.right)
+        if top >= bottom or left >= right:
+            return 0
+        ours, theirs = (
+            o.mask[top - o.top : bottom - o.top, left - o.left : right - o.left]
+            for o in (self, other)
+        )
+        return int(np.count_nonzero(ours & theirs))
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """The objects of one image. Outlines may overlap, and an object may have none.
+
+    Attributes:
+        shape: the image's height and width.
+        points: (n, 2) x, y, from 0 at the centre of the top-left pixel.
+        scores: (n,) higher is surer; 1 in annotations.
+        classes: (n,) class names.
+        outlines: an Outline or None for each object.
+        names: (n,) what an annotation calls each object; empty strings in predictions.
+        patches: connected areas of the semantic sub-task's classes, which are not counted.
+    """
+
+    shape: Shape
+    points: Array
+    scores: Array
+    classes: Array
+    outlines: tuple[Outline | None, ...]
+    names: Array
+    patches: "Objects | None" = None
+
+    @classmethod
+    def of(
+        cls,
+        shape: Sequence[int],
+        points: ArrayLike | None = None,
+        outlines: Sequence[Outline | None] | None = None,
+        scores: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        names: ArrayLike | None = None,
+    ) -> Self:
+        """Build from points, outlines or both. Missing points are the outlines' centroids."""
+        if points is None:
+            points = [outline.centroid for outline in outlines or () if outline]
+        xy = np.asarray(points, float).reshape(-1, 2)
+        count = len(xy)
+        return cls(
+            shape=(int(shape[0]), int(shape[1])),
+            points=xy,
+            scores=np.ones(count) if scores is None else np.asarray(scores, float),
+            classes=np.asarray([DEFAULT_CLASS] * count if classes is None else classes, str),
+            outlines=(None,) * count if outlines is None else tuple(outlines),
+            names=np.asarray([""] * count if names is None else names, str),
+        )
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, which: Array | Sequence[int] | slice) -> Self:
+        """The objects that a boolean mask, a list of indices or a slice picks."""
+        index = np.arange(len(self))[which]
+        return replace(
+            self,
+            points=self.points[index],
+            scores=self.scores[index],
+            classes=self.classes[index],
+            outlines=tuple(self.outlines[i] for i in index),
+            names=self.names[index],
+        )
+
+    @property
+    def outlined(self) -> list[Outline]:
+        """The outlines that exist, in order."""
+        return [outline for outline in self.outlines if outline]
+
+    def mask(self, index: int) -> Array:
+        """One object as a boolean array of the image's size; all False if it has no outline."""
+        full = np.zeros(self.shape, bool)
+        if outline := self.outlines[index]:
+            full[outline.slices] = outline.mask
+        return full
+
+    def inside(self, region: Array | None) -> Self:
+        """The objects centred in a boolean image. None stands for the whole image."""
+        if region is None:
+            return self
+        patches = None if self.patches is None else self.patches.inside(region)
+        return replace(self[values_at(region, self.points)], patches=patches)
+
+    def in_reading_order(self) -> Self:
+        """Sorted from top to bottom, so that numbering does not depend on tiling."""
+        return self[np.lexsort(self.points.round(3).T)]
+
+
+def values_at(image: Array, points: Array) -> Array:
+    """The pixel of `image` nearest to each of the (n, 2) x, y points."""
+    x, y = np.rint(points).astype(int).T
+    return image[y.clip(0, image.shape[0] - 1), x.clip(0, image.shape[1] - 1)]
+
+
+def class_names(annotations: Iterable[Objects]) -> list[str]:
+    return sorted({str(name) for objects in annotations for name in objects.classes})
+
+
+def outlines_of_labels(labels: Array) -> list[Outline]:
+    """An outline for each of the values 1 to n, all of which occur in `labels`."""
+    return [
+        Outline(box[0].start, box[1].start, labels[box] == value)
+        for value, box in enumerate(ndimage.find_objects(labels), 1)
+    ]

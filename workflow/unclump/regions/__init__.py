@@ -1,0 +1,1 @@
+"""The forest of extremal regions, and exact selection on it."""

@@ -1,0 +1,128 @@
+"""Every setting and its default, declared once. The schema files are generated from these."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Method = Literal["mser", "isoo"]
+Variant = Literal["DC", "B+I", "S+I"]
+Preset = Literal["default", "paper"]
+
+NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=list[Name] | Name)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_switch)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+
+class DatasetSettings(Section):
+    samples: str | None = None
+    """A sample sheet."""
+    images: str | None = None
+    """In place of a sheet: a pattern such as `plate/*.tif`, or a folder."""
+    builtin: Name | None = None
+    """In place of a sheet: a dataset that the workflow generates or downloads."""
+    match_radius: Positive | None = None
+    """How near a detection must be to a dot, in pixels. By default, half the cell diameter."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.samples, self.images, self.builtin))) != 1:
+            raise ValueError("needs exactly one of 'samples', 'images' and 'builtin'")
+        return self
+
+
+class TrainingSettings(Section):
+    """The settings that change what a model learns."""
+
+    method: Method | None = None
+    """`mser` learns from dots, and `isoo` from outlines."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Seeds every random choice in training."""
+    diameter: Positive | None = None
+    """A typical object's width in pixels. By default it is measured on the training images."""
+    variant: Variant = "S+I"
+    """`mser`: direct classification, or inference with the binary or the structured SVM."""
+    steps: Count | None = None
+    """Networks: the number of training steps. By default, the preset's."""
+    preset: Preset = "default"
+    """`isoo`: `default` is sized for a CPU, and `paper` is the published network and schedule."""
+    scale: Positive | None = None
+    """`isoo`: the factor by which images are resized for the network."""
+    depth: Annotated[int, Field(ge=4, le=512)] | None = None
+    """`isoo`: the number of layers in each sheared volume."""
+    shear_angle: Annotated[float, Field(gt=0, lt=90)] | None = None
+    """`isoo`: in degrees. By default the largest object spans the depth."""
+    sigma: Positive | None = None
+    """`isoo`: the width, in layers, of the Gaussian that projects a volume back to a mask."""
+    semantic_classes: dict[int, str] = {}
+    """`isoo`: names for the values in the `semantic` images, such as `{1: chlorosis}`."""
+
+
+# The settings that only some methods read.
+METHOD_SETTINGS: dict[str, set[str]] = {
+    "mser": {"variant"},
+    "isoo": {"steps", "preset", "scale", "depth", "shear_angle", "sigma", "semantic_classes"},
+}
+
+
+class ModelSettings(TrainingSettings):
+    train: Names = []
+    """The dataset, or datasets, to learn from."""
+    load: str | None = None
+    """In place of `method` and `train`: the folder of a trained model."""
+    predict: Names | None = None
+    """The datasets to run the model on. By default, those that it trains on."""
+
+    @model_validator(mode="after")
+    def _trains_or_loads(self) -> Self:
+        given = self.model_fields_set
+        if self.load:
+            if unused := sorted(given - {"load", "predict"}):
+                raise ValueError(f"loads a trained model, so '{unused[0]}' would have no effect")
+            if not self.predict:
+                raise ValueError("loads a trained model, so it needs 'predict'")
+        elif not (self.method and self.train):
+            raise ValueError("needs 'method' and 'train', or else 'load'")
+        elif unused := sorted(
+            given & set.union(*METHOD_SETTINGS.values()) - METHOD_SETTINGS[self.method]
+        ):
+            raise ValueError(f"'{unused[0]}' is not a setting of the method {self.method}")
+        return self
+
+    @property
+    def datasets_to_predict(self) -> list[str]:
+        return list(dict.fromkeys(self.train if self.predict is None else self.predict))
+
+    @property
+    def training(self) -> TrainingSettings:
+        return TrainingSettings(**self.model_dump(include=set(TrainingSettings.model_fields)))
+
+
+class Settings(Section):
+    datasets: dict[Name, DatasetSettings] = {}
+    """Named sets of images."""
+    models: dict[Name, ModelSettings] = {}
+    """Named models, each trained or loaded."""
+    batch_size: Count = 200
+    """The most images that one prediction job takes."""
+    overlays: Annotated[int, Field(ge=0)] = 48
+    """The most overlays to draw for each model and dataset."""

@@ -1,0 +1,1 @@
+"""What the rules call: read files, call the library, write files."""
