@@ -1,0 +1,83 @@
+"""From an image to its candidate regions and their features, tile by tile."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from unclump.mser.features import DILATIONS, region_features
+from unclump.mser.plan import Plan
+from unclump.objects import Array, Objects, Shape, values_at
+from unclump.regions.measure import centroids, dots_inside
+from unclump.regions.select import joined, roots_of
+from unclump.regions.stable import stable_regions
+from unclump.regions.tree import Forest, to_levels
+from unclump.scaling import rescale_points, resize, scaled_shape
+from unclump.tiles import tiles
+
+
+class TileRegions(NamedTuple):
+    """A tile's normalised (h, w, c) pixels, its x, y origin, and the trees rooted in its core."""
+
+    image: Array
+    origin: Array
+    forest: Forest
+
+    def features(self, plan: Plan) -> Array:
+        return region_features(self.forest, self.image, plan.least_area, plan.most_area)
+
+    def points(self, shape: Shape, plan: Plan) -> Array:
+        """The regions' centroids, in the pixels of the whole image, whose size is `shape`."""
+        working = centroids(self.forest) + self.origin
+        return rescale_points(working, scaled_shape(shape, plan.scale), shape)
+
+
+class Candidates(NamedTuple):
+    """All of an annotated image's n regions, as learning and scoring need them.
+
+    Attributes:
+        parent: (n,) the forest.
+        features: (n, features).
+        points: (n, 2) centroids, in image pixels.
+        dots, dot: (n,) how many dots each region holds, and the index of one.
+        counted: (n,) whether the centroid lies in the annotated region.
+    """
+
+    parent: Array
+    features: Array
+    points: Array
+    dots: Array
+    dot: Array
+    counted: Array
+
+
+def extract_regions(image: Array, plan: Plan) -> Iterator[TileRegions]:
+    normalised = plan.normaliser(image)
+    shape = scaled_shape(normalised.shape, plan.scale)
+    working = resize(normalised, shape)
+    for tile in tiles(shape, plan.tile, margin=plan.most_side + max(DILATIONS) + 1):
+        part = working[tile.view]
+        levels = to_levels(plan.blobs.plane(part), plan.blobs.bright)
+        forest = stable_regions(levels, plan.least_area, plan.most_area, plan.most_side)
+        corners = forest.box[roots_of(forest.parent), 1::-1]
+        yield TileRegions(part, tile.origin, forest.keeping(tile.owns(corners)))
+
+
+def describe_regions(
+    parts: Iterable[TileRegions], annotated: Objects, region: Array | None, plan: Plan
+) -> Candidates:
+    shape = annotated.shape
+    working_dots = rescale_points(annotated.points, shape, scaled_shape(shape, plan.scale))
+    columns = [
+        (
+            part.forest.parent,
+            part.features(plan),
+            part.points(shape, plan),
+            *dots_inside(part.forest, working_dots - part.origin),
+        )
+        for part in parts
+    ]
+    parents, *others = zip(*columns, strict=True)
+    features, points, dots, dot = map(np.concatenate, others)
+    counted = np.ones(len(points), bool) if region is None else values_at(region, points)
+    return Candidates(joined(list(parents)), features, points, dots, dot, counted)

@@ -1,0 +1,42 @@
+"""Measuring all of a forest's regions at once. Each is a run, so running sums serve them all."""
+
+import numpy as np
+
+from unclump.objects import Array, Outline
+from unclump.regions.tree import Forest
+
+
+def ranks(forest: Forest) -> Array:
+    """(h, w): each pixel's place in the flooding order."""
+    rank = np.empty(len(forest.order), np.int32)
+    rank[forest.order] = np.arange(len(forest.order), dtype=np.int32)
+    return rank.reshape(forest.levels.shape)
+
+
+def region_sums(forest: Forest, values: Array) -> Array:
+    """(n,) totals over each region, of values given in the flooding order."""
+    running = np.zeros(len(values) + 1, np.float64 if values.dtype.kind == "f" else np.int64)
+    np.cumsum(values, out=running[1:])
+    return running[forest.stop] - running[forest.start]
+
+
+def centroids(forest: Forest) -> Array:
+    """(n, 2) x, y."""
+    y, x = np.divmod(forest.order, np.int32(forest.levels.shape[1]))
+    return np.stack([region_sums(forest, x), region_sums(forest, y)], axis=1) / forest.area[:, None]
+
+
+def dots_inside(forest: Forest, dots: Array) -> tuple[Array, Array]:
+    """How many of the (m, 2) x, y dots each region holds, and the index of one (-1 for none)."""
+    pixels = np.floor(dots + 0.5).astype(int)
+    seen = np.flatnonzero(((pixels >= 0) & (pixels < forest.levels.shape[::-1])).all(axis=1))
+    rank = ranks(forest)[pixels[seen, 1], pixels[seen, 0]]
+    by_rank = np.argsort(rank)
+    first, last = np.searchsorted(rank[by_rank], [forest.start, forest.stop])
+    return last - first, np.where(last > first, np.append(seen[by_rank], -1)[first], -1)
+
+
+def region_mask(forest: Forest, rank: Array, node: int) -> Outline:
+    top, left, bottom, right = forest.box[node].tolist()
+    within = rank[top : bottom + 1, left : right + 1]
+    return Outline(top, left, (within >= forest.start[node]) & (within < forest.stop[node]))
