@@ -1,12 +1,14 @@
 """An annotated image, as the methods learn from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unclump.objects import Array, Objects
+from unclump.samples import VALIDATION_SHARE
 
-VALIDATION_SHARE = 0.2
+FEWEST_VALIDATION_OBJECTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +51,9 @@ def split_off_strip(example: Example, side: int) -> tuple[Example, Example]:
     beyond = np.broadcast_to(np.expand_dims(positions > cut, axis), example.objects.shape)
     region = True if example.region is None else example.region
     return replace(example, region=region & ~beyond), replace(example, region=region & beyond)
+
+
+def for_thresholds(training: Sequence[Example], validation: Sequence[Example]) -> list[Example]:
+    """The validation images, and the training images too if those alone are too few to judge."""
+    enough = sum(len(example.truth) for example in validation) >= FEWEST_VALIDATION_OBJECTS
+    return [*validation] if enough else [*validation, *training]

@@ -170,3 +170,8 @@ def outlines_of_labels(labels: Array) -> list[Outline]:
         Outline(box[0].start, box[1].start, labels[box] == value)
         for value, box in enumerate(ndimage.find_objects(labels), 1)
     ]
+
+
+def connected_outlines(mask: Array) -> list[Outline]:
+    """An outline for each patch of a boolean image. Pixels that share a corner are connected."""
+    return outlines_of_labels(ndimage.label(mask, np.ones((3, 3)))[0])

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from unclump.errors import InputError, Problems
 from unclump.io.files import IMAGE_SUFFIXES, files_under
 from unclump.io.images import read_labels
-from unclump.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape, outlines_of_labels
+from unclump.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape, connected_outlines, outlines_of_labels
 
 
 def read_mask_folder(folder: Path, shape: Shape | None) -> Objects:
@@ -46,11 +45,11 @@ def read_label_image(path: Path, shape: Shape | None) -> Objects:
     _refuse_inverted(path, labels)
     values = np.unique(labels[labels != 0])
     if len(values) == 1:
-        dense, count = ndimage.label(labels, np.ones((3, 3)))
-        values = np.arange(1, count + 1)
+        outlines = connected_outlines(labels != 0)
+        values = np.arange(1, len(outlines) + 1)
     else:
-        dense = np.where(labels == 0, 0, np.searchsorted(values, labels) + 1)
-    return Objects.of(labels.shape, outlines=outlines_of_labels(dense), names=values)
+        outlines = outlines_of_labels(np.where(labels == 0, 0, np.searchsorted(values, labels) + 1))
+    return Objects.of(labels.shape, outlines=outlines, names=values)
 
 
 def _read_mask(path: Path, shape: Shape) -> Outline:

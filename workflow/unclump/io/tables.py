@@ -94,6 +94,11 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
 
 
+def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> None:
+    """`write_table`, with the `first` columns and then every other that a row has."""
+    write_table(path, list(dict.fromkeys([*first, *(name for row in rows for name in row)])), rows)
+
+
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return "" if math.isnan(value) else round(float(value), 6)

@@ -16,6 +16,7 @@ from unclump.normalise import Normaliser
 from unclump.objects import Array, Outline, Shape, values_at
 from unclump.scaling import rescale_points, resize, resize_window, scaled_shape
 
+PEAK_SIGMA = 1.5
 RIM_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 
 
@@ -29,6 +30,7 @@ class Crop:
         patches, patches_known: (patch classes, s, s) semantic targets, and where they hold.
         masks: (n, s, s) the share of each pixel that each object covers.
         points, box_centres, box_sizes: (n, 2) x, y. They may lie outside the crop.
+        spreads: (n,) the width of each point's peak.
         labels: (n,) class indices.
         learned: (n,) False for objects centred outside the region.
     """
@@ -41,6 +43,7 @@ class Crop:
     points: Tensor
     box_centres: Tensor
     box_sizes: Tensor
+    spreads: Tensor
     labels: Tensor
     learned: Tensor
 
@@ -48,10 +51,11 @@ class Crop:
         return Crop(*(getattr(self, field.name).to(device) for field in fields(self)))
 
     def over(self, other: "Crop") -> "Crop":
-        """Both crops' objects in one field. Backgrounds are 0, so translucent layers add."""
-        per_object = ("masks", "points", "box_centres", "box_sizes", "labels", "learned")
+        """Both crops' objects in one field. Translucent layers add, once a background is gone."""
+        background = other.image.flatten(1).median(dim=1).values[:, None, None]
+        per_object = ("masks", "points", "box_centres", "box_sizes", "spreads", "labels", "learned")
         return Crop(
-            image=self.image + other.image,
+            image=self.image + other.image - background,
             known=self.known * other.known,
             patches=torch.maximum(self.patches, other.patches),
             patches_known=self.patches_known * other.patches_known,
@@ -75,6 +79,7 @@ class Scene:
     origins: Tensor
     points: Tensor
     rims: Tensor
+    spreads: Tensor
     labels: Tensor
     learned: Tensor
     certain: Tensor
@@ -88,7 +93,7 @@ class Scene:
         maps = [~region, *(semantic == value for value in plan.patch_classes)]
         masks, origins = _soft_masks(objects.outlined, full, shape)
         rims = np.reshape([_rim(outline) for outline in objects.outlined], (-1, len(RIM_ANGLES), 2))
-        points = rescale_points(reference_points(example, plan.pivot), full, shape)
+        points, vagueness = reference_points(example, plan.pivot)
         uncertain = np.zeros(len(objects), bool) if example.uncertain is None else example.uncertain
         return cls(
             shape=shape,
@@ -97,7 +102,8 @@ class Scene:
             has_patches=example.semantic is not None,
             masks=torch.from_numpy(masks),
             origins=torch.from_numpy(origins),
-            points=torch.tensor(points).float(),
+            points=torch.tensor(rescale_points(points, full, shape)).float(),
+            spreads=torch.tensor(vagueness * plan.scale).float().clamp(min=PEAK_SIGMA),
             rims=torch.tensor(rescale_points(rims, full, shape)).float(),
             labels=torch.tensor(np.searchsorted(plan.classes, objects.classes)).clamp(
                 max=len(plan.classes) - 1
@@ -129,6 +135,7 @@ class Scene:
             points=warp.to_crop(self.points[seen]),
             box_centres=(low + high) / 2,
             box_sizes=high - low + plan.scale,
+            spreads=self.spreads[seen],
             labels=self.labels[seen],
             learned=self.learned[seen],
         )

@@ -10,10 +10,8 @@ from skimage.filters import threshold_otsu
 
 from unclump.evaluation.masks import overlaps
 from unclump.isoo.plan import Plan
-from unclump.objects import Array, Objects, Outline, Shape, outlines_of_labels
+from unclump.objects import Array, Objects, Outline, Shape, connected_outlines
 from unclump.scaling import outline_above, resize, scaled_shape
-
-DUPLICATE_DICE = 0.8
 
 
 class Evidence(NamedTuple):
@@ -38,10 +36,17 @@ class Evidence(NamedTuple):
 
 
 class Thresholds(BaseModel, frozen=True):
-    """The least score of an object, and the least probability of its pixels (None for Otsu's)."""
+    """What it takes to be an object. The defaults are the paper's.
+
+    Attributes:
+        score: the least score.
+        mask: the least probability of an object's pixels; None for Otsu's threshold.
+        duplicate: the Dice above which two masks are one object; 1 to keep them all.
+    """
 
     score: float = 0.0
     mask: float | None = None
+    duplicate: float = 1.0
 
 
 def back_transform(evidence: Evidence, plan: Plan, thresholds: Thresholds) -> Objects:
@@ -64,8 +69,7 @@ def back_transform(evidence: Evidence, plan: Plan, thresholds: Thresholds) -> Ob
         scores=scores[kept],
         classes=np.array(plan.classes)[evidence.labels[kept]],
     )
-    if plan.points == "peaks":
-        found = without_duplicates(found)
+    found = without_duplicates(found, thresholds.duplicate)
     patches = _patches(evidence.patches, full, plan) if plan.patch_classes else None
     return replace(found.in_reading_order(), patches=patches)
 
@@ -77,11 +81,11 @@ def project(planes: Array, sigma: float) -> Array:
     return np.tensordot(weights / weights.sum(), (planes / np.float32(255)).prod(axis=0), axes=1)
 
 
-def without_duplicates(found: Objects) -> Objects:
+def without_duplicates(found: Objects, dice: float) -> Objects:
     """Drop each mask that nearly repeats a surer one, as a long object's second peak does."""
     found = found[np.argsort(-found.scores, kind="stable")]
     pairs = overlaps(found.outlines, found.outlines)
-    repeats = (pairs.dice > DUPLICATE_DICE) & (pairs.true_index < pairs.found_index)
+    repeats = (pairs.dice > dice) & (pairs.true_index < pairs.found_index)
     kept = np.ones(len(found), bool)
     for surer, other in zip(pairs.true_index[repeats], pairs.found_index[repeats], strict=True):
         kept[other] &= not kept[surer]
@@ -117,7 +121,7 @@ def _patches(maps: Array, full: Shape, plan: Plan) -> Objects:
     outlines, scores, classes = [], [], []
     for name, small in zip(plan.patch_classes.values(), maps, strict=True):
         probability = resize(small, full) / 255
-        for outline in outlines_of_labels(ndimage.label(probability > 0.5, np.ones((3, 3)))[0]):
+        for outline in connected_outlines(probability > 0.5):
             outlines.append(outline)
             scores.append(probability[outline.slices][outline.mask].mean())
             classes.append(name)

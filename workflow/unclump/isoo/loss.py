@@ -17,7 +17,7 @@ from unclump.nets.peaks import distances
 # Each term is a mean over pixels, most of them easy. These bring the terms to a like size.
 DETECTION_WEIGHT, BOX_WEIGHT, VOLUME_WEIGHT, SEMANTIC_WEIGHT = 20.0, 0.5, 3.0, 0.5
 REFINED_PIXELS = 80_000  # a step refines as many objects as fit in this
-POINT_DRIFT = 3.0
+POINT_DRIFT = 1.7  # in peak widths
 
 bce = F.binary_cross_entropy_with_logits
 
@@ -40,7 +40,7 @@ def training_loss(
 
 def _detection_loss(outputs: Outputs, crops: Sequence[Crop], plan: Plan) -> Tensor:
     """Weighted softmax cross entropy."""
-    pairs = [point_targets(crop.points, crop.labels, plan.crop, plan) for crop in crops]
+    pairs = [point_targets(crop, plan) for crop in crops]
     targets, weights = map(torch.stack, zip(*pairs, strict=True))
     known = torch.stack([crop.known for crop in crops])
     return (F.cross_entropy(outputs.detection, targets, reduction="none") * weights * known).mean()
@@ -123,12 +123,13 @@ def _refiner_loss(
 
 def _likely_point(heat: Tensor, crop: Crop, k: int, rng: np.random.Generator) -> Tensor:
     """Where the detector might put object k, so that the refiner learns from its real errors."""
-    steps = torch.arange(-2 * POINT_DRIFT, 2 * POINT_DRIFT + 1, device=heat.device)
+    drift = round(POINT_DRIFT * crop.spreads[k].item())
+    steps = torch.arange(-2 * drift, 2 * drift + 1, device=heat.device)
     options = (crop.points[k].round() + torch.cartesian_prod(steps, steps)).clamp(0, len(heat) - 1)
     gaps = torch.cdist(options, crop.points)
     x, y = options.long().T
     own = gaps[:, k] <= gaps.amin(dim=1)
-    odds = heat[y, x] ** 3 * torch.exp(-0.5 * (gaps[:, k] / POINT_DRIFT) ** 2) * own
+    odds = heat[y, x] ** 3 * torch.exp(-0.5 * (gaps[:, k] / drift) ** 2) * own
     weights = (odds * (crop.masks[k, y, x] + 0.01)).double().cpu().numpy() + 1e-30
     option = options[rng.choice(len(options), p=weights / weights.sum())]
     return option + torch.tensor(rng.uniform(-0.49, 0.49, 2)).to(option)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from unclump.isoo.plan import BOX_STEPS, Plan
 from unclump.isoo.shear import cut_windows, layer_offsets, unshear, window_pixels
-from unclump.nets.unet import Architecture, Decoder, Encoder
+from unclump.nets.plan import Architecture
+from unclump.nets.unet import Decoder, Encoder
 
 REFINER_FEATURES = 12
 RARE = -4.0  # heads for rare events start out saying "no"

@@ -13,17 +13,18 @@ from scipy import ndimage
 
 from unclump.examples import Example
 from unclump.isoo.references import reference_points
-from unclump.nets.loop import Schedule
-from unclump.nets.unet import Architecture
+from unclump.nets.plan import Schedule
+from unclump.nets.plan import Architecture
 from unclump.objects import Array, Outline, class_names
 from unclump.settings import TrainingSettings
 from unclump.tiles import round_up
 
 BOX_STEPS = 31  # R in section 3.1
 
-# The default preset shrinks images until a typical object is this wide, or this thin.
-WORKING_DIAMETER = 24
-WORKING_THICKNESS = 5.5
+# The default preset shrinks images until the largest objects reach this far from their reference
+# points, or typical ones are this thin.
+WORKING_REACH = 27.5
+WORKING_THICKNESS = 4.0
 WIDEST_WINDOW = 160
 
 
@@ -78,17 +79,16 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> Plan:
     outlines = [outline for example in examples for outline in example.truth.outlined]
     measured = 2 * math.sqrt(np.median([outline.area for outline in outlines]) / math.pi)
     diameter = settings.diameter or measured
+    diagonal = max(math.hypot(*outline.mask.shape) for outline in outlines)
     if settings.preset == "paper":
         scale = settings.scale or 1.0
+        recipe, span = _paper(settings, scale * diagonal), scale * diagonal
     else:
-        thickness = np.median([_thickness(outline) for outline in outlines]) * diameter / measured
-        wanted = max(WORKING_DIAMETER / diameter, WORKING_THICKNESS / thickness)
-        scale = settings.scale or min(wanted, 1.0, WIDEST_WINDOW / (2 * _reach(examples)))
-    largest = scale * max(math.hypot(*outline.mask.shape) for outline in outlines)
-    if settings.preset == "paper":
-        recipe, span = _paper(settings, largest), largest
-    else:
-        recipe = _default(settings, scale * _reach(examples))
+        reach = _reach(examples)
+        thickness = np.median([_thickness(outline) for outline in outlines])
+        wanted = max(WORKING_REACH / reach, WORKING_THICKNESS / thickness) * measured / diameter
+        scale = settings.scale or min(wanted, 1.0, WIDEST_WINDOW / (2 * reach))
+        recipe = _default(settings, scale * reach)
         span = recipe["window"]
     angle = settings.shear_angle
     return Plan(
@@ -96,7 +96,7 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> Plan:
         patch_classes=_patch_classes(examples, settings),
         diameter=diameter,
         scale=scale,
-        largest=largest,
+        largest=scale * diagonal,
         slope=math.tan(math.radians(angle)) if angle else recipe["depth"] / span,
         **recipe,
     )
@@ -120,7 +120,7 @@ def _default(settings: TrainingSettings, reach: float) -> dict:
         "crop": crop,
         "batch": max(2, round(40_000 / crop**2)),
         "zoom": 0.15,
-        "stacking": 0.0,
+        "stacking": 0.3,
         "certain_only_steps": 0,
         "loss_stride": 2,
         "tile": 512,
@@ -165,7 +165,7 @@ def _reach(examples: Sequence[Example]) -> float:
         np.linalg.norm(outline.pixels - point, axis=1).max()
         for example in examples
         for outline, point in zip(
-            example.objects.outlined, reference_points(example, "reference"), strict=True
+            example.objects.outlined, reference_points(example, "reference")[0], strict=True
         )
     ]
     return float(np.quantile(reaches, 0.98)) + 1

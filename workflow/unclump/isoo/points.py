@@ -6,11 +6,11 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
+from unclump.isoo.crops import Crop
 from unclump.isoo.plan import BOX_STEPS, Plan
-from unclump.nets.peaks import distances, find_peaks, peak_targets
+from unclump.nets.peaks import distances, find_peaks, gaussians, peak_targets
 from unclump.objects import Array
 
-PEAK_SIGMA = 1.5
 DISK_RADIUS = 4.5
 # The U-Net paper's w0 and σ.
 GAP_WEIGHT, GAP_SIGMA = 10.0, 5.0
@@ -19,11 +19,13 @@ DISK_WEIGHT = 5.0
 RIM_WIDTH, RIM_WEIGHT = 2.0, 0.1
 
 
-def point_targets(points: Tensor, labels: Tensor, size: int, plan: Plan) -> tuple[Tensor, Tensor]:
+def point_targets(crop: Crop, plan: Plan) -> tuple[Tensor, Tensor]:
     """(1 + classes, size, size) class probabilities, and (size, size) loss weights."""
     if plan.points == "disks":
-        return _disk_targets(points, labels, len(plan.classes), size)
-    targets = peak_targets(points, labels, len(plan.classes), size, PEAK_SIGMA)
+        return _disk_targets(crop.points, crop.labels, len(plan.classes), plan.crop)
+    # Within its own mask, a wide peak becomes a ridge along a long object.
+    peaks = gaussians(crop.points, crop.spreads, plan.crop) * crop.masks
+    targets = peak_targets(peaks, crop.labels, len(plan.classes))
     return targets, torch.ones_like(targets[0])
 
 

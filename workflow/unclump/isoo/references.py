@@ -8,17 +8,23 @@ from unclump.examples import Example
 from unclump.objects import Array, Outline
 
 UNPAIRABLE = 1e12
+VAGUENESS = 0.4
 
 
-def reference_points(example: Example, pivot: str) -> Array:
-    """(n, 2) x, y: each object's landmark or, where it has none, a centre of its own."""
+def reference_points(example: Example, pivot: str) -> tuple[Array, Array]:
+    """(n, 2) x, y: each object's landmark or, where it has none, a centre of its own.
+
+    Also (n,) how vague each point is, in pixels. Nothing marks the middle of a long object, and
+    a detector that is asked for it exactly learns to find nothing.
+    """
     outlines = example.objects.outlined
     centre = box_centre if pivot == "box" else inner_centre
     points = np.reshape([centre(outline) for outline in outlines], (-1, 2)).astype(float)
+    vagueness = VAGUENESS * np.array([_elongation(outline) for outline in outlines])
     if example.landmarks is not None and len(points):
         objects, landmarks = pair_landmarks(outlines, example.landmarks)
-        points[objects] = example.landmarks[landmarks]
-    return points
+        points[objects], vagueness[objects] = example.landmarks[landmarks], 0
+    return points, vagueness
 
 
 def pair_landmarks(outlines: list[Outline], landmarks: Array) -> tuple[Array, Array]:
@@ -44,3 +50,9 @@ def inner_centre(outline: Outline) -> Array:
     core, centroid = outline.pixels[depth >= 0.7 * depth.max()], outline.centroid
     gaps = np.linalg.norm(core - centroid, axis=1)
     return centroid if gaps.min() < 0.71 else core[gaps.argmin()]
+
+
+def _elongation(outline: Outline) -> float:
+    """The pixels' standard deviation along the major axis, less that along the minor."""
+    minor, major = np.sqrt(np.linalg.eigvalsh(np.cov(outline.pixels.T, bias=True)).clip(0))
+    return major - minor

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from unclump.evaluation.counts import Tally, steadiest_best
 from unclump.evaluation.masks import overlaps, tally_masks
-from unclump.examples import Example
+from unclump.examples import Example, for_thresholds
 from unclump.isoo.crops import Crop, Scene
 from unclump.isoo.decode import Thresholds, back_transform
 from unclump.isoo.loss import training_loss
@@ -19,11 +20,13 @@ from unclump.isoo.network import Network
 from unclump.isoo.plan import Plan
 from unclump.nets.loop import device_of, fit
 from unclump.normalise import Normaliser
+from unclump.objects import Objects
 
 log = logging.getLogger(__name__)
 
-SCORE_THRESHOLDS = np.linspace(0.04, 0.8, 39)
-MASK_THRESHOLDS = (0.5, 0.4, 0.6)
+SCORE_THRESHOLDS = np.linspace(0.04, 0.8, 39).round(2)
+MASK_THRESHOLDS = (0.5, 0.4)
+DUPLICATE_THRESHOLDS = (0.8, 0.6)
 
 
 def train(
@@ -50,25 +53,27 @@ def train(
     model = Model(normaliser, plan, Thresholds(), network)
     if plan.thresholds == "otsu":
         return model
-    return replace(model, thresholds=choose_thresholds(model, validation))
+    return replace(model, thresholds=choose_thresholds(model, for_thresholds(training, validation)))
 
 
 def choose_thresholds(model: Model, validation: Sequence[Example]) -> Thresholds:
     """The thresholds with the best object F1. FNo would reward a flood of masks."""
     evidence = [model.evidence(example.image) for example in validation]
     options = []
-    for level in MASK_THRESHOLDS:
-        lenient = Thresholds(score=SCORE_THRESHOLDS[0], mask=level)
-        per_image = []
-        for example, seen in zip(validation, evidence, strict=True):
-            found = back_transform(seen, model.plan, lenient).inside(example.region)
-            truth = example.truth
-            pairs = overlaps(truth.outlines, found.outlines)
-            per_image.append(
-                [tally_masks(pairs, len(truth), found.scores > t) for t in SCORE_THRESHOLDS]
-            )
+    for level, dice in product(MASK_THRESHOLDS, DUPLICATE_THRESHOLDS):
+        lenient = Thresholds(score=SCORE_THRESHOLDS[0], mask=level, duplicate=dice)
+        per_image = [
+            _tallies(example, back_transform(seen, model.plan, lenient))
+            for example, seen in zip(validation, evidence, strict=True)
+        ]
         index, f1 = steadiest_best([Tally.pooled(t) for t in zip(*per_image, strict=True)])
-        options.append((f1, Thresholds(score=SCORE_THRESHOLDS[index], mask=level)))
+        options.append((f1, lenient.model_copy(update={"score": float(SCORE_THRESHOLDS[index])})))
     f1, best = max(options, key=lambda option: option[0])
     log.info("Thresholds %s give an object F1 near %.3f on validation images", best, f1)
     return best
+
+
+def _tallies(example: Example, found: Objects) -> list[Tally]:
+    truth, found = example.truth, found.inside(example.region)
+    pairs = overlaps(truth.outlines, found.outlines)
+    return [tally_masks(pairs, len(truth), found.scores > least) for least in SCORE_THRESHOLDS]

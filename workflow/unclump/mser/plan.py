@@ -25,6 +25,10 @@ class Plan(BaseModel, frozen=True):
     most_side: int
     tile: int = 1024
 
+    @property
+    def diameter(self) -> float:
+        return self.blobs.diameter
+
 
 def make_plan(examples: Sequence[Example], diameter: float | None = None) -> Plan:
     normaliser = Normaliser.fit(examples)

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unclump.nets.unet import Architecture
+from unclump.nets.plan import Architecture
 from unclump.objects import Array, Shape
 
 ELASTIC_SHARE = 10 / 572  # the U-Net paper moves a 3×3 grid by 10 pixels in a tile of 572

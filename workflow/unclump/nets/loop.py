@@ -4,38 +4,17 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel
 from torch import Tensor, nn
 
 from unclump.errors import InputError
+from unclump.nets.plan import Schedule
 
 log = logging.getLogger(__name__)
 
-WARM_UP_SHARE = 0.05
 SECONDS_BETWEEN_REPORTS = 20
-
-
-class Schedule(BaseModel, frozen=True):
-    """`cosine` is AdamW, warmed up and annealed. `stepped` is Adam, cut to a fifth four times."""
-
-    kind: Literal["cosine", "stepped"] = "cosine"
-    steps: int
-    learning_rate: float
-    weight_decay: float
-
-    def rate(self, step: int) -> float:
-        if self.kind == "stepped":
-            return self.learning_rate * 0.2 ** (5 * step // self.steps)
-        warmth = min(1, (step + 1) / (WARM_UP_SHARE * self.steps))
-        return self.learning_rate * warmth * (1 + math.cos(math.pi * step / self.steps)) / 2
-
-    def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
-        kind = torch.optim.Adam if self.kind == "stepped" else torch.optim.AdamW
-        return kind(network.parameters(), self.rate(0), weight_decay=self.weight_decay, fused=True)
 
 
 def best_device() -> torch.device:
@@ -59,7 +38,8 @@ def fit(
     """Train in place, and return each step's loss. A step's randomness is its own."""
     on_best_device(network)
     network.train()
-    optimiser = schedule.optimiser(network)
+    kind = torch.optim.Adam if schedule.kind == "stepped" else torch.optim.AdamW
+    optimiser = kind(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
     log.info("Training for %d steps on %s", schedule.steps, device_of(network))
     losses: list[float] = []
     started = reported = time.monotonic()

@@ -16,15 +16,22 @@ def distances(points: Tensor, size: int) -> Tensor:
     return (offsets[:, 0, None, :] + offsets[:, 1, :, None]).sqrt()
 
 
-def peak_targets(points: Tensor, labels: Tensor, classes: int, size: int, sigma: float) -> Tensor:
-    """(1 + classes, size, size) probabilities: background, then a peak of its class per point."""
-    targets = torch.zeros(1 + classes, size, size, device=points.device)
-    targets[0] = 1
-    if len(points):
-        distance, nearest = distances(points, size).min(dim=0)
-        peak = torch.exp(-0.5 * (distance / sigma).square().clamp(max=60))
-        targets[0] = 1 - peak
-        targets.scatter_(0, 1 + labels[nearest][None], peak[None])
+def gaussians(points: Tensor, sigmas: Tensor | float, size: int) -> Tensor:
+    """(n, size, size): a peak of height 1 at each point."""
+    steps = torch.arange(size, device=points.device)
+    scaled = (steps - points[:, :, None]) / torch.as_tensor(sigmas).reshape(-1, 1, 1)
+    # The far tails are cut, because arithmetic on denormal floats is many times slower.
+    x, y = torch.exp(-0.5 * scaled.square().clamp(max=40)).unbind(dim=1)
+    return y[:, :, None] * x[:, None, :]
+
+
+def peak_targets(peaks: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """(n, h, w) peaks -> (1 + classes, h, w) probabilities, with the background first."""
+    targets = peaks.new_zeros(1 + classes, *peaks.shape[1:])
+    if len(peaks):
+        height, highest = peaks.max(dim=0, keepdim=True)
+        targets.scatter_(0, 1 + labels[highest], height)
+    targets[0] = 1 - targets.sum(dim=0)
     return targets
 
 

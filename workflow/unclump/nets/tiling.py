@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unclump.nets.unet import Architecture
+from unclump.nets.plan import Architecture
 from unclump.objects import Array, Shape
 from unclump.scaling import resize
 from unclump.tiles import Tile, tiles

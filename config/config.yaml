@@ -1,0 +1,16 @@
+# The demo: both methods on generated images. For your own, see README.md in this folder.
+datasets:
+  cells:
+    builtin: demo_cells
+  leaves:
+    builtin: demo_leaves
+
+models:
+  cells_mser:
+    method: mser
+    train: cells
+  leaves_isoo:
+    method: isoo
+    train: leaves
+    steps: 400  # fewer than the default, which these clean images do not need
+    semantic_classes: {1: pale}

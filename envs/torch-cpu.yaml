@@ -1,0 +1,15 @@
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - imagecodecs=2026.8.16
+  - numba=0.68.0
+  - numpy=2.4.6
+  - pillow=12.3.0
+  - pydantic=2.14.1
+  - pyyaml=6.0.3
+  - safetensors=0.8.0
+  - scikit-image=0.26.0
+  - scipy=1.17.1
+  - tifffile=2026.9.20
+  - pytorch-cpu=2.13.0

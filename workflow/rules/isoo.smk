@@ -1,0 +1,67 @@
+rule isoo_train:
+    input:
+        unpack(lesson),
+    output:
+        card="results/models/{model}/model.json",
+        weights="results/models/{model}/weights.safetensors",
+    log:
+        "results/logs/isoo_train/{model}.log",
+    wildcard_constraints:
+        model=one_of(project.trained("isoo")),
+    conda:
+        TORCH_ENV
+    threads: 8
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(120),
+        gpu=1,
+    params:
+        code=code_digest("steps.isoo_training"),
+    shell:
+        "{STEP} isoo_training.fit --examples {input.examples:q} --settings {input.settings:q}"
+        " --card {output.card:q} 2>&1 | tee {log:q}"
+
+
+rule isoo_predict:
+    input:
+        model=model_file,
+        batch=MANIFEST,
+    output:
+        evidence=temp("results/work/evidence/{model}/{batch}.zip"),
+    log:
+        "results/logs/isoo_predict/{model}/{batch}.log",
+    conda:
+        TORCH_ENV
+    threads: 2
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(60),
+        gpu=1,
+    params:
+        code=code_digest("steps.isoo_network"),
+    shell:
+        "{STEP} isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
+        " --out {output:q} 2>&1 | tee {log:q}"
+
+
+rule isoo_back_transform:
+    input:
+        model=model_file,
+        batch=MANIFEST,
+        evidence=rules.isoo_predict.output.evidence,
+    output:
+        "results/work/found/isoo/{model}/{batch}.zip",
+    log:
+        "results/logs/isoo_back_transform/{model}/{batch}.log",
+    priority: 1  # frees the disk that the evidence takes
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=[code_digest("steps.isoo_masks"), code_digest("steps.isoo_network")],
+    shell:
+        "{STEP} isoo_masks.decode --model {input.model:q} --batch {input.batch:q}"
+        " --evidence {input.evidence:q} --out {output:q} 2>&1 | tee {log:q}"

@@ -1,0 +1,137 @@
+rule mser_extract_regions:
+    input:
+        unpack(lesson),
+    output:
+        plan="results/work/mser/{model}/plan.json",
+        regions="results/work/mser/{model}/regions.zip",
+    log:
+        "results/logs/mser_extract_regions/{model}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.mser_training"),
+    shell:
+        "{STEP} mser_training.regions --examples {input.examples:q} --settings {input.settings:q}"
+        " --plan {output.plan:q} --out {output.regions:q} 2>&1 | tee {log:q}"
+
+
+rule mser_compute_features:
+    input:
+        unpack(lesson),
+        plan=rules.mser_extract_regions.output.plan,
+        regions=rules.mser_extract_regions.output.regions,
+    output:
+        features="results/work/mser/{model}/features.zip",
+    log:
+        "results/logs/mser_compute_features/{model}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.mser_training"),
+    shell:
+        "{STEP} mser_training.features --examples {input.examples:q}"
+        " --settings {input.settings:q} --plan {input.plan:q} --regions {input.regions:q}"
+        " --out {output:q} 2>&1 | tee {log:q}"
+
+
+rule mser_binary_svm:
+    input:
+        unpack(lesson),
+        features=rules.mser_compute_features.output.features,
+    output:
+        weights="results/work/mser/{model}/binary.zip",
+    log:
+        "results/logs/mser_binary_svm/{model}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.mser_training"),
+    shell:
+        "{STEP} mser_training.binary_svm --examples {input.examples:q}"
+        " --settings {input.settings:q} --features {input.features:q} --out {output:q}"
+        " 2>&1 | tee {log:q}"
+
+
+rule mser_structured_svm:
+    input:
+        unpack(lesson),
+        plan=rules.mser_extract_regions.output.plan,
+        features=rules.mser_compute_features.output.features,
+        binary=rules.mser_binary_svm.output.weights,
+    output:
+        card="results/models/{model}/model.json",
+        weights="results/models/{model}/weights.safetensors",
+    log:
+        "results/logs/mser_structured_svm/{model}.log",
+    wildcard_constraints:
+        model=one_of(project.trained("mser")),
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.mser_training"),
+    shell:
+        "{STEP} mser_training.structured_svm --examples {input.examples:q}"
+        " --settings {input.settings:q} --plan {input.plan:q} --features {input.features:q}"
+        " --binary {input.binary:q} --card {output.card:q} 2>&1 | tee {log:q}"
+
+
+rule mser_infer:
+    input:
+        model=model_file,
+        batch=MANIFEST,
+    output:
+        "results/work/found/mser/{model}/{batch}.zip",
+    log:
+        "results/logs/mser_infer/{model}/{batch}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(60),
+    params:
+        code=code_digest("steps.mser"),
+    shell:
+        "{STEP} mser.infer --model {input.model:q} --batch {input.batch:q} --out {output:q}"
+        " 2>&1 | tee {log:q}"
+
+
+rule mser_precision_recall:
+    input:
+        unpack(scoring_inputs),
+        model=model_file,
+    output:
+        curves=EVALUATION + "/precision_recall.csv",
+        variants=reported(EVALUATION + "/variants.csv", "variants", "Scores"),
+        figure=reported(EVALUATION + "/precision_recall.png", "precision_recall", "Scores"),
+    log:
+        "results/logs/mser_precision_recall/{model}/{dataset}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.mser_curves"),
+        radius=match_radius,
+    shell:
+        "{STEP} mser_curves.trace --model {input.model:q} --manifest {input.manifest:q}"
+        " --found {input.found:q} --curves {output.curves:q} --variants {output.variants:q}"
+        " --figure {output.figure:q} --radius {params.radius} 2>&1 | tee {log:q}"

@@ -1,0 +1,64 @@
+"""Outlines drawn over an image. Pillow does this many times faster than matplotlib."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+from skimage.measure import find_contours
+
+from unclump.figures.palette import CYCLE, YELLOW
+from unclump.objects import Array, Objects, Outline
+
+SMALLEST_SIDE, LARGEST_SIDE = 768, 4096
+
+
+def draw_overlay(image: Array, objects: Objects, classes: Sequence[str]) -> Image.Image:
+    """Colours tell classes apart or, with one class, neighbours. Patches are yellow."""
+    step = -(-max(objects.shape) // LARGEST_SIDE)
+    picture = Image.fromarray(for_display(image[::step, ::step])).convert("RGB")
+    enlarge = -(-SMALLEST_SIDE // max(picture.size))
+    picture = picture.resize((picture.width * enlarge, picture.height * enlarge), Image.Resampling.NEAREST)
+    pen, zoom = ImageDraw.Draw(picture), enlarge / step
+
+    def trace(outline: Outline, colour: str, width: int) -> None:
+        for line in contours(outline):
+            pen.line(((line + 0.5) * zoom).ravel().tolist(), colour, width)
+
+    for index, outline in enumerate(objects.outlines):
+        colour = object_colour(objects, index, classes)
+        if outline:
+            trace(outline, colour, 2)
+        pen.circle(((objects.points[index] + 0.5) * zoom).tolist(), 2 if outline else 4, colour)
+    for outline in [] if objects.patches is None else objects.patches.outlined:
+        trace(outline, YELLOW, 2)
+    if len(classes) > 1:
+        _key(pen, classes)
+    return picture
+
+
+def object_colour(objects: Objects, index: int, classes: Sequence[str]) -> str:
+    turn = classes.index(objects.classes[index]) if len(classes) > 1 else index
+    return CYCLE[turn % len(CYCLE)]
+
+
+def for_display(image: Array) -> Array:
+    """8-bit grey or RGB, stretched between the image's extremes but for outliers."""
+    image = np.atleast_3d(image).astype(np.float32)
+    image = image if image.shape[2] == 3 else image.mean(axis=2)
+    finite = image[np.isfinite(image)]
+    low, high = np.percentile(finite[:: finite.size // 10**5 + 1], (0.1, 99.9)) if finite.size else (0, 1)
+    return (np.nan_to_num((image - low) / (high - low or 1)).clip(0, 1) * 255).astype(np.uint8)
+
+
+def contours(outline: Outline) -> list[Array]:
+    """Closed (m, 2) x, y lines around an outline and its holes."""
+    corner = (outline.left - 1, outline.top - 1)
+    return [line[:, ::-1] + corner for line in find_contours(np.pad(outline.mask, 1), 0.5)]
+
+
+def _key(pen: ImageDraw.ImageDraw, classes: Sequence[str]) -> None:
+    width = max(pen.textlength(name.replace("\n", " "), font_size=14) for name in classes)
+    pen.rectangle((0, 0, width + 30, 18 * len(classes) + 6), "white")
+    for row, name in enumerate(classes):
+        pen.rectangle((6, 18 * row + 7, 16, 18 * row + 17), CYCLE[row % len(CYCLE)])
+        pen.text((22, 18 * row + 3), name.replace("\n", " "), "black", font_size=14)

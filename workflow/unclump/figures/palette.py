@@ -1,0 +1,7 @@
+"""Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness."""
+
+ORANGE, SKY, GREEN, YELLOW = "#E69F00", "#56B4E9", "#009E73", "#F0E442"
+BLUE, VERMILION, PURPLE = "#0072B2", "#D55E00", "#CC79A7"
+
+# In this order they show on both dark and light images.
+CYCLE = (ORANGE, BLUE, PURPLE, GREEN, VERMILION, SKY)

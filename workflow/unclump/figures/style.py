@@ -1,0 +1,31 @@
+"""One look for every plot."""
+
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from unclump.figures.palette import CYCLE
+from unclump.io.files import replacing
+
+mpl.rcParams.update(
+    {
+        "font.size": 9,
+        "axes.titlesize": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.prop_cycle": mpl.cycler(color=CYCLE),
+        "legend.frameon": False,
+        "legend.fontsize": 8,
+        "figure.constrained_layout.use": True,
+        "savefig.dpi": 200,
+        "pdf.fonttype": 42,
+        "text.parse_math": False,  # class names are the user's text, and may hold a $
+    }
+)
+
+
+def save_figure(figure: Figure, *paths: Path) -> None:
+    for path in paths:
+        with replacing(path) as partial:
+            figure.savefig(partial)

@@ -1,0 +1,78 @@
+"""The compact files that pass between rules: a zip of records, each a set of named arrays."""
+
+import zipfile
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import fields, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unclump.examples import Example
+from unclump.io.files import replacing
+from unclump.objects import Array, Objects, Outline
+
+Record = dict[str, Array]
+
+
+def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
+    """Write one record at a time, so that a batch is never all in memory. None is left out."""
+    with (
+        replacing(path) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for index, record in enumerate(records):
+            for name, value in record.items():
+                if value is not None:
+                    with archive.open(f"{index}/{name}.npy", "w", force_zip64=True) as file:
+                        np.save(file, value, allow_pickle=False)
+
+
+def read_records(path: Path, only: Container[str] | None = None) -> Iterator[Record]:
+    """Each record in turn, with all its arrays or `only` the named ones."""
+    with np.load(path, allow_pickle=False) as archive:
+        for _, keys in groupby(archive.files, lambda key: key.partition("/")[0]):
+            names = {key.partition("/")[2]: key for key in keys}
+            yield {n: archive[key] for n, key in names.items() if only is None or n in only}
+
+
+def pack_objects(objects: Objects, prefix: str = "") -> Record:
+    boxes = [(o.top, o.left, *o.mask.shape) if o else (0, 0, 0, 0) for o in objects.outlines]
+    pixels = np.concatenate([np.zeros(0, bool), *(o.mask.ravel() for o in objects.outlined)])
+    record = {
+        "shape": np.array(objects.shape),
+        "points": objects.points,
+        "scores": objects.scores,
+        "classes": objects.classes,
+        "boxes": np.array(boxes, int).reshape(-1, 4),
+        "pixels": np.packbits(pixels),
+    }
+    patches = {} if objects.patches is None else pack_objects(objects.patches, "patch_")
+    return {prefix + name: value for name, value in record.items()} | patches
+
+
+def unpack_objects(record: Record, prefix: str = "") -> Objects:
+    names = ("shape", "points", "scores", "classes", "boxes", "pixels")
+    shape, points, scores, classes, boxes, pixels = (record[prefix + name] for name in names)
+    masks = np.split(np.unpackbits(pixels).view(bool), np.cumsum(boxes[:, 2] * boxes[:, 3]))
+    outlines = [
+        Outline(top, left, mask.reshape(height, width)) if height else None
+        for (top, left, height, width), mask in zip(boxes.tolist(), masks, strict=False)
+    ]
+    objects = Objects.of(shape.tolist(), points, outlines, scores, classes)
+    if not prefix and "patch_shape" in record:
+        return replace(objects, patches=unpack_objects(record, "patch_"))
+    return objects
+
+
+_EXAMPLE_ARRAYS = [field.name for field in fields(Example) if field.name != "objects"]
+
+
+def pack_example(example: Example) -> Record:
+    return pack_objects(example.objects) | {n: getattr(example, n) for n in _EXAMPLE_ARRAYS}
+
+
+def unpack_example(record: Record) -> Example:
+    arrays = {name: record[name] for name in _EXAMPLE_ARRAYS if name in record}
+    return Example(objects=unpack_objects(record), **arrays)

@@ -1,0 +1,125 @@
+"""Reading the configuration, with each problem traced to its line."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from unclump.errors import InputError, Problems
+from unclump.io.tables import read_text
+from unclump.settings import DatasetSettings, ModelSettings, Settings
+
+Keys = tuple[str, ...]
+
+SECTIONS: dict[str, Any] = {"datasets": DatasetSettings, "models": ModelSettings}
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """Settings as written, and where each was written."""
+
+    values: dict[str, Any]
+    places: dict[Keys, str]
+
+    def place(self, *keys: object) -> str:
+        """Such as "config/config.yaml, line 7, models.nuclei.seed"."""
+        path = tuple(map(str, keys))
+        known = [path[:n] for n in range(len(path), 0, -1) if path[:n] in self.places]
+        where = self.places[known[0]] if known else "--config"
+        return f"{where}, {'.'.join(path)}"
+
+    def sound_settings(self, problems: Problems) -> Settings:
+        """The settings without the faulty entries, whose faults are added to `problems`."""
+        try:
+            return Settings.model_validate(self.values)
+        except ValidationError as failure:
+            errors = failure.errors()
+        problems.extend(f"{self.place(*_keys(error))}: {_explain(error)}" for error in errors)
+        values = _without_blanks(self.values)
+        for error in errors:
+            section, *entry = _keys(error)[:2]
+            if entry and section in SECTIONS:
+                values.get(section, {}).pop(entry[0], None)
+            else:
+                values.pop(section, None)
+        return Settings.model_validate(values)
+
+
+def read_configuration(
+    files: Sequence[Path], overrides: Mapping[str, Any], problems: Problems
+) -> Configuration:
+    """Later files win over earlier ones, and `overrides` over all."""
+    values: dict[str, Any] = {}
+    places: dict[Keys, str] = {}
+    for path in files:
+        content, tree = _parse(path)
+        values, own = _merged(values, content), {}
+        for keys, line in _key_lines(tree):
+            if keys in own:
+                problems.append(f"{path}, line {line}: '{keys[-1]}' is given twice")
+            own[keys] = f"{path}, line {line}"
+        places |= own
+    return Configuration(_without_blanks(_merged(values, overrides)), places)
+
+
+def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node]:
+    text = read_text(path)
+    try:
+        content, tree = yaml.safe_load(text), yaml.compose(text, yaml.SafeLoader)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else str(path)
+        raise InputError(
+            f"{where}: is not valid YAML ({getattr(error, 'problem', error)}); indent with spaces,"
+            " and put 'single quotes' around a value that starts with * or holds \\, : or {"
+        ) from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: must hold settings, such as 'datasets:' and 'models:'")
+    return content, tree
+
+
+def _key_lines(node: yaml.Node, above: Keys = ()) -> Iterator[tuple[Keys, int]]:
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            yield (*above, str(key.value)), key.start_mark.line + 1
+            yield from _key_lines(value, (*above, str(key.value)))
+
+
+def _merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in update.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = _merged(base[key], value) if both else value
+    return result
+
+
+def _without_blanks(values: Mapping[Any, Any]) -> dict[str, Any]:
+    """A copy with text keys. A key with no value means its default."""
+    return {
+        str(key): _without_blanks(value) if isinstance(value, Mapping) else value
+        for key, value in values.items()
+        if value is not None
+    }
+
+
+def _keys(error: ErrorDetails) -> Keys:
+    return tuple(key for key in error["loc"] if isinstance(key, str) and key != "[key]")
+
+
+def _explain(error: ErrorDetails) -> str:
+    keys = _keys(error)
+    if error["type"] == "extra_forbidden":
+        section = SECTIONS.get(keys[0], Settings) if len(keys) > 1 else Settings
+        close = get_close_matches(keys[-1].lower(), section.model_fields, 1)
+        return "is not a setting here" + (f"; did you mean '{close[0]}'?" if close else "")
+    if error["type"] == "string_pattern_mismatch":
+        return f"'{error['input']}' is not a name, which has only letters, digits, _ and -"
+    if error["type"] in ("model_type", "dict_type"):
+        return "should be followed by indented 'name: value' lines"
+    message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return message if isinstance(error["input"], dict) else f"{message}, not {error['input']!r}"

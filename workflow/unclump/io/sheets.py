@@ -1,0 +1,107 @@
+"""Listing a dataset's samples, from a sample sheet or a pattern."""
+
+import glob
+import os
+from collections import Counter
+from difflib import get_close_matches
+from pathlib import Path, PureWindowsPath
+from typing import get_args
+
+from unclump.errors import InputError, Problems
+from unclump.io.files import IMAGE_SUFFIXES, files_under, is_system_file, natural_order
+from unclump.io.tables import Row, column_key, read_table
+from unclump.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Sample, Split
+
+COLUMNS = (*FILE_COLUMNS, "split", "sample")
+SPLITS = {split: split for split in get_args(Split) if split != "parts"} | {
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "testing": "test",
+}
+
+
+def read_sheet(path: Path, problems: Problems) -> list[Sample]:
+    """The sheet's sound rows. What is wrong with the others is added to `problems`."""
+    rows = read_table(path, required=("image",), known=COLUMNS)
+    if not rows:
+        raise InputError(f"{path}: lists no images")
+    problems.extend(f"{path}: {text}" for text in _misspelt_columns(list(rows[0].cells)))
+    defaults = default_names([row.cells["image"] for row in rows])
+    samples: list[Sample] = []
+    first_row: dict[str, int] = {}
+    for row, default in zip(rows, defaults, strict=True):
+        place, name = f"{path}, row {row.number}", row.cells.get("sample") or default
+        with problems.gathering(place):
+            samples.append(_sample(row, name, path.parent, place))
+        if name and first_row.setdefault(name, row.number) != row.number:
+            problems.append(
+                f"{place}: the sample '{name}' is also in row {first_row[name]};"
+                " remove one, or give each its own name in a 'sample' column"
+            )
+    return samples
+
+
+def match_images(pattern: str) -> list[Sample]:
+    """The images that a pattern matches, or that a folder holds."""
+    path = as_path(pattern)
+    if path.exists():
+        matches = files_under(path) if path.is_dir() else [path]
+    else:
+        matches = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    # A pattern that names an ending means those files, and each gets a row even if unreadable.
+    by_ending = bool(path.suffix) and "*" not in path.suffix and not path.is_dir()
+    images = [p for p in matches if by_ending or p.suffix.lower() in IMAGE_SUFFIXES]
+    images = sorted((p for p in images if p.is_file() and not is_system_file(p)), key=natural_order)
+    if not images:
+        raise InputError(f"'{pattern}' matches no TIFF, PNG, JPEG or PGM image")
+    labels = [image.as_posix() for image in images]
+    return [
+        Sample(name=name, label=label, files={"image": image})
+        for name, label, image in zip(default_names(labels), labels, images, strict=True)
+    ]
+
+
+def as_path(text: str, folder: Path = Path()) -> Path:
+    """A path as typed on any system, taken from `folder` unless it is absolute."""
+    return folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+
+
+def default_names(labels: list[str]) -> list[str]:
+    """Each image's path without its ending, unless only the ending tells it from another."""
+    paths = [Path(label.replace("\\", "/")) for label in labels]
+    stems = [(path.parent / path.stem).as_posix() if path.name else "" for path in paths]
+    shared = Counter(stem for stem, _ in set(zip(stems, paths, strict=True)))
+    return [p.as_posix() if shared[s] > 1 else s for s, p in zip(stems, paths, strict=True)]
+
+
+def _sample(row: Row, name: str, folder: Path, place: str) -> Sample:
+    cells, problems = row.cells, Problems()
+    files = {column: as_path(cells[column], folder) for column in FILE_COLUMNS if cells.get(column)}
+    for column, path in files.items():
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
+            foreign = PureWindowsPath(cells[column]).drive
+            hint = "that drive is not on this machine" if foreign else "paths start from the sheet"
+            problems.append(f"the {column} '{cells[column]}' does not exist ({hint})")
+    if "image" not in files:
+        problems.append("image is empty")
+    if "annotation" not in files:
+        problems.extend(f"has {c} but no annotation" for c in ANNOTATION_COLUMNS if c in files)
+    if (split := cells.get("split", "").lower()) not in SPLITS:
+        problems.append(f"split is '{cells['split']}', not train, validation or test")
+    problems.raise_any()
+    extra = {column: text for column, text in cells.items() if column not in COLUMNS}
+    return Sample(
+        name=name, files=files, split=SPLITS[split], label=cells["image"], place=place, extra=extra
+    )
+
+
+def _misspelt_columns(names: list[str]) -> list[str]:
+    """A misspelt `split` would pass for a column of the user's own, and test rows would train."""
+    absent = [column for column in COLUMNS if column not in names and column != "sample"]
+    return [
+        f"is the column '{name}' meant to be '{close[0]}'? Correct it, or give it a different name"
+        for name in names
+        if name not in COLUMNS and (close := get_close_matches(column_key(name), absent, 1, 0.8))
+        if abs(len(name) - len(close[0])) <= 1
+    ]

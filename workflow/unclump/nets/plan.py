@@ -1,0 +1,65 @@
+"""A network's shape and training schedule as plain values, which can be read without torch."""
+
+import math
+from typing import Literal
+
+from pydantic import BaseModel
+
+WARM_UP_SHARE = 0.05
+
+
+class Architecture(BaseModel, frozen=True):
+    """The shape of a U-Net.
+
+    Attributes:
+        widths: the encoder's channels at each level, finest first.
+        padded: True keeps sizes; False uses only the valid part of each convolution.
+        oversample: the input has this many pixels per output pixel, along each axis. A strided
+            first layer sees thin edges that the working scale would blur, at almost no cost.
+        decoder_convolutions: how many follow each upsampling.
+    """
+
+    widths: tuple[int, ...]
+    padded: bool = True
+    activation: Literal["batch_norm_relu", "elu"] = "batch_norm_relu"
+    oversample: int = 1
+    decoder_convolutions: int = 1
+
+    @property
+    def stride(self) -> int:
+        """Output pixels per pixel of the coarsest level."""
+        return 2 ** (len(self.widths) - 1)
+
+    @property
+    def _convolution_reach(self) -> int:
+        return 2 * (2 * self.stride - 1) + self.decoder_convolutions * (self.stride - 1)
+
+    @property
+    def trim(self) -> int:
+        """Pixels that valid convolutions take from each side: 92 in the paper."""
+        return 0 if self.padded else self._convolution_reach
+
+    @property
+    def reach(self) -> int:
+        """How far from a tile's edge zero padding can change the output."""
+        return self._convolution_reach + self.stride if self.padded else 0
+
+    def output_size(self, at_least: int) -> int:
+        """The smallest output side, from `at_least` up, for which every pooling is even."""
+        first_convolutions = 0 if self.padded else 4 * (self.stride - 1)
+        return at_least + (first_convolutions - 2 * self.trim - at_least) % self.stride
+
+
+class Schedule(BaseModel, frozen=True):
+    """`cosine` is AdamW, warmed up and annealed. `stepped` is Adam, cut to a fifth four times."""
+
+    kind: Literal["cosine", "stepped"] = "cosine"
+    steps: int
+    learning_rate: float
+    weight_decay: float
+
+    def rate(self, step: int) -> float:
+        if self.kind == "stepped":
+            return self.learning_rate * 0.2 ** (5 * step // self.steps)
+        warmth = min(1, (step + 1) / (WARM_UP_SHARE * self.steps))
+        return self.learning_rate * warmth * (1 + math.cos(math.pi * step / self.steps)) / 2

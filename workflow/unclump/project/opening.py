@@ -1,0 +1,91 @@
+"""Opening a project: reading its configuration and sheets, and refusing them if they are faulty."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from unclump.card import read_card
+from unclump.datasets.registry import builtin_names
+from unclump.errors import InputError, Problems
+from unclump.io.config import Configuration, read_configuration
+from unclump.io.sheets import as_path, match_images, read_sheet
+from unclump.project.jobs import MODELS, Project, annotated, trained_here
+from unclump.samples import Sample
+from unclump.settings import Settings
+
+DEFAULT_CONFIGURATION = Path("config/config.yaml")
+
+
+def open_project(files: Sequence[Path], overrides: Mapping[str, Any]) -> Project:
+    """`files` and `overrides` come from --configfile and --config.
+
+    The default file is read only if they name no models, so that the demo never leaks into a
+    user's configuration.
+    """
+    if "models" not in overrides:
+        if not DEFAULT_CONFIGURATION.exists():
+            raise InputError(f"{DEFAULT_CONFIGURATION} is missing; 'unclump init .' writes one")
+        files = [DEFAULT_CONFIGURATION, *files]
+    problems = Problems()
+    configuration = read_configuration(files, overrides, problems)
+    settings = configuration.sound_settings(problems)
+    samples = _list_datasets(settings, configuration, problems)
+    _check_models(settings, configuration, samples, problems)
+    if problems:
+        # A job normally looks inside the files. There will be none, so do it here if we can.
+        with suppress(ImportError), problems.gathering():
+            import_module("unclump.io.examples").check_annotated(annotated(settings, samples))
+    problems.raise_any()
+    return Project(settings, samples)
+
+
+def _list_datasets(
+    settings: Settings, configuration: Configuration, problems: Problems
+) -> dict[str, list[Sample]]:
+    samples = {}
+    for name, dataset in settings.datasets.items():
+        if dataset.builtin and dataset.builtin not in builtin_names():
+            place, known = configuration.place("datasets", name, "builtin"), builtin_names()
+            problems.append(f"{place}: should be one of {', '.join(known)}")
+        elif dataset.images:
+            with problems.gathering(configuration.place("datasets", name, "images")):
+                samples[name] = match_images(dataset.images)
+        elif dataset.samples and not as_path(dataset.samples).is_file():
+            place = configuration.place("datasets", name, "samples")
+            problems.append(f"{place}: there is no file '{dataset.samples}'")
+        elif dataset.samples:
+            with problems.gathering():
+                samples[name] = read_sheet(as_path(dataset.samples), problems)
+    return samples
+
+
+def _check_models(
+    settings: Settings,
+    configuration: Configuration,
+    samples: dict[str, list[Sample]],
+    problems: Problems,
+) -> None:
+    sheets_are_sound, declared = not problems, configuration.values.get("datasets", {})
+    if not configuration.values.get("models"):
+        problems.append("the configuration names no model under 'models:'")
+    for name, model in settings.models.items():
+        for key, datasets in (("train", model.train), ("predict", model.predict or [])):
+            problems.extend(
+                f"{configuration.place('models', name, key)}: there is no dataset '{dataset}'"
+                for dataset in datasets
+                if isinstance(declared, dict) and dataset not in declared
+            )
+        if sheets_are_sound and model.train and all(d in samples for d in model.train):
+            rows = [sample for dataset in model.train for sample in samples[dataset]]
+            if not any(sample.annotated and sample.split in ("", "train") for sample in rows):
+                place = configuration.place("models", name, "train")
+                problems.append(f"{place}: has no training row with an annotation")
+        if model.load and not trained_here(as_path(model.load), settings):
+            with problems.gathering(configuration.place("models", name, "load")):
+                read_card(as_path(model.load))
+    for kind, folder in (("models", MODELS), ("datasets", "results")):
+        names = [name.lower() for name in getattr(settings, kind)]
+        if len(set(names)) < len(names):
+            problems.append(f"two {kind} differ only in case, and could share a folder in {folder}")

@@ -1,0 +1,53 @@
+"""Which samples train, validate and score a model."""
+
+from collections.abc import Sequence
+
+from unclump.io.files import text_digest
+from unclump.samples import VALIDATION_SHARE, Sample, Split
+
+FEWEST_TO_SET_ASIDE_WHOLE = 10
+
+
+def lot(name: str) -> float:
+    """A number in [0, 1) that depends on this name alone, so that other rows cannot change it."""
+    return int(text_digest(name)[:8], 16) / 16**8
+
+
+def assign_splits(samples: Sequence[Sample], validated_elsewhere: bool = False) -> list[Sample]:
+    """Give every annotated sample of a training dataset its part to play.
+
+    With no validation rows, about a fifth of the training images are set aside. Where there are
+    few, whole images are too dear, and each gives a strip instead.
+    """
+    learners = {s.name for s in samples if s.annotated and s.split in ("", "train")}
+    drawn = {name for name in learners if lot(name) < VALIDATION_SHARE}
+    splits: dict[str, Split]
+    if validated_elsewhere or has_validation_rows(samples):
+        splits = dict.fromkeys(learners, "train")
+    elif len(learners) >= FEWEST_TO_SET_ASIDE_WHOLE and 0 < len(drawn) <= len(learners) / 2:
+        splits = {name: "validation" if name in drawn else "train" for name in learners}
+    else:
+        splits = dict.fromkeys(learners, "parts")
+    return [s.model_copy(update={"split": splits.get(s.name, s.split)}) for s in samples]
+
+
+def has_validation_rows(samples: Sequence[Sample]) -> bool:
+    return any(sample.annotated and sample.split == "validation" for sample in samples)
+
+
+def as_unseen(samples: Sequence[Sample]) -> list[Sample]:
+    """In a dataset that a model does not learn from, an annotated row with no split tests it."""
+    return [
+        s.model_copy(update={"split": "test"}) if s.annotated and not s.split else s for s in samples
+    ]
+
+
+def to_learn_from(samples: Sequence[Sample]) -> list[Sample]:
+    return [sample for sample in samples if sample.annotated and sample.split != "test"]
+
+
+def to_score(samples: Sequence[Sample]) -> list[Sample]:
+    """The test rows or, without any, the validation rows and strips."""
+    annotated = [sample for sample in samples if sample.annotated]
+    tests = [sample for sample in annotated if sample.split == "test"]
+    return tests or [sample for sample in annotated if sample.split in ("validation", "parts")]

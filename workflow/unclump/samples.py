@@ -1,0 +1,47 @@
+"""A row of a sample sheet, as it passes from the sheet to the jobs."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+ANNOTATION_COLUMNS = ("annotation", "reference_points", "semantic", "uncertain")
+FILE_COLUMNS = ("image", *ANNOTATION_COLUMNS, "region")
+VALIDATION_SHARE = 0.2
+
+# "parts" is a training image that gives up a strip for validation.
+Split = Literal["", "train", "validation", "test", "parts"]
+
+
+class Sample(BaseModel, frozen=True):
+    """One image.
+
+    Attributes:
+        name: unique within its dataset.
+        files: the path of each file column that is filled in, from the working directory.
+        label: the `image` cell as the user wrote it.
+        place: the sheet and row, for messages.
+        needs_outlines: whether a method that cannot use dots learns from it.
+        extra: the sheet's other columns.
+        fingerprints: for each file, something that changes when it does.
+    """
+
+    name: str
+    files: dict[str, Path] = Field(default_factory=dict)
+    split: Split = ""
+    label: str = ""
+    place: str = ""
+    needs_outlines: bool = False
+    extra: dict[str, str] = Field(default_factory=dict)
+    fingerprints: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def annotated(self) -> bool:
+        return "annotation" in self.files
+
+
+SAMPLES = TypeAdapter(list[Sample])
+
+
+def read_manifest(path: Path) -> list[Sample]:
+    return SAMPLES.validate_json(path.read_bytes())
