@@ -3,7 +3,7 @@ include: "workflow/Snakefile"
 
 # Snakemake takes its default target from this file alone.
 rule default:
+    default_target: True
     input:
         rules.all.input,
-    default_target: True
     localrule: True

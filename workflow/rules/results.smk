@@ -26,7 +26,13 @@ rule draw_overlays:
         unpack(overlay_inputs),
         model=model_file,
     output:
-        reported(directory(PREDICTIONS + "/overlays"), "overlay", "Overlays", patterns=["{sample}.png"], labels={"sample": "{sample}"}),
+        reported(
+            directory(PREDICTIONS + "/overlays"),
+            "overlay",
+            "Overlays",
+            patterns=["{sample}.png"],
+            labels={"sample": "{sample}"},
+        ),
     log:
         "results/logs/draw_overlays/{model}/{dataset}.log",
     conda:

@@ -42,7 +42,9 @@ class Blobs(BaseModel, frozen=True):
         strength = mean[size, channels]
         best = int(np.argmax(np.abs(strength) / (responses.std(axis=1)[size, channels] + 1e-6)))
         return cls(
-            diameter=sizes[size[best]], bright=strength[best] > 0, channel=best - 1 if best else None
+            diameter=sizes[size[best]],
+            bright=strength[best] > 0,
+            channel=best - 1 if best else None,
         )
 
     def plane(self, image: Array) -> Array:

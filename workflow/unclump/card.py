@@ -50,5 +50,7 @@ def read_card(folder: Path) -> Card:
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
         raise InputError(f"{folder / CARD}: is damaged; copy or train the model again") from error
     if not (folder / WEIGHTS).is_file() or content_digest(folder / WEIGHTS) != card.weights_sha256:
-        raise InputError(f"{folder / WEIGHTS}: is missing or damaged; copy or train the model again")
+        raise InputError(
+            f"{folder / WEIGHTS}: is missing or damaged; copy or train the model again"
+        )
     return card

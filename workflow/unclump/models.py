@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from safetensors.numpy import load_file, save
@@ -14,7 +14,7 @@ from unclump.card import CARD, FORMAT_VERSION, WEIGHTS, Card, Source, read_card
 from unclump.errors import InputError
 from unclump.io.files import content_digest, replacing, write_text
 from unclump.objects import Array, Objects
-from unclump.settings import TrainingSettings
+from unclump.settings import Method, TrainingSettings
 
 RECORDED_VERSIONS = ("unclump", "numpy", "scipy", "numba", "sklearn", "cvxpy", "torch")
 
@@ -54,7 +54,7 @@ def save_model(
     loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
     card = Card(
         format_version=FORMAT_VERSION,
-        method=settings.method,
+        method=cast(Method, settings.method),
         classes=model.plan.classes,
         patch_classes=getattr(model.plan, "patch_classes", {}),
         diameter=model.plan.diameter,

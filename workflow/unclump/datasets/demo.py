@@ -78,7 +78,9 @@ def write_demo(name: str, sheet: Path, train: int = 8, test: int = 4, size: int 
     write_rows(sheet, rows)
 
 
-def _clumps(rng: np.random.Generator, size: int, count: int, spacing: float, per_clump: int) -> Array:
+def _clumps(
+    rng: np.random.Generator, size: int, count: int, spacing: float, per_clump: int
+) -> Array:
     """(count, 2) x, y points, most of them about `spacing` from an earlier one."""
     points = [rng.uniform(spacing, size - spacing, 2)]
     while len(points) < count:

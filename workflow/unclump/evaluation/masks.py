@@ -33,7 +33,7 @@ def overlaps(truth: Sequence[Outline | None], found: Sequence[Outline | None]) -
     for i, one in enumerate(truth):
         if one:
             near = (top < one.bottom) & (bottom > one.top) & (left < one.right) & (right > one.left)
-            for j in np.flatnonzero(near):
+            for j in np.flatnonzero(near).tolist():
                 if (other := found[j]) and (shared := one.intersection(other)):
                     rows.append((i, j, shared, one.area, other.area))
     return Overlaps(*np.array(rows, int).reshape(-1, 5).T)
@@ -65,17 +65,17 @@ def mask_scores(images: Sequence[tuple[Objects, Objects]], good_dice: float = GO
     DC, TPp and FPp are means over the good cells. FNo is the share of true cells that are not
     good, and its standard deviation is over images.
     """
-    tallies, dice, tpp, fpp, missed = [], [], [], [], []
+    tallies, missed, good_cells = [], [], [np.zeros((3, 0))]
     for truth, found in images:
         pairs = overlaps(truth.outlines, found.outlines)
         tallies.append(tally_masks(pairs, len(truth), np.ones(len(found), bool), good_dice))
         good = challenge_pairs(pairs)
         good = good[pairs.dice[good] > good_dice]
         background = np.maximum(np.prod(truth.shape) - pairs.true_area, 1)
-        dice.extend(pairs.dice[good])
-        tpp.extend((pairs.shared / pairs.true_area)[good])
-        fpp.extend(((pairs.found_area - pairs.shared) / background)[good])
+        rates = [pairs.shared / pairs.true_area, (pairs.found_area - pairs.shared) / background]
+        good_cells.append(np.array([pairs.dice, *rates])[:, good])
         missed.extend([1 - len(good) / len(truth)] if len(truth) else [])
+    dice, tpp, fpp = np.hstack(good_cells)
     total = sum(tally.true for tally in tallies)
     return {
         **count_scores(tallies, "object_F1"),

@@ -23,8 +23,10 @@ def plot_precision_recall(axes: Axes, curves: Rows, chosen: Rows) -> None:
         colour, dashes = VARIANT_STYLES[own["variant"]]
         line = [row for row in curves if row["variant"] == own["variant"]]
         recall, precision = ([row[name] for row in line] for name in ("recall", "precision"))
+        # Past its best recall, a variant only merges cells, and its line would double back.
+        end = recall.index(max(recall)) + 1 if recall else 0
         label = f"{own['variant']}, F1 {own['F1']:.3f}"
-        axes.plot(recall, precision, dashes, color=colour, label=label)
+        axes.plot(recall[:end], precision[:end], dashes, color=colour, label=label)
         axes.plot(own["recall"], own["precision"], "o", color=colour, markersize=4)
     lowest = min([0.55, *(own[name] for own in chosen for name in ("recall", "precision"))]) - 0.05
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(lowest, 1), ylim=(lowest, 1.005), aspect=1)
@@ -43,13 +45,15 @@ def precision_recall_figure(curves: Rows, chosen: Rows) -> Figure:
 def tolerance_figure(rows: Rows) -> Figure:
     """F1 against how strict a match must be, with a line per class."""
     kinds = [kind for kind in TOLERANCES if any(kind in row for row in rows)]
-    figure = Figure(figsize=(3.8 * len(kinds), 3))
+    figure = Figure(figsize=(4.4 * len(kinds), 3))
     for axes, kind in zip(figure.subplots(1, len(kinds), squeeze=False)[0], kinds, strict=True):
         score, across, up = TOLERANCES[kind]
         for name in dict.fromkeys(row["class"] for row in rows if kind in row):
             line = [(row[kind], row[score]) for row in rows if kind in row and row["class"] == name]
             axes.plot(*zip(*line, strict=True), "o-", markersize=3, label=f" {name}")
-        axes.set(xlabel=across, ylabel=up, ylim=(0, 1.02), title=f"Scored on {rows[0]['split']} images")
+        axes.set(
+            xlabel=across, ylabel=up, ylim=(0, 1.02), title=f"Scored on {rows[0]['split']} images"
+        )
         axes.grid(alpha=0.2)
-        axes.legend()
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -17,7 +17,9 @@ def draw_overlay(image: Array, objects: Objects, classes: Sequence[str]) -> Imag
     step = -(-max(objects.shape) // LARGEST_SIDE)
     picture = Image.fromarray(for_display(image[::step, ::step])).convert("RGB")
     enlarge = -(-SMALLEST_SIDE // max(picture.size))
-    picture = picture.resize((picture.width * enlarge, picture.height * enlarge), Image.Resampling.NEAREST)
+    picture = picture.resize(
+        (picture.width * enlarge, picture.height * enlarge), Image.Resampling.NEAREST
+    )
     pen, zoom = ImageDraw.Draw(picture), enlarge / step
 
     def trace(outline: Outline, colour: str, width: int) -> None:
@@ -46,7 +48,9 @@ def for_display(image: Array) -> Array:
     image = np.atleast_3d(image).astype(np.float32)
     image = image if image.shape[2] == 3 else image.mean(axis=2)
     finite = image[np.isfinite(image)]
-    low, high = np.percentile(finite[:: finite.size // 10**5 + 1], (0.1, 99.9)) if finite.size else (0, 1)
+    low, high = (
+        np.percentile(finite[:: finite.size // 10**5 + 1], (0.1, 99.9)) if finite.size else (0, 1)
+    )
     return (np.nan_to_num((image - low) / (high - low or 1)).clip(0, 1) * 255).astype(np.uint8)
 
 

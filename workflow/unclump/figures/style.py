@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from unclump.figures.palette import CYCLE
 from unclump.io.files import replacing
@@ -14,7 +15,7 @@ mpl.rcParams.update(
         "axes.titlesize": 9,
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.prop_cycle": mpl.cycler(color=CYCLE),
+        "axes.prop_cycle": cycler(color=CYCLE),
         "legend.frameon": False,
         "legend.fontsize": 8,
         "figure.constrained_layout.use": True,

@@ -56,7 +56,9 @@ def read_uncertain(path: Path, objects: Objects) -> Array:
         name = row.cells["object"].replace("\\", "/")
         named = np.array([name in options for options in spellings], bool)
         if named.sum() != 1:
-            problems.append(f"{path}, row {row.number}: '{name}' names {named.sum()} objects, not 1")
+            problems.append(
+                f"{path}, row {row.number}: '{name}' names {named.sum()} objects, not 1"
+            )
         uncertain |= named
     problems.raise_any()
     return uncertain

@@ -25,7 +25,9 @@ def write_coco(path: Path, images: Iterable[tuple[str, Objects]], classes: Seque
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.write('{"info": {"description": "Found by unclump"},\n"annotations": ')
         _write_list(file, ({"id": n, **entry} for n, entry in enumerate(annotations(), 1)))
-        file.write(f',\n"images": {json.dumps(listed)},\n"categories": {json.dumps(categories)}}}\n')
+        file.write(
+            f',\n"images": {json.dumps(listed)},\n"categories": {json.dumps(categories)}}}\n'
+        )
 
 
 def _write_list(file: TextIO, entries: Iterable[dict[str, Any]]) -> None:

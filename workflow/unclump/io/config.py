@@ -67,7 +67,7 @@ def read_configuration(
     return Configuration(_without_blanks(_merged(values, overrides)), places)
 
 
-def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node]:
+def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
     text = read_text(path)
     try:
         content, tree = yaml.safe_load(text), yaml.compose(text, yaml.SafeLoader)
@@ -83,7 +83,7 @@ def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node]:
     return content, tree
 
 
-def _key_lines(node: yaml.Node, above: Keys = ()) -> Iterator[tuple[Keys, int]]:
+def _key_lines(node: yaml.Node | None, above: Keys = ()) -> Iterator[tuple[Keys, int]]:
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
             yield (*above, str(key.value)), key.start_mark.line + 1

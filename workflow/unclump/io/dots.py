@@ -41,7 +41,9 @@ def _classes(rows: list[Row]) -> list[str]:
 def _point(row: Row, shape: Shape) -> tuple[float, float]:
     x, y = (parse_number(row.cells[axis], axis) for axis in "xy")
     height, width = shape
-    if not all(-EDGE_TOLERANCE <= v <= n - 1 + EDGE_TOLERANCE for v, n in ((x, width), (y, height))):
+    if not all(
+        -EDGE_TOLERANCE <= v <= n - 1 + EDGE_TOLERANCE for v, n in ((x, width), (y, height))
+    ):
         raise InputError(
             f"the dot ({x:g}, {y:g}) lies outside the {width}×{height} image;"
             " x and y may be swapped, not in pixels, or from another image"

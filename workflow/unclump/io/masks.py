@@ -8,7 +8,15 @@ from PIL import Image
 from unclump.errors import InputError, Problems
 from unclump.io.files import IMAGE_SUFFIXES, files_under
 from unclump.io.images import read_labels
-from unclump.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape, connected_outlines, outlines_of_labels
+from unclump.objects import (
+    DEFAULT_CLASS,
+    Array,
+    Objects,
+    Outline,
+    Shape,
+    connected_outlines,
+    outlines_of_labels,
+)
 
 
 def read_mask_folder(folder: Path, shape: Shape | None) -> Objects:

@@ -13,7 +13,8 @@ from unclump.io.tables import Row, column_key, read_table
 from unclump.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Sample, Split
 
 COLUMNS = (*FILE_COLUMNS, "split", "sample")
-SPLITS = {split: split for split in get_args(Split) if split != "parts"} | {
+SPLITS: dict[str, Split] = {
+    **{split: split for split in get_args(Split) if split != "parts"},
     "training": "train",
     "val": "validation",
     "valid": "validation",

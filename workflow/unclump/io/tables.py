@@ -43,7 +43,9 @@ def read_table(path: Path, required: Sequence[str], known: Sequence[str] = ()) -
     (_, header), *lines = _lines_from_header(path, required)
     names = [column_key(c) if column_key(c) in (*required, *known) else c for c in header]
     problems = Problems(
-        f"{path}: has two columns named '{name}'" for name in names if name and names.count(name) > 1
+        f"{path}: has two columns named '{name}'"
+        for name in names
+        if name and names.count(name) > 1
     )
     for number, cells in lines:
         if any(cells[len(names) :]):

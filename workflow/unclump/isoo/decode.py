@@ -99,7 +99,7 @@ def _certainty(probability: Array) -> float:
 
 
 def _otsu_in_box(probability: Array, point: Array, size: Array) -> tuple[Array, float]:
-    in_x, in_y = (np.abs(np.arange(len(probability)) - point[:, None]) <= size[:, None] / 2 + 0.5)
+    in_x, in_y = np.abs(np.arange(len(probability)) - point[:, None]) <= size[:, None] / 2 + 0.5
     box = in_y[:, None] & in_x
     values = probability[box]
     return probability * box, threshold_otsu(values) if np.ptp(values) else values[0] / 2
@@ -113,7 +113,7 @@ def _outline(
         pieces, count = ndimage.label(probability > level, np.ones((3, 3)))
         if count > 1:
             main = np.bincount(pieces.ravel())[1:].argmax() + 1
-            probability = probability * np.isin(pieces, (0, main))
+            probability = probability * ((pieces == 0) | (pieces == main))
     return outline_above(level, probability, top, left, scaled_shape(full, plan.scale), full)
 
 

@@ -66,7 +66,9 @@ def _volume_loss(
     outputs: Outputs, crops: Sequence[Crop], plan: Plan, rng: np.random.Generator
 ) -> Tensor:
     """Weighted sigmoid cross entropy, on a lattice of pixels that shifts at every step."""
-    rows, columns = (slice(s, None, plan.loss_stride) for s in rng.integers(plan.loss_stride, size=2))
+    rows, columns = (
+        slice(s, None, plan.loss_stride) for s in rng.integers(plan.loss_stride, size=2)
+    )
     pixels = torch.arange(plan.crop, device=outputs.volumes.device)
     targets, weights = [], []
     for crop in crops:

@@ -13,8 +13,7 @@ from scipy import ndimage
 
 from unclump.examples import Example
 from unclump.isoo.references import reference_points
-from unclump.nets.plan import Schedule
-from unclump.nets.plan import Architecture
+from unclump.nets.plan import Architecture, Schedule
 from unclump.objects import Array, Outline, class_names
 from unclump.settings import TrainingSettings
 from unclump.tiles import round_up

@@ -1,9 +1,11 @@
 """From an image to its candidate regions and their features, tile by tile."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from unclump.mser.features import DILATIONS, region_features
 from unclump.mser.plan import Plan
@@ -55,9 +57,12 @@ def extract_regions(image: Array, plan: Plan) -> Iterator[TileRegions]:
     normalised = plan.normaliser(image)
     shape = scaled_shape(normalised.shape, plan.scale)
     working = resize(normalised, shape)
-    for tile in tiles(shape, plan.tile, margin=plan.most_side + max(DILATIONS) + 1):
+    margin = plan.most_side + max(DILATIONS) + math.ceil(4 * plan.smoothing) + 1
+    for tile in tiles(shape, plan.tile, margin):
         part = working[tile.view]
-        levels = to_levels(plan.blobs.plane(part), plan.blobs.bright)
+        # Unsmoothed, noise riddles every region with holes.
+        plane = gaussian_filter(plan.blobs.plane(part), plan.smoothing)
+        levels = to_levels(plane, plan.blobs.bright)
         forest = stable_regions(levels, plan.least_area, plan.most_area, plan.most_side)
         corners = forest.box[roots_of(forest.parent), 1::-1]
         yield TileRegions(part, tile.origin, forest.keeping(tile.owns(corners)))

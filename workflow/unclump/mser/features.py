@@ -30,11 +30,15 @@ def region_features(forest: Forest, image: Array, least_area: int, most_area: in
         _intensity_histograms(image[..., c].ravel(), forest.order, forest.start, forest.stop)
         for c in range(image.shape[2])
     ]
-    steps, shape = _border_histograms(forest.levels, np.pad(rank, 1, constant_values=-1), *forest[1:4])
+    steps, shape = _border_histograms(
+        forest.levels, np.pad(rank, 1, constant_values=-1), *forest[1:4]
+    )
     histograms = [*intensities, steps[:, 0], steps[:, 1], shape]
     shares = [h / np.maximum(h.sum(axis=1, keepdims=True), 1) for h in histograms]
     size = np.log(forest.area / least_area) / math.log(most_area / least_area)
-    area = np.eye(AREA_BINS, dtype=np.float32)[np.minimum(size * AREA_BINS, AREA_BINS - 1).astype(int)]
+    area = np.eye(AREA_BINS, dtype=np.float32)[
+        np.minimum(size * AREA_BINS, AREA_BINS - 1).astype(int)
+    ]
     return np.sqrt(np.concatenate([*shares, area], axis=1))
 
 

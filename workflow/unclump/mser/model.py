@@ -43,7 +43,7 @@ class Model:
             scores.append(values[chosen])
             labels.append((features[chosen] @ self.weights["classes"].T).argmax(axis=1))
             rank = ranks(part.forest)
-            regions = (region_mask(part.forest, rank, node) for node in chosen)
+            regions = (region_mask(part.forest, rank, node) for node in chosen.tolist())
             outlines += [self._in_image(region, part.origin, shape) for region in regions]
         classes = np.array(self.plan.classes)[np.concatenate(labels)]
         found = Objects.of(shape, np.concatenate(points), outlines, np.concatenate(scores), classes)
@@ -57,7 +57,9 @@ class Model:
         top, left = region.top + int(origin[1]), region.left + int(origin[0])
         if self.plan.scale == 1:
             return Outline(top, left, region.mask)
-        return outline_above(0.5, region.mask, top, left, scaled_shape(shape, self.plan.scale), shape)
+        return outline_above(
+            0.5, region.mask, top, left, scaled_shape(shape, self.plan.scale), shape
+        )
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         plan = self.plan.model_dump()

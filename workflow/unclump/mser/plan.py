@@ -14,7 +14,7 @@ WORKING_DIAMETER = 20  # larger cells are shrunk to this, which smooths away the
 
 
 class Plan(BaseModel, frozen=True):
-    """`blobs` is in image pixels. The limits on regions are in working pixels."""
+    """`blobs` is in image pixels. The other lengths are in working pixels."""
 
     normaliser: Normaliser
     blobs: Blobs
@@ -23,6 +23,7 @@ class Plan(BaseModel, frozen=True):
     least_area: int
     most_area: int
     most_side: int
+    smoothing: float
     tile: int = 1024
 
     @property
@@ -44,4 +45,5 @@ def make_plan(examples: Sequence[Example], diameter: float | None = None) -> Pla
         least_area=max(3, round(area / 16)),
         most_area=round(12 * area),
         most_side=round(6 * working),
+        smoothing=working / 14,
     )

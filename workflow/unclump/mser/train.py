@@ -34,7 +34,9 @@ def finish_model(
     model = Model(plan, {**weights, "classes": classes}, {}, variant)
     images = [(image, example.truth.points) for image, example in (*training, *validation)]
     radius = plan.blobs.diameter / 2
-    offsets = {v: float(OFFSETS[steadiest_best(curve(model, images, v, radius))[0]]) for v in VARIANTS}
+    offsets = {
+        v: float(OFFSETS[steadiest_best(curve(model, images, v, radius))[0]]) for v in VARIANTS
+    }
     return replace(model, offsets=offsets)
 
 

@@ -64,4 +64,6 @@ def _report(losses: list[float], steps: int, seconds: float) -> None:
     done = len(losses)
     minutes, rest = divmod(round(seconds / done * (steps - done)), 60)
     recent = np.mean(losses[-50:])
-    log.info("step %d of %d, loss %.3f, %d min %02d s remaining", done, steps, recent, minutes, rest)
+    log.info(
+        "step %d of %d, loss %.3f, %d min %02d s remaining", done, steps, recent, minutes, rest
+    )

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from unclump.card import CARD, read_card
 from unclump.errors import Problems
-from unclump.io.files import write_text
+from unclump.io.files import content_digest, write_text
 from unclump.io.sheets import as_path, read_sheet
 from unclump.project.manifests import (
     WORK,
-    digest,
     lasting_batches,
     stamp,
     store,
@@ -102,7 +101,7 @@ class Project:
         """The input that stands for a model folder: its card, or a manifest that points to it."""
         if source := trained_here(folder, self.settings):
             return MODELS / source / CARD
-        return store(json.dumps({"folder": str(folder), "digest": digest(folder / CARD)}))
+        return store(json.dumps({"folder": str(folder), "digest": content_digest(folder / CARD)}))
 
     def settings_manifest(self, model: str) -> Path:
         return store(self.settings.models[model].training.model_dump_json(exclude_defaults=True))
@@ -110,7 +109,7 @@ class Project:
     def training_manifest(self, model: str) -> Path:
         """The training and validation rows alone, in an order that a sheet's cannot change."""
         rows = [
-            with_fingerprints(sample, digest)
+            with_fingerprints(sample, content_digest)
             for dataset in self.settings.models[model].train
             for sample in sorted(to_learn_from(self.rows(model, dataset)), key=lambda s: s.name)
         ]

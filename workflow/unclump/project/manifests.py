@@ -6,7 +6,6 @@ that read it. A manifest holds only what its job needs, so its name changes only
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 
 from unclump.io.files import content_digest, text_digest, write_text
@@ -14,8 +13,6 @@ from unclump.samples import FILE_COLUMNS, SAMPLES, Sample
 
 WORK = Path("results/work")
 MANIFESTS = WORK / "manifests"
-
-digest = cache(content_digest)
 
 
 def store(content: str) -> Path:
@@ -32,7 +29,7 @@ def store_samples(samples: Sequence[Sample]) -> Path:
 def stamp(path: Path) -> str:
     """A fingerprint that does not read the file, for plates too large to hash at every start."""
     if path.is_dir():
-        return digest(path)
+        return content_digest(path)
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}"
 

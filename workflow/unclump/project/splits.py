@@ -38,7 +38,8 @@ def has_validation_rows(samples: Sequence[Sample]) -> bool:
 def as_unseen(samples: Sequence[Sample]) -> list[Sample]:
     """In a dataset that a model does not learn from, an annotated row with no split tests it."""
     return [
-        s.model_copy(update={"split": "test"}) if s.annotated and not s.split else s for s in samples
+        s.model_copy(update={"split": "test"}) if s.annotated and not s.split else s
+        for s in samples
     ]
 
 

@@ -41,7 +41,9 @@ class Forest(NamedTuple):
     def keeping(self, kept: Array) -> "Forest":
         start, stop = self.start[kept], self.stop[kept]
         parent = parents_of(start)
-        return Forest(self.levels, self.order, start, stop, self.level[kept], parent, self.box[kept])
+        return Forest(
+            self.levels, self.order, start, stop, self.level[kept], parent, self.box[kept]
+        )
 
 
 def to_levels(normalised: Array, bright: bool) -> Array:

@@ -38,7 +38,9 @@ def trace(
     ]
     points, scores = [], []
     for variant in VARIANTS:
-        tallies = curve(trained, [(image, truth.points) for image, truth in images], variant, radius)
+        tallies = curve(
+            trained, [(image, truth.points) for image, truth in images], variant, radius
+        )
         points += [
             {"variant": variant, "tau": tau, **t._asdict()}
             | {"precision": t.precision, "recall": t.recall, "F1": t.f1}

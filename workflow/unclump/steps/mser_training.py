@@ -38,7 +38,9 @@ def features(examples: Path, settings: Path, plan: Path, regions: Path, out: Pat
         out,
         (
             describe_regions(map(_tile, records), e.objects, e.region, derived)._asdict()
-            for e, (_, records) in zip(read_lesson(examples, settings).examples, by_example, strict=True)
+            for e, (_, records) in zip(
+                read_lesson(examples, settings).examples, by_example, strict=True
+            )
         ),
     )
 

@@ -1,6 +1,5 @@
 """Reading and splitting the samples that a model learns from."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,6 @@ from unclump.normalise import distinct_channels
 from unclump.project.splits import lot
 from unclump.samples import Sample, read_manifest
 from unclump.settings import TrainingSettings
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,21 +56,21 @@ def read_lesson(examples: Path, settings: Path) -> Lesson:
     if not any(len(example.truth) for example in by_split["train"]):
         raise InputError("the training images have no annotated object to learn from")
     training_settings = TrainingSettings.model_validate_json(settings.read_bytes())
-    return Lesson(training_settings, *by_split.values(), list(sources.values()))
+    return Lesson(
+        training_settings, by_split["train"], by_split["validation"], list(sources.values())
+    )
 
 
 def _records(sample: Sample, example: Example) -> Iterator[dict[str, Any]]:
     source = Source(sample=sample.name, split=sample.split, digests=sample.fingerprints)
     for split, part in parts_of(sample, example).items():
-        log.debug("%s: %d objects for %s", sample.name, len(part.truth), split)
         yield {"split": split, "source": source.model_dump_json(), **pack_example(part)}
 
 
 def _check_channels(samples: list[Sample], examples: list[Example]) -> None:
-    counts = [distinct_channels(example.image) for example in examples]
-    richest = samples[counts.index(max(counts))].files["image"]
+    most = max(distinct_channels(example.image) for example in examples)
     Problems(
-        f"{sample.files['image']}: has {e.image.shape[2]} channel(s), but {richest} has {max(counts)}"
-        for sample, e in zip(samples, examples, strict=True)
-        if 1 < max(counts) != e.image.shape[2]
+        f"{sample.files['image']}: has {count} channel(s), but other training images have {most}"
+        for sample, example in zip(samples, examples, strict=True)
+        if 1 < most != (count := example.image.shape[2])
     ).raise_any()

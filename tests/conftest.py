@@ -1,0 +1,5 @@
+import os
+
+# Test processes run side by side, and threads that fight over cores are very slow.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,0 +1,74 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+from support import SHARED, disk, needs_shared, objects_of
+from unclump.evaluation.counts import Tally, steadiest_best
+from unclump.evaluation.masks import mask_scores
+from unclump.evaluation.points import point_scores, tally_points
+from unclump.evaluation.tables import Criteria, class_rows
+from unclump.objects import Objects
+
+
+@needs_shared
+def test_the_challenges_own_scores_are_reproduced():
+    def cells(name, key):
+        images = loadmat(SHARED / "data/known_answer" / name)[key].ravel()
+        return [objects_of([m != 0 for m in masks.ravel() if m.any()]) for masks in images]
+
+    truth = cells("isbi_train_GT.mat", "train_Cytoplasm")
+    found = cells("Segmentations_45_Training_Results.mat", "master_cell")
+    scores = mask_scores(list(zip(truth, found, strict=True)))
+    expected = {
+        "DC": (0.8732981674900266, 0.07353577299396363),
+        "FNo": (0.1962962962962963, 0.2198485693799108),
+        "TPp": (0.8297023083282902, 0.1218114823136766),
+        "FPp": (0.0029973029674166415, 0.003696647459445848),
+    }
+    for name, pair in expected.items():
+        assert (scores[name], scores[f"{name}_sd"]) == pytest.approx(pair, abs=1e-9, rel=0)
+    assert 1 - scores["recall"] == pytest.approx(0.1519, abs=1e-4)
+
+
+def test_a_missed_cell_takes_its_neighbours_mask_but_object_f1_is_not_fooled():
+    missed, neighbour = disk((60, 60), 20, 30, 10), disk((60, 60), 36, 30, 10)
+    scores = mask_scores([(objects_of([missed, neighbour]), objects_of([neighbour]))])
+    assert (scores["FNo"], scores["object_F1"]) == (1, pytest.approx(2 / 3))
+
+
+def test_a_flood_of_masks_costs_object_f1_alone():
+    cell = disk((60, 60), 20, 30, 10)
+    scores = mask_scores([(objects_of([cell]), objects_of([cell] * 9))])
+    assert (scores["DC"], scores["FNo"], scores["object_F1"]) == (1, 0, 0.2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_points_are_matched_as_well_as_any_assignment_could(seed):
+    truth, found = np.random.default_rng(seed).integers(0, 8, (2, 5, 2))
+    near = np.linalg.norm(truth[:, None] - found, axis=2) <= 3
+    best = max(near[range(5), order].sum() for order in permutations(range(5)))
+    assert tally_points(truth, found, 3).matched == best
+
+
+def test_point_scores_pool_over_images():
+    def dots(*points):
+        return Objects.of((99, 99), points)
+
+    pairs = [(dots((0, 0), (50, 0)), dots((3, 4), (50, 0), (50, 10))), (dots((9, 9)), dots())]
+    scores = point_scores(pairs, radius=5)
+    assert [scores[name] for name in ("precision", "recall", "F1")] == pytest.approx([2 / 3] * 3)
+    assert (scores["distance"], scores["distance_sd"], scores["count_error"]) == (5, 5, 1)
+
+
+def test_a_wrong_class_counts_against_its_class_but_not_overall():
+    masks = [disk((60, 60), 15, 15, 8), disk((60, 60), 40, 40, 8)]
+    pair = objects_of(masks, classes=["a", "b"]), objects_of(masks, classes=["a", "a"])
+    rows = class_rows([pair], Criteria(None, 0.7))
+    assert {row["class"]: row["object_F1"] for row in rows} == {"all": 1, "a": 2 / 3, "b": 0}
+
+
+def test_the_middle_of_a_plateau_is_the_chosen_threshold():
+    tallies = [Tally(10, 10, 10 if 10 <= k <= 30 else 5) for k in range(50)]
+    assert steadiest_best(tallies)[0] == 20

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+
+from unclump.nets.augment import Warp, change_intensity, sample
+from unclump.nets.peaks import find_peaks, gaussians
+from unclump.nets.plan import Architecture
+from unclump.nets.tiling import input_tiles
+from unclump.nets.unet import Decoder, Encoder
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        Architecture(widths=(4, 4, 4, 4), oversample=2),
+        Architecture(widths=(4, 4, 4), decoder_convolutions=2),
+        Architecture(widths=(4, 4, 4), padded=False, activation="elu", decoder_convolutions=2),
+    ],
+)
+def test_tiles_give_the_output_of_the_whole_image(shape):
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(Encoder(1, shape), Decoder(shape.widths[:-1], shape))
+    network.double().eval()
+    image = torch.randn(1, 171 * shape.oversample, 150 * shape.oversample).double()
+
+    def run(size):
+        result = torch.full((4, 171, 150), torch.nan).double()
+        for tile, part in input_tiles(image, shape, size, margin=0):
+            result[:, *tile.core] = network(part)[0, :, *tile.core_in_view].detach()
+        return result
+
+    torch.testing.assert_close(run(40), run(1000), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_warp_moves_points_with_their_pixels(seed):
+    rng = np.random.default_rng(seed)
+    point = torch.tensor(rng.uniform(40, 60, (1, 2))).float()
+    warp = Warp.random(96, np.array([50, 50]), 0.15, rng)
+    crop = sample(gaussians(point, 3, 100)[None], warp.grid()[None], (100, 100))[0, 0]
+    (peak,), _ = find_peaks(crop.numpy(), radius=2)
+    np.testing.assert_allclose(peak, warp.to_crop(point)[0], atol=0.3)
+
+
+def test_warps_rotate_flip_and_bend():
+    warps = [Warp.random(96, np.zeros(2), 0, np.random.default_rng(seed)) for seed in range(30)]
+    assert {round(warp.matrix.det().item()) for warp in warps} == {-1, 1}
+    assert len({round(warp.matrix[0, 0].item(), 1) for warp in warps}) > 10
+    assert all(warp.grid().diff(n=2, dim=0).abs().max() > 1e-3 for warp in warps)
+
+
+def test_intensity_changes_keep_the_order_of_pixels():
+    ramp = torch.linspace(-4, 4, 200).reshape(1, 1, -1)
+    for seed in range(20):
+        changed = change_intensity(ramp, np.random.default_rng(seed))
+        assert (changed.diff() > 0).all() and not torch.allclose(changed, ramp, atol=0.01)
+
+
+def test_peaks_come_back_to_a_fraction_of_a_pixel_and_a_plateau_counts_once():
+    points = torch.tensor([[5.3, 4.8], [20.5, 12.5]])
+    found, _ = find_peaks(gaussians(points, 1.5, 30).amax(dim=0).numpy(), radius=1)
+    np.testing.assert_allclose(found, points, atol=0.01)

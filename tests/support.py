@@ -1,0 +1,66 @@
+"""What several test files share."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from unclump import ROOT
+from unclump.objects import Objects, Outline
+
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="needs the public data in ../shared, which is not in the project"
+)
+
+
+def disk(shape, x, y, radius):
+    rows, columns = np.indices(shape)
+    return np.hypot(columns - x, rows - y) <= radius
+
+
+def objects_of(masks, **options):
+    outlines = [Outline.around(mask) for mask in masks]
+    return Objects.of(masks[0].shape, outlines=outlines, **options)
+
+
+def dice(one, other):
+    return 2 * (one & other).sum() / (one.sum() + other.sum())
+
+
+def assert_same_objects(one, other, pixels=0):
+    """The same objects in the same order, with masks that differ by at most `pixels`."""
+    assert len(one) == len(other) > 0
+    np.testing.assert_allclose(one.points, other.points, atol=0.1 if pixels else 1e-6)
+    np.testing.assert_allclose(one.scores, other.scores, atol=2e-3)
+    assert list(one.classes) == list(other.classes)
+    assert all((one.mask(i) != other.mask(i)).sum() <= pixels for i in range(len(one)))
+
+
+def rows_of(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def snakemake(folder, *arguments, ok=True, cores=2):
+    """Run the workflow in `folder`, and return all that it printed."""
+    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", str(cores)]
+    result = subprocess.run(
+        [*command, "--rerun-incomplete", *arguments],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert (result.returncode == 0) == ok, result.stdout
+    assert "Traceback" not in result.stdout, result.stdout
+    return result.stdout
