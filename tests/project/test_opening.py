@@ -94,12 +94,13 @@ def test_a_pattern_passes_over_system_files_and_keeps_names_apart():
 def test_the_default_configuration_never_leaks_into_another():
     opened(CONFIG.replace("  m:", "  demo:"))
     project = open_project([write(Path("mine.yaml"), CONFIG)], {"models": {}})
-    assert list(project.settings.models) == ["m"]
+    assert project.own_models() == ["m"]
 
 
 def test_test_rows_and_new_images_leave_the_training_manifest_alone():
     before = opened().training_manifest("m")
-    sheet = "well,image,annotation,split\nA,images/b.png,images/a.csv,test\nB,images/a.png,images/a.csv,\n"
+    sheet = "well,image,annotation,split\nA,images/b.png,images/a.csv,test\n"
+    sheet += "B,images/a.png,images/a.csv,\n"
     assert opened(sheet=sheet).training_manifest("m") == before
     write(Path("images/a.csv"), "x,y\n2,2\n")
     assert opened().training_manifest("m") != before

@@ -8,12 +8,18 @@ from pathlib import Path
 PACKAGE_PARENT = str(Path(str(workflow.current_basedir)).resolve().parent)
 sys.path.insert(0, PACKAGE_PARENT)
 
+from unclump import ROOT
+from unclump.datasets.registry import public_datasets
 from unclump.errors import InputError
+from unclump.io.files import content_digest
+from unclump.io.sheets import as_path
+from unclump.paper.experiments import FIGURES, TABLES, is_paper_model
 from unclump.project.code import code_digest
 from unclump.project.console import closing_words, logged_problems
-from unclump.project.jobs import ANNOTATED
+from unclump.project.jobs import ANNOTATED, CROSS_VALIDATION
 from unclump.project.manifests import store_samples
 from unclump.project.opening import open_project
+from unclump.project.paper import paper_inputs
 from unclump.settings import NAME_PATTERN
 
 STARTED = time.time()
@@ -22,28 +28,34 @@ try:
     project = open_project([Path(path) for path in workflow.overwrite_configfiles], config)
 except InputError as error:
     sys.exit(error.report())
-project.builtin_sheet = lambda name: checkpoints.generate_demo.get(name=name).output.sheet
+project.builtin_sheet = lambda name: checkpoints.make_dataset.get(name=name).output.sheet
 
 USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
 PYTHON = "python" if USES_CONDA else shlex.quote(sys.executable)
 STEP = f"PYTHONPATH={shlex.quote(PACKAGE_PARENT)} {PYTHON} -P -m unclump.steps"
 
+MIRROR = shlex.quote(str(as_path(project.settings.mirror))) if project.settings.mirror else ""
+
 SCIENCE_ENV = "../../envs/science.yaml"
 TORCH_ENV = "../../envs/torch-cpu.yaml"
 
+FOLD = r"(\.fold\d+)?"
 MANIFEST = "results/work/manifests/{batch}.json"
 PREDICTIONS = "results/predictions/{model}/{dataset}"
-EVALUATION = "results/evaluation/{model}/{dataset}"
+EVALUATION = "results/evaluation/{model}/{dataset}{scheme}"
 
 
 wildcard_constraints:
-    model=NAME_PATTERN,
+    model=NAME_PATTERN + FOLD,
+    scheme=f"({CROSS_VALIDATION})?",
     dataset=NAME_PATTERN,
+    name=NAME_PATTERN,
     batch="[0-9a-f]+",
 
 
 def one_of(names):
-    return "|".join(map(re.escape, names)) or "(?!)"
+    """A wildcard constraint for these models and their folds."""
+    return f"({'|'.join(map(re.escape, names)) or '(?!)'}){FOLD}"
 
 
 def growing(amount):
@@ -76,28 +88,26 @@ def overlay_inputs(wildcards):
 
 
 def scoring_inputs(wildcards):
-    pair = wildcards.model, wildcards.dataset
-    found = project.predictions(*pair, project.scored(*pair))
-    return {"manifest": project.scoring_manifest(*pair), "found": found}
+    return project.scoring_inputs(wildcards.model, wildcards.dataset, wildcards.scheme)
 
 
 def match_radius(wildcards):
-    return project.settings.datasets[wildcards.dataset].match_radius or ""
+    return project.match_radius(wildcards.dataset) or ""
 
 
 def all_results(wildcards):
-    def each(pattern, pairs):
-        return [pattern.format(model=model, dataset=dataset) for model, dataset in pairs]
-
-    pairs = project.pairs()
-    scored = [pair for pair in pairs if project.scored(*pair)]
-    curved = [pair for pair in scored if project.method(pair[0]) == "mser"]
+    predictions = [PREDICTIONS.format(model=m, dataset=d) for m, d in project.pairs()]
+    evaluations = {
+        EVALUATION.format(model=model, dataset=dataset, scheme=scheme): project.method(model)
+        for model, dataset in project.pairs()
+        for scheme in project.schemes(model, dataset)
+    }
     return {
-        "models": [project.model_file(model) for model in project.settings.models],
-        "counts": each(PREDICTIONS + "/counts.csv", pairs),
-        "overlays": each(PREDICTIONS + "/overlays", pairs),
-        "scores": each(EVALUATION + "/summary.csv", scored),
-        "curves": each(EVALUATION + "/variants.csv", curved),
+        "models": [project.model_file(model) for model in project.own_models()],
+        "counts": [f"{folder}/counts.csv" for folder in predictions],
+        "overlays": [f"{folder}/overlays" for folder in predictions],
+        "scores": [f"{folder}/summary.csv" for folder in evaluations],
+        "curves": [f"{f}/variants.csv" for f, method in evaluations.items() if method == "mser"],
     }
 
 
@@ -110,3 +120,21 @@ def reported(path, caption, category, **options):
         subcategory=category,
         **({"labels": {"shows": caption.replace("_", " ")}} | options),
     )
+
+
+def download_of(wildcards):
+    entry = public_datasets().get(wildcards.name)
+    return [f"resources/downloads/{entry.name}"] if entry else []
+
+
+def paper_results(wildcards):
+    return paper_inputs(project, wildcards.paper)
+
+
+def paper_files(items, endings):
+    return [
+        f"results/paper/{paper}/{item}.{ending}"
+        for paper, names in items.items()
+        for item in names
+        for ending in endings
+    ]

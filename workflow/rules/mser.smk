@@ -115,13 +115,12 @@ rule mser_infer:
 rule mser_precision_recall:
     input:
         unpack(scoring_inputs),
-        model=model_file,
     output:
         curves=EVALUATION + "/precision_recall.csv",
-        variants=reported(EVALUATION + "/variants.csv", "variants", "Scores"),
-        figure=reported(EVALUATION + "/precision_recall.png", "precision_recall", "Scores"),
+        variants=reported(EVALUATION + "/variants.csv", "variants", "Scores{scheme}"),
+        figure=reported(EVALUATION + "/precision_recall.png", "precision_recall", "Scores{scheme}"),
     log:
-        "results/logs/mser_precision_recall/{model}/{dataset}.log",
+        "results/logs/mser_precision_recall/{model}/{dataset}{scheme}.log",
     conda:
         SCIENCE_ENV
     threads: 1
@@ -132,6 +131,6 @@ rule mser_precision_recall:
         code=code_digest("steps.mser_curves"),
         radius=match_radius,
     shell:
-        "{STEP} mser_curves.trace --model {input.model:q} --manifest {input.manifest:q}"
+        "{STEP} mser_curves.trace --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --curves {output.curves:q} --variants {output.variants:q}"
         " --figure {output.figure:q} --radius {params.radius} 2>&1 | tee {log:q}"

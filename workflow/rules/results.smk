@@ -51,14 +51,13 @@ rule draw_overlays:
 rule evaluate:
     input:
         unpack(scoring_inputs),
-        model=model_file,
     output:
-        summary=reported(EVALUATION + "/summary.csv", "summary", "Scores"),
-        per_image=reported(EVALUATION + "/per_image.csv", "per_image", "Scores"),
+        summary=reported(EVALUATION + "/summary.csv", "summary", "Scores{scheme}"),
+        per_image=reported(EVALUATION + "/per_image.csv", "per_image", "Scores{scheme}"),
         tolerance=EVALUATION + "/tolerance.csv",
-        figure=reported(EVALUATION + "/tolerance.png", "tolerance", "Scores"),
+        figure=reported(EVALUATION + "/tolerance.png", "tolerance", "Scores{scheme}"),
     log:
-        "results/logs/evaluate/{model}/{dataset}.log",
+        "results/logs/evaluate/{model}/{dataset}{scheme}.log",
     conda:
         SCIENCE_ENV
     threads: 1
@@ -69,7 +68,7 @@ rule evaluate:
         code=code_digest("steps.evaluation"),
         radius=match_radius,
     shell:
-        "{STEP} evaluation.score --model {input.model:q} --manifest {input.manifest:q}"
+        "{STEP} evaluation.score --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --summary {output.summary:q} --per_image {output.per_image:q}"
         " --tolerance {output.tolerance:q} --figure {output.figure:q} --radius {params.radius}"
         " 2>&1 | tee {log:q}"
@@ -92,5 +91,6 @@ rule summarise:
     params:
         code=code_digest("steps.summary"),
     shell:
-        "{STEP} summary.write --counts {input.counts:q} --scores {input.scores:q}"
+        "{STEP} summary.write --models {input.models:q}"
+        " --counts {input.counts:q} --scores {input.scores:q}"
         " --out {output:q} 2>&1 | tee {log:q}"

@@ -1,22 +1,3 @@
-checkpoint generate_demo:
-    output:
-        sheet="resources/datasets/{name}/samples.csv",
-    log:
-        "results/logs/generate_demo/{name}.log",
-    wildcard_constraints:
-        name="demo_[a-z]+",
-    conda:
-        SCIENCE_ENV
-    threads: 1
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
-    params:
-        code=code_digest("steps.demo"),
-    shell:
-        "{STEP} demo.generate --name {wildcards.name} --sheet {output.sheet:q} 2>&1 | tee {log:q}"
-
-
 rule read_samples:
     input:
         manifest=MANIFEST,

@@ -36,6 +36,25 @@ $defs:
         description: How near a detection must be to a dot, in pixels. By default,
           half the cell diameter.
         title: Match Radius
+      cross_validation:
+        anyOf:
+        - minimum: 2
+          type: integer
+        - const: leave_one_out
+          type: string
+        - type: 'null'
+        default: null
+        description: Also score each training image with a model that never saw it,
+          in this many folds.
+        title: Cross Validation
+      limit:
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Use only the first so many rows of each split, for a trial run.
+        title: Limit
     title: DatasetSettings
     type: object
   ModelSettings:
@@ -147,7 +166,8 @@ $defs:
         - pattern: ^[A-Za-z0-9_][A-Za-z0-9_-]*$
           type: string
         default: []
-        description: The dataset, or datasets, to learn from.
+        description: The dataset to learn from, or several. Validation images are
+          set aside from the first.
         title: Train
       load:
         anyOf:
@@ -170,6 +190,49 @@ $defs:
           on.
         title: Predict
     title: ModelSettings
+    type: object
+  PaperSettings:
+    additionalProperties: false
+    properties:
+      histopathology:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The sample sheet of the ICPR 2010 set, in place of its stand-in.
+        title: Histopathology
+      hek:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The sample sheet of the HEK set, in place of its stand-in.
+        title: Hek
+      duckweed:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The sample sheet of the duckweed set, in place of its stand-in.
+        title: Duckweed
+      steps:
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Train the networks for this many steps, for a trial run.
+        title: Steps
+      limit:
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Use only the first so many images of each split, for a trial
+          run.
+        title: Limit
+    title: PaperSettings
     type: object
 additionalProperties: false
 properties:
@@ -201,5 +264,30 @@ properties:
     minimum: 0
     title: Overlays
     type: integer
+  mirror:
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+    description: A folder to read the public datasets from, in place of downloading
+      them.
+    title: Mirror
+  preset:
+    default: default
+    description: The `isoo` preset of the target `paper`.
+    enum:
+    - default
+    - paper
+    title: Preset
+    type: string
+  paper:
+    $ref: '#/$defs/PaperSettings'
+    default:
+      histopathology: null
+      hek: null
+      duckweed: null
+      steps: null
+      limit: null
+    description: Other settings of the target `paper`.
 title: Settings
 type: object

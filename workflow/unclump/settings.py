@@ -42,6 +42,10 @@ class DatasetSettings(Section):
     """In place of a sheet: a dataset that the workflow generates or downloads."""
     match_radius: Positive | None = None
     """How near a detection must be to a dot, in pixels. By default, half the cell diameter."""
+    cross_validation: Annotated[int, Field(ge=2)] | Literal["leave_one_out"] | None = None
+    """Also score each training image with a model that never saw it, in this many folds."""
+    limit: Count | None = None
+    """Use only the first so many rows of each split, for a trial run."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -86,7 +90,7 @@ METHOD_SETTINGS: dict[str, set[str]] = {
 
 class ModelSettings(TrainingSettings):
     train: Names = []
-    """The dataset, or datasets, to learn from."""
+    """The dataset to learn from, or several. Validation images are set aside from the first."""
     load: str | None = None
     """In place of `method` and `train`: the folder of a trained model."""
     predict: Names | None = None
@@ -117,6 +121,19 @@ class ModelSettings(TrainingSettings):
         return TrainingSettings(**self.model_dump(include=set(TrainingSettings.model_fields)))
 
 
+class PaperSettings(Section):
+    histopathology: str | None = None
+    """The sample sheet of the ICPR 2010 set, in place of its stand-in."""
+    hek: str | None = None
+    """The sample sheet of the HEK set, in place of its stand-in."""
+    duckweed: str | None = None
+    """The sample sheet of the duckweed set, in place of its stand-in."""
+    steps: Count | None = None
+    """Train the networks for this many steps, for a trial run."""
+    limit: Count | None = None
+    """Use only the first so many images of each split, for a trial run."""
+
+
 class Settings(Section):
     datasets: dict[Name, DatasetSettings] = {}
     """Named sets of images."""
@@ -126,3 +143,9 @@ class Settings(Section):
     """The most images that one prediction job takes."""
     overlays: Annotated[int, Field(ge=0)] = 48
     """The most overlays to draw for each model and dataset."""
+    mirror: str | None = None
+    """A folder to read the public datasets from, in place of downloading them."""
+    preset: Preset = "default"
+    """The `isoo` preset of the target `paper`."""
+    paper: PaperSettings = PaperSettings()
+    """Other settings of the target `paper`."""

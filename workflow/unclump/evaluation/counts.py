@@ -66,6 +66,11 @@ def mean_and_sd(name: str, values: ArrayLike) -> Scores:
     }
 
 
+def pooled_curve(per_image: Iterable[Sequence[Tally]]) -> list[Tally]:
+    """One tally per threshold, from each image's tallies at those thresholds."""
+    return [Tally.pooled(tallies) for tallies in zip(*per_image, strict=True)]
+
+
 def steadiest_best(tallies: Sequence[Tally], width: float = 2.0) -> tuple[int, float]:
     """The index and F1 of the best of evenly spaced thresholds, after smoothing over `width`.
 

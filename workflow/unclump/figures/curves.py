@@ -31,13 +31,13 @@ def plot_precision_recall(axes: Axes, curves: Rows, chosen: Rows) -> None:
     lowest = min([0.55, *(own[name] for own in chosen for name in ("recall", "precision"))]) - 0.05
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(lowest, 1), ylim=(lowest, 1.005), aspect=1)
     axes.grid(alpha=0.2)
-    axes.legend(loc="lower left")
 
 
 def precision_recall_figure(curves: Rows, chosen: Rows) -> Figure:
     figure = Figure(figsize=(3.6, 3.6))
     axes = figure.subplots()
     plot_precision_recall(axes, curves, chosen)
+    axes.legend(loc="lower left", frameon=True)
     axes.set_title(f"Scored on {chosen[0]['split']} images")
     return figure
 

@@ -20,6 +20,7 @@ mpl.rcParams.update(
         "legend.fontsize": 8,
         "figure.constrained_layout.use": True,
         "savefig.dpi": 200,
+        "savefig.bbox": "tight",
         "pdf.fonttype": 42,
         "text.parse_math": False,  # class names are the user's text, and may hold a $
     }

@@ -12,11 +12,15 @@ from pydantic_core import ErrorDetails
 
 from unclump.errors import InputError, Problems
 from unclump.io.tables import read_text
-from unclump.settings import DatasetSettings, ModelSettings, Settings
+from unclump.settings import DatasetSettings, ModelSettings, PaperSettings, Settings
 
 Keys = tuple[str, ...]
 
-SECTIONS: dict[str, Any] = {"datasets": DatasetSettings, "models": ModelSettings}
+SECTIONS: dict[str, Any] = {
+    "datasets": DatasetSettings,
+    "models": ModelSettings,
+    "paper": PaperSettings,
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Configuration:
         known = [path[:n] for n in range(len(path), 0, -1) if path[:n] in self.places]
         where = self.places[known[0]] if known else "--config"
         return f"{where}, {'.'.join(path)}"
+
+    def updated(self, changes: Mapping[str, Any]) -> "Configuration":
+        return Configuration(_without_blanks(_merged(self.values, changes)), self.places)
 
     def sound_settings(self, problems: Problems) -> Settings:
         """The settings without the faulty entries, whose faults are added to `problems`."""
@@ -64,7 +71,7 @@ def read_configuration(
                 problems.append(f"{path}, line {line}: '{keys[-1]}' is given twice")
             own[keys] = f"{path}, line {line}"
         places |= own
-    return Configuration(_without_blanks(_merged(values, overrides)), places)
+    return Configuration(values, places).updated(overrides)
 
 
 def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
@@ -108,7 +115,11 @@ def _without_blanks(values: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _keys(error: ErrorDetails) -> Keys:
-    return tuple(key for key in error["loc"] if isinstance(key, str) and key != "[key]")
+    return tuple(
+        key
+        for key in error["loc"]
+        if isinstance(key, str) and "[" not in key and key != "constrained-int"
+    )
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from unclump.errors import InputError, Problems
 from unclump.examples import Example
 from unclump.io.annotations import read_annotation, read_region, read_semantic, read_uncertain
 from unclump.io.images import read_image
-from unclump.objects import Array
+from unclump.objects import Array, Objects, class_names
 from unclump.samples import Sample
 
 
@@ -42,15 +43,25 @@ def check_annotated(samples: Iterable[Sample]) -> None:
     An unreadable test image is not one: it is reported with the other images to predict.
     """
     problems = Problems()
+    spellings: dict[str, str] = {}
     for sample in samples:
         with problems.gathering(sample.place):
             if sample.annotated and (image := _image(sample.files["image"], sample)) is not None:
                 objects = read_example(sample, image).objects
+                _check_spellings(objects, spellings, sample.files["annotation"])
                 if sample.needs_outlines and len(objects.outlined) < len(objects):
                     raise InputError(
                         f"{sample.files['annotation']}: holds dots, but isoo learns from outlines"
                     )
     problems.raise_any()
+
+
+def _check_spellings(objects: Objects, spellings: dict[str, str], path: Path) -> None:
+    """Refuse "Live" beside "live", which would be learned and counted as two classes."""
+    for name in class_names([objects]):
+        first = spellings.setdefault(normalize("NFKC", name).casefold().strip(". "), name)
+        if first != name:
+            raise InputError(f"{path}: the class '{name}' is spelt '{first}' elsewhere")
 
 
 def _image(path: Path, sample: Sample) -> Array | None:

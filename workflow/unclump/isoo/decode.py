@@ -51,12 +51,10 @@ class Thresholds(BaseModel, frozen=True):
 
 def back_transform(evidence: Evidence, plan: Plan, thresholds: Thresholds) -> Objects:
     full = (int(evidence.shape[0]), int(evidence.shape[1]))
-    outlines, scores = [], evidence.scores.astype(float)
+    outlines, scores = [], object_scores(evidence, plan)
     for k, point in enumerate(evidence.points):
         probability = project(evidence.planes[k], plan.sigma)
         left, top = np.floor(point + 0.5).astype(int) - plan.window // 2
-        if plan.refiner:
-            scores[k] *= _certainty(probability) ** 2
         level = thresholds.mask
         if level is None:
             probability, level = _otsu_in_box(probability, point - (left, top), evidence.sizes[k])
@@ -72,6 +70,13 @@ def back_transform(evidence: Evidence, plan: Plan, thresholds: Thresholds) -> Ob
     found = without_duplicates(found, thresholds.duplicate)
     patches = _patches(evidence.patches, full, plan) if plan.patch_classes else None
     return replace(found.in_reading_order(), patches=patches)
+
+
+def object_scores(evidence: Evidence, plan: Plan) -> Array:
+    """Each point's own score, lowered where the refiner is unsure of its mask."""
+    if not plan.refiner:
+        return evidence.scores.astype(float)
+    return evidence.scores * np.square([_certainty(mask[0, 0] / 255) for mask in evidence.planes])
 
 
 def project(planes: Array, sigma: float) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unclump.evaluation.counts import Tally, steadiest_best
+from unclump.evaluation.counts import Tally, pooled_curve, steadiest_best
 from unclump.evaluation.masks import overlaps, tally_masks
 from unclump.examples import Example, for_thresholds
 from unclump.isoo.crops import Crop, Scene
@@ -66,7 +66,7 @@ def choose_thresholds(model: Model, validation: Sequence[Example]) -> Thresholds
             _tallies(example, back_transform(seen, model.plan, lenient))
             for example, seen in zip(validation, evidence, strict=True)
         ]
-        index, f1 = steadiest_best([Tally.pooled(t) for t in zip(*per_image, strict=True)])
+        index, f1 = steadiest_best(pooled_curve(per_image))
         options.append((f1, lenient.model_copy(update={"score": float(SCORE_THRESHOLDS[index])})))
     f1, best = max(options, key=lambda option: option[0])
     log.info("Thresholds %s give an object F1 near %.3f on validation images", best, f1)

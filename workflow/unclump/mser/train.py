@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unclump.evaluation.counts import steadiest_best
+from unclump.evaluation.counts import pooled_curve, steadiest_best
 from unclump.examples import Example
 from unclump.mser.candidates import Candidates
 from unclump.mser.curves import OFFSETS, curve
@@ -32,11 +32,13 @@ def finish_model(
     """
     classes = _class_weights(plan, training, weights["structured"])
     model = Model(plan, {**weights, "classes": classes}, {}, variant)
-    images = [(image, example.truth.points) for image, example in (*training, *validation)]
-    radius = plan.blobs.diameter / 2
-    offsets = {
-        v: float(OFFSETS[steadiest_best(curve(model, images, v, radius))[0]]) for v in VARIANTS
-    }
+    offsets = {}
+    for name in VARIANTS:
+        per_image = [
+            curve(model, image, example.truth.points, name, plan.diameter / 2, OFFSETS)
+            for image, example in (*training, *validation)
+        ]
+        offsets[name] = float(OFFSETS[steadiest_best(pooled_curve(per_image))[0]])
     return replace(model, offsets=offsets)
 
 

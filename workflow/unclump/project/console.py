@@ -5,7 +5,10 @@ from pathlib import Path
 from unclump.errors import HEADLINE
 
 LOGS = Path("results/logs")
-SUMMARIES = (Path("results/summary.txt"),)
+SUMMARIES = (
+    Path("results/summary.txt"),
+    Path("results/paper/summary.txt"),
+)
 
 
 def logged_problems(since: float) -> str:

@@ -6,9 +6,11 @@ from functools import cache
 from pathlib import Path
 
 from unclump.card import CARD, read_card
+from unclump.datasets.registry import public_datasets
 from unclump.errors import Problems
 from unclump.io.files import content_digest, write_text
 from unclump.io.sheets import as_path, read_sheet
+from unclump.paper.experiments import is_paper_model
 from unclump.project.manifests import (
     WORK,
     lasting_batches,
@@ -20,15 +22,19 @@ from unclump.project.manifests import (
 from unclump.project.splits import (
     as_unseen,
     assign_splits,
+    folds_of,
     has_validation_rows,
+    holding_out,
+    limited,
     lot,
     to_learn_from,
     to_score,
 )
 from unclump.samples import SAMPLES, Sample
-from unclump.settings import Settings
+from unclump.settings import ModelSettings, Settings
 
 MODELS = Path("results/models")
+CROSS_VALIDATION = "/cross_validation"
 # Read by the job that precedes any training, though not as an input: a new test row must be
 # checked before training starts, but must not cause it.
 ANNOTATED = WORK / "annotated.json"
@@ -65,6 +71,12 @@ class Project:
         for name in ("method", "rows", "batches", "training_manifest"):
             setattr(self, name, cache(getattr(self, name)))
 
+    def builtin_sheets(self, models: Iterable[str]) -> list[str]:
+        """Asked for up front, so that a failed download stops a run before it has trained."""
+        used = [d for m in map(self.model, models) for d in (*m.train, *m.datasets_to_predict)]
+        names = {self.settings.datasets[dataset].builtin for dataset in used}
+        return sorted(f"resources/datasets/{name}/samples.csv" for name in names if name)
+
     def record_annotated(self) -> None:
         write_text(ANNOTATED, SAMPLES.dump_json(annotated(self.settings, self._listed)).decode())
 
@@ -74,13 +86,19 @@ class Project:
             problems = Problems()
             samples = read_sheet(Path(sheet), problems)
             problems.raise_any()
-            self._listed[dataset] = samples
+            self._listed[dataset] = limited(samples, self.settings.datasets[dataset].limit)
         return self._listed[dataset]
 
-    # Models
+    # Models. "name.fold3" is the model that cross-validation trains without its third fold.
+
+    def model(self, model: str) -> ModelSettings:
+        return self.settings.models[model.partition(".")[0]]
+
+    def own_models(self) -> list[str]:
+        return [name for name in self.settings.models if not is_paper_model(name)]
 
     def method(self, model: str) -> str:
-        settings = self.settings.models[model]
+        settings = self.model(model)
         if settings.method:
             return settings.method
         folder = as_path(str(settings.load))
@@ -91,10 +109,10 @@ class Project:
         return [model for model in self.settings.models if self.method(model) in methods]
 
     def trained(self, *methods: str) -> list[str]:
-        return [model for model in self.models_of(*methods) if not self.settings.models[model].load]
+        return [model for model in self.models_of(*methods) if not self.model(model).load]
 
     def model_file(self, model: str) -> Path:
-        load = self.settings.models[model].load
+        load = self.model(model).load
         return self.folder_file(as_path(load)) if load else MODELS / model / CARD
 
     def folder_file(self, folder: Path) -> Path:
@@ -104,13 +122,13 @@ class Project:
         return store(json.dumps({"folder": str(folder), "digest": content_digest(folder / CARD)}))
 
     def settings_manifest(self, model: str) -> Path:
-        return store(self.settings.models[model].training.model_dump_json(exclude_defaults=True))
+        return store(self.model(model).training.model_dump_json(exclude_defaults=True))
 
     def training_manifest(self, model: str) -> Path:
         """The training and validation rows alone, in an order that a sheet's cannot change."""
         rows = [
             with_fingerprints(sample, content_digest)
-            for dataset in self.settings.models[model].train
+            for dataset in self.model(model).train
             for sample in sorted(to_learn_from(self.rows(model, dataset)), key=lambda s: s.name)
         ]
         return store_samples(rows)
@@ -119,36 +137,43 @@ class Project:
 
     def pairs(self) -> list[tuple[str, str]]:
         """Every (model, dataset) to predict."""
-        models = self.settings.models.items()
-        return [(name, dataset) for name, model in models for dataset in model.datasets_to_predict]
+        return [
+            (m, dataset) for m in self.own_models() for dataset in self.model(m).datasets_to_predict
+        ]
 
     def rows(self, model: str, dataset: str) -> list[Sample]:
         """The dataset's samples, with the split that each has for this model."""
-        train = self.settings.models[model].train
-        if dataset not in train:
-            return as_unseen(self.samples(dataset))
-        validated = any(has_validation_rows(self.samples(other)) for other in train)
-        return assign_splits(self.samples(dataset), validated)
+        settings, samples = self.model(model), self.samples(dataset)
+        if dataset not in settings.train:
+            return as_unseen(samples)
+        if dataset != settings.train[0]:
+            return assign_splits(samples, validated_elsewhere=True)
+        if fold := model.partition(".fold")[2]:
+            samples = holding_out(samples, self._folds(dataset)[int(fold) - 1])
+        # The published preset tunes nothing, so it needs held-out images only to be scored.
+        needless = settings.preset == "paper" and any(s.split == "test" for s in to_score(samples))
+        named = any(has_validation_rows(self.samples(other)) for other in settings.train)
+        return assign_splits(samples, validated_elsewhere=named or needless)
+
+    def _folds(self, dataset: str) -> list[set[str]]:
+        folds = self.settings.datasets[dataset].cross_validation
+        return folds_of(self.samples(dataset), folds) if folds else []
 
     def batches(self, dataset: str) -> dict[str, set[str]]:
         """The name of each batch's manifest, and the samples in it."""
         samples = {sample.name: sample for sample in self.samples(dataset)}
         ledger = WORK / "batches" / f"{dataset}.json"
-        return {
-            store_samples(
-                [with_fingerprints(samples[name], stamp, ("image", "region")) for name in names]
-            ).stem: set(names)
-            for names in lasting_batches(list(samples), self.settings.batch_size, ledger)
-        }
+        batches = lasting_batches(list(samples), self.settings.batch_size, ledger)
+        return {_batch_name(samples[name] for name in names): set(names) for names in batches}
 
-    def predictions(self, model: str, dataset: str, rows: Iterable[Sample]) -> list[Path]:
+    def predictions(self, model: str, dataset: str, rows: list[Sample]) -> list[Path]:
         """The files that hold the objects found in these rows."""
         names = {sample.name for sample in rows}
-        return [
-            WORK / "found" / self.method(model) / model / f"{batch}.zip"
-            for batch, members in self.batches(dataset).items()
-            if members & names
-        ]
+        if "." in model:  # a fold's model looks at its own fold alone
+            batches = [_batch_name(rows)]
+        else:
+            batches = [batch for batch, members in self.batches(dataset).items() if members & names]
+        return [WORK / "found" / self.method(model) / model / f"{batch}.zip" for batch in batches]
 
     def table_manifest(self, model: str, dataset: str) -> Path:
         rows = self.rows(model, dataset)
@@ -157,13 +182,26 @@ class Project:
     def scored(self, model: str, dataset: str) -> list[Sample]:
         return to_score(self.rows(model, dataset))
 
-    def scoring_manifest(self, model: str, dataset: str) -> Path:
-        return store_samples(
-            [
-                with_fingerprints(sample, stamp).model_copy(update={"label": sample.label})
-                for sample in self.scored(model, dataset)
-            ]
-        )
+    def schemes(self, model: str, dataset: str) -> list[str]:
+        """The ways in which the model is scored here, as endings of the results folder."""
+        crossed = self.model(model).train[:1] == [dataset] and self._folds(dataset)
+        return [""] * bool(self.scored(model, dataset)) + [CROSS_VALIDATION] * bool(crossed)
+
+    def scoring_inputs(self, model: str, dataset: str, scheme: str) -> dict[str, list[Path]]:
+        """The model or each fold's, the samples that each is scored on, and what they found."""
+        folds = range(1, len(self._folds(dataset)) + 1)
+        models = [f"{model}.fold{fold}" for fold in folds] if scheme else [model]
+        scored = {name: self.scored(name, dataset) for name in models}
+        return {
+            "models": [self.model_file(name) for name in models],
+            "manifests": [store_samples(list(map(_to_score, rows))) for rows in scored.values()],
+            "found": [p for m, rows in scored.items() for p in self.predictions(m, dataset, rows)],
+        }
+
+    def match_radius(self, dataset: str) -> float | None:
+        settings = self.settings.datasets[dataset]
+        entry = public_datasets().get(settings.builtin or "")
+        return settings.match_radius or (entry.match_radius if entry else None)
 
     def drawn(self, model: str, dataset: str) -> list[Sample]:
         """The samples that get an overlay: scored ones first, and then a steady random choice."""
@@ -171,3 +209,11 @@ class Project:
         rows = sorted(self.samples(dataset), key=lambda s: (s.name not in scored, lot(s.name)))
         rows = rows[: self.settings.overlays]
         return [with_fingerprints(sample, stamp, ("image",)) for sample in rows]
+
+
+def _batch_name(rows: Iterable[Sample]) -> str:
+    return store_samples([with_fingerprints(row, stamp, ("image", "region")) for row in rows]).stem
+
+
+def _to_score(row: Sample) -> Sample:
+    return with_fingerprints(row, stamp).model_copy(update={"label": row.label})

@@ -8,10 +8,12 @@ from typing import Any
 
 from unclump.card import read_card
 from unclump.datasets.registry import builtin_names
-from unclump.errors import InputError, Problems
+from unclump.errors import Problems
 from unclump.io.config import Configuration, read_configuration
 from unclump.io.sheets import as_path, match_images, read_sheet
+from unclump.paper.experiments import CONFIGURATION, PAPER_PRESET, adjustments
 from unclump.project.jobs import MODELS, Project, annotated, trained_here
+from unclump.project.splits import folds_of, limited
 from unclump.samples import Sample
 from unclump.settings import Settings
 
@@ -24,12 +26,10 @@ def open_project(files: Sequence[Path], overrides: Mapping[str, Any]) -> Project
     The default file is read only if they name no models, so that the demo never leaks into a
     user's configuration.
     """
-    if "models" not in overrides:
-        if not DEFAULT_CONFIGURATION.exists():
-            raise InputError(f"{DEFAULT_CONFIGURATION} is missing; 'unclump init .' writes one")
+    if "models" not in overrides and DEFAULT_CONFIGURATION.exists():
         files = [DEFAULT_CONFIGURATION, *files]
     problems = Problems()
-    configuration = read_configuration(files, overrides, problems)
+    configuration = _with_paper(files, overrides, problems)
     settings = configuration.sound_settings(problems)
     samples = _list_datasets(settings, configuration, problems)
     _check_models(settings, configuration, samples, problems)
@@ -39,6 +39,19 @@ def open_project(files: Sequence[Path], overrides: Mapping[str, Any]) -> Project
             import_module("unclump.io.examples").check_annotated(annotated(settings, samples))
     problems.raise_any()
     return Project(settings, samples)
+
+
+def _with_paper(
+    files: Sequence[Path], overrides: Mapping[str, Any], problems: Problems
+) -> Configuration:
+    """The user's configuration, laid over that of the papers' experiments."""
+    configuration = read_configuration([CONFIGURATION, *files], overrides, problems)
+    if configuration.values.get("preset") == "paper":
+        configuration = read_configuration(
+            [CONFIGURATION, PAPER_PRESET, *files], overrides, problems
+        )
+    settings = configuration.sound_settings(problems)
+    return configuration if problems else configuration.updated(adjustments(settings))
 
 
 def _list_datasets(
@@ -58,7 +71,7 @@ def _list_datasets(
         elif dataset.samples:
             with problems.gathering():
                 samples[name] = read_sheet(as_path(dataset.samples), problems)
-    return samples
+    return {name: limited(rows, settings.datasets[name].limit) for name, rows in samples.items()}
 
 
 def _check_models(
@@ -68,8 +81,6 @@ def _check_models(
     problems: Problems,
 ) -> None:
     sheets_are_sound, declared = not problems, configuration.values.get("datasets", {})
-    if not configuration.values.get("models"):
-        problems.append("the configuration names no model under 'models:'")
     for name, model in settings.models.items():
         for key, datasets in (("train", model.train), ("predict", model.predict or [])):
             problems.extend(
@@ -82,6 +93,11 @@ def _check_models(
             if not any(sample.annotated and sample.split in ("", "train") for sample in rows):
                 place = configuration.place("models", name, "train")
                 problems.append(f"{place}: has no training row with an annotation")
+            first = model.train[0]
+            folds = settings.datasets[first].cross_validation
+            if folds and len(folds_of(samples[first], folds)) < 2:
+                place = configuration.place("datasets", first, "cross_validation")
+                problems.append(f"{place}: needs at least two training rows")
         if model.load and not trained_here(as_path(model.load), settings):
             with problems.gathering(configuration.place("models", name, "load")):
                 read_card(as_path(model.load))

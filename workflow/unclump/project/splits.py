@@ -1,5 +1,6 @@
 """Which samples train, validate and score a model."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from unclump.io.files import text_digest
@@ -19,7 +20,7 @@ def assign_splits(samples: Sequence[Sample], validated_elsewhere: bool = False) 
     With no validation rows, about a fifth of the training images are set aside. Where there are
     few, whole images are too dear, and each gives a strip instead.
     """
-    learners = {s.name for s in samples if s.annotated and s.split in ("", "train")}
+    learners = _learners(samples)
     drawn = {name for name in learners if lot(name) < VALIDATION_SHARE}
     splits: dict[str, Split]
     if validated_elsewhere or has_validation_rows(samples):
@@ -29,6 +30,32 @@ def assign_splits(samples: Sequence[Sample], validated_elsewhere: bool = False) 
     else:
         splits = dict.fromkeys(learners, "parts")
     return [s.model_copy(update={"split": splits.get(s.name, s.split)}) for s in samples]
+
+
+def _learners(samples: Sequence[Sample]) -> set[str]:
+    return {sample.name for sample in samples if sample.annotated and sample.split in ("", "train")}
+
+
+def folds_of(samples: Sequence[Sample], folds: int | str) -> list[set[str]]:
+    """Deal the training samples' names into even folds, or into one each for "leave_one_out"."""
+    names = sorted(_learners(samples), key=lot)
+    count = min(folds, len(names)) if isinstance(folds, int) else len(names)
+    return [set(names[start::count]) for start in range(count)]
+
+
+def holding_out(samples: Sequence[Sample], fold: set[str]) -> list[Sample]:
+    """The samples as one fold's model sees them: that fold is its only test."""
+    kept = [sample for sample in samples if sample.split != "test"]
+    return [s.model_copy(update={"split": "test"}) if s.name in fold else s for s in kept]
+
+
+def limited(samples: list[Sample], limit: int | None) -> list[Sample]:
+    seen: Counter[str] = Counter()
+    kept = []
+    for sample in samples:
+        seen[sample.split] += 1
+        kept += [sample] if seen[sample.split] <= (limit or len(samples)) else []
+    return kept
 
 
 def has_validation_rows(samples: Sequence[Sample]) -> bool:

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from unclump.card import CARD
 from unclump.errors import Problems
 from unclump.io.files import write_text
 from unclump.io.tables import read_table
@@ -10,9 +11,12 @@ from unclump.io.tables import read_table
 log = logging.getLogger(__name__)
 
 
-def write(counts: list[Path], scores: list[Path], out: Path) -> None:
+def write(models: list[Path], counts: list[Path], scores: list[Path], out: Path) -> None:
     """Fails if any image could not be read, now that every other result is safely written."""
     lines, problems = [], Problems()
+    if not models:
+        problems.append("config/config.yaml names no model; 'unclump init .' writes a first one")
+    lines += [f"Trained {path.parent}" for path in models if path.name == CARD]
     for path in counts:
         pair = path.parent.parts[-2:]
         rows = [row.cells for row in read_table(path, required=("sample", "count", "problem"))]
@@ -20,9 +24,9 @@ def write(counts: list[Path], scores: list[Path], out: Path) -> None:
         found = [int(row["count"]) for row in rows if row["count"]]
         lines.append(f"{pair[0]} on {pair[1]}: {sum(found):,} objects in {len(found):,} images")
         lines.append(f"  Counts, outlines and overlays: {path.parent}")
-        for table in (p for p in scores if p.parent.parts[-2:] == pair):
+        for table in (p for p in scores if p.parts[2:4] == pair):
             lines += [f"  {_verdict(read_table(table, ('class',))[0].cells)}", f"  Scores: {table}"]
-    if problems:
+    if problems and models:
         log.info("\n".join(lines))
         problems.append("Every other image is finished. Those above have an empty count.")
     problems.raise_any()

@@ -1,0 +1,111 @@
+rule paper:
+    input:
+        "results/paper/summary.txt",
+        project.builtin_sheets(filter(is_paper_model, project.settings.models)),
+    localrule: True
+
+
+rule paper_inspect_network:
+    input:
+        unpack(lambda wildcards: paper_inputs(project, "boehm2018")),
+    output:
+        "results/work/paper/network.zip",
+    log:
+        "results/logs/paper_inspect_network.log",
+    conda:
+        TORCH_ENV
+    threads: 2
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(20),
+    params:
+        code=code_digest("steps.paper_network"),
+    shell:
+        "{STEP} paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
+        " 2>&1 | tee {log:q}"
+
+
+rule paper_figure:
+    input:
+        unpack(paper_results),
+        network=branch(evaluate("{paper} == 'boehm2018'"), rules.paper_inspect_network.output, []),
+    output:
+        report(
+            "results/paper/{paper}/{item}.png",
+            caption="../report/paper.rst",
+            category="{paper}",
+            labels={"shows": "{item}"},
+        ),
+        "results/paper/{paper}/{item}.pdf",
+    log:
+        "results/logs/paper_figure/{paper}/{item}.log",
+    wildcard_constraints:
+        item=r"fig\d",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(20),
+    params:
+        code=code_digest("steps.paper"),
+    shell:
+        "{STEP} paper.figure --name {wildcards.paper}/{wildcards.item}"
+        " --experiments {input.experiments:q} --network {input.network:q} --out {output:q}"
+        " 2>&1 | tee {log:q}"
+
+
+rule paper_table:
+    input:
+        unpack(paper_results),
+    output:
+        csv=report(
+            "results/paper/{paper}/{item}.csv",
+            caption="../report/paper.rst",
+            category="{paper}",
+            labels={"shows": "{item}"},
+        ),
+        md="results/paper/{paper}/{item}.md",
+        tex="results/paper/{paper}/{item}.tex",
+        html="results/work/paper/{paper}/{item}.html",
+    log:
+        "results/logs/paper_table/{paper}/{item}.log",
+    wildcard_constraints:
+        item=r"table\d",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(10),
+    params:
+        code=code_digest("steps.paper"),
+        published=content_digest(ROOT / "resources/published.yaml"),
+    shell:
+        "{STEP} paper.table --name {wildcards.paper}/{wildcards.item}"
+        " --experiments {input.experiments:q} --out {output:q} 2>&1 | tee {log:q}"
+
+
+rule paper_report:
+    input:
+        paper_files(FIGURES, ["pdf"]) + paper_files(TABLES, ["csv", "md", "tex"]),
+        figures=paper_files(FIGURES, ["png"]),
+        tables=[f.replace("results", "results/work") for f in paper_files(TABLES, ["html"])],
+        experiments=lambda wildcards: [paper_inputs(project, p)["experiments"] for p in FIGURES],
+    output:
+        page="results/paper/report.html",
+        summary="results/paper/summary.txt",
+    log:
+        "results/logs/paper_report.log",
+    localrule: True
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=1000,
+    params:
+        code=code_digest("steps.paper"),
+    shell:
+        "{STEP} paper.report --experiments {input.experiments:q} --figures {input.figures:q}"
+        " --tables {input.tables:q} --page {output.page:q} --summary {output.summary:q}"
+        " 2>&1 | tee {log:q}"
