@@ -4,7 +4,7 @@
 demo [ARGS]       run config/config.yaml; ARGS go to Snakemake
 test [ARGS]       run the tests; ARGS go to pytest
 lint              run ruff, mypy and snakefmt
-benchmark NAME    run tests/benchmarks/NAME.py
+benchmark NAME    run tests/benchmarks/NAME.py; without a name, list them
 """
 
 import os

@@ -1,4 +1,4 @@
-# The demo: both methods on generated images. For your own, see README.md in this folder.
+# The demo: all three methods on generated images. For your own, see README.md in this folder.
 datasets:
   cells:
     builtin: demo_cells
@@ -6,11 +6,15 @@ datasets:
     builtin: demo_leaves
 
 models:
+  cells_heatmap:
+    method: heatmap
+    train: cells
+    steps: 600  # fewer than the default, which these clean images do not need
   cells_mser:
     method: mser
     train: cells
   leaves_isoo:
     method: isoo
     train: leaves
-    steps: 400  # fewer than the default, which these clean images do not need
+    steps: 400
     semantic_classes: {1: pale}

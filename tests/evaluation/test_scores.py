@@ -5,7 +5,7 @@ import pytest
 from scipy.io import loadmat
 
 from support import SHARED, disk, needs_shared, objects_of
-from unclump.evaluation.counts import Tally, steadiest_best
+from unclump.evaluation.counts import steadiest_best
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores, tally_points
 from unclump.evaluation.tables import Criteria, class_rows
@@ -70,5 +70,4 @@ def test_a_wrong_class_counts_against_its_class_but_not_overall():
 
 
 def test_the_middle_of_a_plateau_is_the_chosen_threshold():
-    tallies = [Tally(10, 10, 10 if 10 <= k <= 30 else 5) for k in range(50)]
-    assert steadiest_best(tallies)[0] == 20
+    assert steadiest_best([1 if 10 <= k <= 30 else 0.5 for k in range(50)]) == 20

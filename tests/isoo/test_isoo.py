@@ -16,6 +16,7 @@ from unclump.isoo.references import reference_points
 from unclump.isoo.shear import sheared_targets, unshear
 from unclump.isoo.train import train
 from unclump.nets.augment import Warp
+from unclump.nets.loop import Run
 from unclump.normalise import Normaliser
 from unclump.settings import TrainingSettings
 
@@ -101,7 +102,7 @@ def test_a_bent_objects_point_lies_on_it():
 def model():
     examples = [overlapping_leaves(seed, 160) for seed in range(10)]
     plan = make_plan(examples[:8], TrainingSettings(steps=150, scale=0.5))
-    return train(examples[:8], examples[8:], plan.model_copy(update={"batch": 4}), seed=0)
+    return train(examples[:8], examples[8:], plan.model_copy(update={"batch": 4}), Run())
 
 
 def test_it_learns_overlapping_masks_their_classes_and_patches(model):

@@ -15,6 +15,7 @@ from unclump.isoo.network import Network
 from unclump.isoo.plan import make_plan
 from unclump.isoo.points import _disk_targets
 from unclump.isoo.train import train
+from unclump.nets.loop import Run
 from unclump.normalise import Normaliser
 from unclump.project.opening import open_project
 from unclump.settings import TrainingSettings
@@ -92,6 +93,6 @@ def test_a_narrowed_version_learns():
         "crop": 56,
         "schedule": plan.schedule.model_copy(update={"steps": 900, "learning_rate": 4e-3}),
     }
-    model = train(examples, [], plan.model_copy(update=narrow), seed=0)
+    model = train(examples, [], plan.model_copy(update=narrow), Run())
     assert model.thresholds == Thresholds()
     assert mask_scores([(EXAMPLE.objects, model.predict(EXAMPLE.image))])["object_F1"] > 0.8

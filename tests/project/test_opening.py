@@ -113,12 +113,18 @@ def test_parsing_the_workflow_needs_no_scientific_library():
 
 
 def test_imports_point_one_way():
-    for step in ("mser", "mser_training"):
-        assert not [m for m in imported_by(f"steps.{step}") if m.startswith(("isoo", "nets"))]
-    for step in ("mser_training", "isoo_training"):
+    for step in ("inference", "mser_training"):
+        assert not [
+            m for m in imported_by(f"steps.{step}") if m.startswith(("isoo", "heatmap", "nets"))
+        ]
+    for step in ("mser_training", "isoo_training", "heatmap_training"):
         assert not [m for m in imported_by(f"steps.{step}") if m.startswith("figures")]
-    for method in ("mser", "isoo"):
-        assert not [m for m in imported_by(f"{method}.train") if m.startswith(("steps", "io."))]
+    for method in (methods := {"mser", "isoo", "heatmap"}):
+        assert not [
+            m
+            for m in imported_by(f"{method}.train")
+            if m.startswith(("steps", "io.", *methods - {method}))
+        ]
 
 
 def test_the_schema_files_are_current():

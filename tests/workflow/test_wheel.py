@@ -32,5 +32,7 @@ def test_init_and_run_work_from_a_wheel_outside_the_checkout(tmp_path):
     run(unclump, "init", project)
     write_demo("demo_cells", project / "samples.csv", train=2, test=1, size=128)
     run(unclump, "init", project)  # must keep the sheet
+    with (project / "config/config.yaml").open("a") as config:
+        config.write("    steps: 100\n")
     run(unclump, "run", "--cores", "2", cwd=project)
     assert float(rows_of(project / "results/evaluation/cells/annotated/summary.csv")[0]["F1"]) > 0.7

@@ -67,6 +67,11 @@ def model_file(wildcards):
     return project.model_file(wildcards.model)
 
 
+def earlier_model(wildcards):
+    folder = project.model(wildcards.model).start_from
+    return [project.folder_file(as_path(folder))] if folder else []
+
+
 def lesson(wildcards):
     """What a model learns from."""
     return {

@@ -1,6 +1,7 @@
 rule isoo_train:
     input:
         unpack(lesson),
+        start=earlier_model,
     output:
         card="results/models/{model}/model.json",
         weights="results/models/{model}/weights.safetensors",
@@ -19,7 +20,7 @@ rule isoo_train:
         code=code_digest("steps.isoo_training"),
     shell:
         "{STEP} isoo_training.fit --examples {input.examples:q} --settings {input.settings:q}"
-        " --card {output.card:q} 2>&1 | tee {log:q}"
+        " --start {input.start:q} --card {output.card:q} 2>&1 | tee {log:q}"
 
 
 rule isoo_predict:
@@ -61,7 +62,7 @@ rule isoo_back_transform:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
-        code=[code_digest("steps.isoo_masks"), code_digest("steps.isoo_network")],
+        code=code_digest("steps.isoo_masks", "steps.isoo_network"),
     shell:
         "{STEP} isoo_masks.decode --model {input.model:q} --batch {input.batch:q}"
         " --evidence {input.evidence:q} --out {output:q} 2>&1 | tee {log:q}"

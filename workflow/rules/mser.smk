@@ -106,9 +106,9 @@ rule mser_infer:
         mem_mb=growing(4000),
         runtime=growing(60),
     params:
-        code=code_digest("steps.mser"),
+        code=code_digest("steps.inference", "mser.model"),
     shell:
-        "{STEP} mser.infer --model {input.model:q} --batch {input.batch:q} --out {output:q}"
+        "{STEP} inference.predict --model {input.model:q} --batch {input.batch:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
 

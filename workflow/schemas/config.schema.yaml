@@ -63,12 +63,13 @@ $defs:
       method:
         anyOf:
         - enum:
+          - heatmap
           - mser
           - isoo
           type: string
         - type: 'null'
         default: null
-        description: '`mser` learns from dots, and `isoo` from outlines.'
+        description: '`heatmap` and `mser` learn from dots, and `isoo` from outlines.'
         title: Method
       seed:
         default: 0
@@ -104,6 +105,14 @@ $defs:
         default: null
         description: 'Networks: the number of training steps. By default, the preset''s.'
         title: Steps
+      start_from:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'Networks: the folder of an earlier model to go on from, in a
+          third of the steps.'
+        title: Start From
       preset:
         default: default
         description: '`isoo`: `default` is sized for a CPU, and `paper` is the published

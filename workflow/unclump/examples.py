@@ -53,6 +53,13 @@ def split_off_strip(example: Example, side: int) -> tuple[Example, Example]:
     return replace(example, region=region & ~beyond), replace(example, region=region & beyond)
 
 
+def drawing_odds(examples: Sequence[Example]) -> Array:
+    """How often to draw from each image: more if crowded, though an empty one teaches too."""
+    counts = np.array([len(example.truth) for example in examples], float)
+    counts += counts.mean() / 4
+    return counts / counts.sum()
+
+
 def for_thresholds(training: Sequence[Example], validation: Sequence[Example]) -> list[Example]:
     """The validation images, and the training images too if those alone are too few to judge."""
     enough = sum(len(example.truth) for example in validation) >= FEWEST_VALIDATION_OBJECTS

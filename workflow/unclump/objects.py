@@ -135,6 +135,11 @@ class Objects:
         """The outlines that exist, in order."""
         return [outline for outline in self.outlines if outline]
 
+    def labels(self, classes: Sequence[str]) -> Array:
+        """(n,) each object's index in `classes`, or 0 if its class is not there."""
+        index = {name: k for k, name in enumerate(classes)}
+        return np.array([index.get(name, 0) for name in self.classes], int)
+
     def mask(self, index: int) -> Array:
         """One object as a boolean array of the image's size; all False if it has no outline."""
         full = np.zeros(self.shape, bool)

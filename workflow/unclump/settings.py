@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-Method = Literal["mser", "isoo"]
+Method = Literal["heatmap", "mser", "isoo"]
 Variant = Literal["DC", "B+I", "S+I"]
 Preset = Literal["default", "paper"]
 
@@ -58,7 +58,7 @@ class TrainingSettings(Section):
     """The settings that change what a model learns."""
 
     method: Method | None = None
-    """`mser` learns from dots, and `isoo` from outlines."""
+    """`heatmap` and `mser` learn from dots, and `isoo` from outlines."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds every random choice in training."""
     diameter: Positive | None = None
@@ -67,6 +67,8 @@ class TrainingSettings(Section):
     """`mser`: direct classification, or inference with the binary or the structured SVM."""
     steps: Count | None = None
     """Networks: the number of training steps. By default, the preset's."""
+    start_from: str | None = None
+    """Networks: the folder of an earlier model to go on from, in a third of the steps."""
     preset: Preset = "default"
     """`isoo`: `default` is sized for a CPU, and `paper` is the published network and schedule."""
     scale: Positive | None = None
@@ -80,11 +82,24 @@ class TrainingSettings(Section):
     semantic_classes: dict[int, str] = {}
     """`isoo`: names for the values in the `semantic` images, such as `{1: chlorosis}`."""
 
+    def steps_or(self, from_scratch: int) -> int:
+        return self.steps or (from_scratch // 3 if self.start_from else from_scratch)
+
 
 # The settings that only some methods read.
 METHOD_SETTINGS: dict[str, set[str]] = {
+    "heatmap": {"steps", "start_from"},
     "mser": {"variant"},
-    "isoo": {"steps", "preset", "scale", "depth", "shear_angle", "sigma", "semantic_classes"},
+    "isoo": {
+        "steps",
+        "start_from",
+        "preset",
+        "scale",
+        "depth",
+        "shear_angle",
+        "sigma",
+        "semantic_classes",
+    },
 }
 
 

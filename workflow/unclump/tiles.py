@@ -26,11 +26,19 @@ class Tile:
         pairs = zip(self.core, self.view, strict=True)
         return tuple(slice(c.start - v.start, c.stop - v.start) for c, v in pairs)
 
+    @property
+    def whole(self) -> tuple[slice, slice]:
+        """The view in its own coordinates."""
+        rows, columns = self.view
+        return slice(0, rows.stop - rows.start), slice(0, columns.stop - columns.start)
+
     def owns(self, points: Array) -> Array:
         """Which of the (n, 2) x, y points, in the view's coordinates, lie in the core."""
-        rows, columns = self.core_in_view
-        x, y = np.floor(points + 0.5).T
-        return (x >= columns.start) & (x < columns.stop) & (y >= rows.start) & (y < rows.stop)
+        return _within(points, *self.core_in_view)
+
+    def sees(self, points: Array) -> Array:
+        """Likewise for the whole view."""
+        return _within(points, *self.whole)
 
 
 def tiles(shape: Shape, size: int, margin: int, align: int = 1) -> Iterator[Tile]:
@@ -47,6 +55,11 @@ def tiles(shape: Shape, size: int, margin: int, align: int = 1) -> Iterator[Tile
 
 def round_up(value: float, step: int) -> int:
     return int(-(-value // step) * step)
+
+
+def _within(points: Array, rows: slice, columns: slice) -> Array:
+    x, y = np.floor(points + 0.5).T
+    return (x >= columns.start) & (x < columns.stop) & (y >= rows.start) & (y < rows.stop)
 
 
 def _spans(length: int, size: int, margin: int) -> list[tuple[slice, slice]]:

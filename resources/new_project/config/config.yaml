@@ -7,7 +7,7 @@ datasets:
 
 models:
   cells:
-    method: mser            # mser learns from dots; isoo learns from outlines, which may overlap
+    method: heatmap         # heatmap learns from dots; isoo learns from outlines, which may overlap
     train: annotated
     predict: [annotated]    # or [annotated, plate]
 

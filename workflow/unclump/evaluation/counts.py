@@ -36,6 +36,11 @@ class Tally(NamedTuple):
     def f1(self) -> float:
         return 2 * self.matched / (self.true + self.found) if self.true + self.found else math.nan
 
+    @property
+    def balance(self) -> float:
+        """The lower of precision and recall. It peaks where misses and extras cancel in a count."""
+        return self.matched / max(self.true, self.found, 1)
+
 
 def matched(true_index: Array, found_index: Array) -> int:
     """The size of the largest one-to-one matching among the allowed pairs."""
@@ -71,11 +76,11 @@ def pooled_curve(per_image: Iterable[Sequence[Tally]]) -> list[Tally]:
     return [Tally.pooled(tallies) for tallies in zip(*per_image, strict=True)]
 
 
-def steadiest_best(tallies: Sequence[Tally], width: float = 2.0) -> tuple[int, float]:
-    """The index and F1 of the best of evenly spaced thresholds, after smoothing over `width`.
+def steadiest_best(merits: ArrayLike, width: float = 2.0) -> int:
+    """The index of the best of evenly spaced thresholds, after smoothing over `width` of them.
 
     With few objects the raw curve is jagged or flat on top, and its first peak is luck.
     """
-    smooth = gaussian_filter1d(np.nan_to_num([t.f1 for t in tallies]), width, mode="nearest")
+    smooth = gaussian_filter1d(np.nan_to_num(np.asarray(merits, float)), width, mode="nearest")
     best = np.flatnonzero(smooth >= smooth.max() - 1e-6)
-    return int(best[len(best) // 2]), float(smooth.max())
+    return int(best[len(best) // 2])

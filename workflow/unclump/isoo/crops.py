@@ -10,7 +10,13 @@ from torch import Tensor
 from unclump.examples import Example
 from unclump.isoo.plan import Plan
 from unclump.isoo.references import reference_points
-from unclump.nets.augment import Warp, change_intensity, random_centre, sample, sample_input
+from unclump.nets.augment import (
+    Warp,
+    change_intensity,
+    random_centre,
+    sample,
+    sample_input,
+)
 from unclump.nets.tiling import network_input
 from unclump.normalise import Normaliser
 from unclump.objects import Array, Outline, Shape, values_at
@@ -105,9 +111,7 @@ class Scene:
             points=torch.tensor(rescale_points(points, full, shape)).float(),
             spreads=torch.tensor(vagueness * plan.scale).float().clamp(min=PEAK_SIGMA),
             rims=torch.tensor(rescale_points(rims, full, shape)).float(),
-            labels=torch.tensor(np.searchsorted(plan.classes, objects.classes)).clamp(
-                max=len(plan.classes) - 1
-            ),
+            labels=torch.tensor(objects.labels(plan.classes)),
             learned=torch.tensor(values_at(region, objects.points)),
             certain=torch.tensor(~uncertain),
         )

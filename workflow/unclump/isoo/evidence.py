@@ -37,7 +37,7 @@ def _read_tile(
     network: Network, outputs: Outputs, tile: Tile, plan: Plan, lowest: float
 ) -> tuple[Array, ...]:
     points, scores, labels, voters = find_points(
-        outputs.detection[0].softmax(dim=0).cpu().numpy(), plan
+        outputs.detection[0, :, *tile.whole].softmax(dim=0).cpu().numpy(), plan
     )
     kept = np.flatnonzero(tile.owns(points) & (scores > lowest))
     sizes = [_box_size(network, outputs, voters[k], plan) for k in kept]

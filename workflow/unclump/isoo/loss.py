@@ -15,7 +15,7 @@ from unclump.isoo.shear import cut_windows, sheared_targets
 from unclump.nets.peaks import distances
 
 # Each term is a mean over pixels, most of them easy. These bring the terms to a like size.
-DETECTION_WEIGHT, BOX_WEIGHT, VOLUME_WEIGHT, SEMANTIC_WEIGHT = 20.0, 0.5, 3.0, 0.5
+DETECTION_WEIGHT, BOX_WEIGHT, VOLUME_WEIGHT, SEMANTIC_WEIGHT = 20.0, 0.5, 10.0, 0.5
 REFINED_PIXELS = 80_000  # a step refines as many objects as fit in this
 POINT_DRIFT = 1.7  # in peak widths
 

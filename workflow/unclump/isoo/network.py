@@ -9,10 +9,9 @@ from torch import Tensor, nn
 from unclump.isoo.plan import BOX_STEPS, Plan
 from unclump.isoo.shear import cut_windows, layer_offsets, unshear, window_pixels
 from unclump.nets.plan import Architecture
-from unclump.nets.unet import Decoder, Encoder
+from unclump.nets.unet import RARE, Decoder, Encoder, head
 
 REFINER_FEATURES = 12
-RARE = -4.0  # heads for rare events start out saying "no"
 
 
 class Outputs(NamedTuple):
@@ -39,11 +38,11 @@ class Network(nn.Module):
         self.detection_decoder = Decoder(plan.detection_widths, plan.architecture)
         self.segmentation_decoder = Decoder(plan.segmentation_widths, plan.architecture)
         detecting, segmenting = plan.detection_widths[0], plan.segmentation_widths[0]
-        self.detection = _head(detecting, [0.0] + [RARE] * len(plan.classes))
+        self.detection = head(detecting, [0.0] + [RARE] * len(plan.classes))
         self.boxes = nn.Linear(detecting, 2 * (BOX_STEPS + 1))
         nn.init.constant_(self.boxes.bias, RARE)
-        self.volumes = _head(segmenting, [RARE] * 2 * plan.depth)
-        self.semantic = _head(segmenting, [0.0] + [RARE] * len(plan.patch_classes))
+        self.volumes = head(segmenting, [RARE] * 2 * plan.depth)
+        self.semantic = head(segmenting, [0.0] + [RARE] * len(plan.patch_classes))
         self.refiner = Refiner(plan, plan.refiner) if plan.refiner else None
 
     def forward(self, image: Tensor) -> Outputs:
@@ -102,9 +101,3 @@ def expected_sizes(box_logits: Tensor, plan: Plan) -> Tensor:
     """(n, 2) widths and heights in working pixels, as the mean over the box steps."""
     steps = torch.arange(BOX_STEPS + 1, device=box_logits.device)
     return ((box_logits.softmax(dim=2) * steps).sum(dim=2) * plan.largest / BOX_STEPS).clamp(min=1)
-
-
-def _head(inputs: int, biases: list[float]) -> nn.Conv2d:
-    head = nn.Conv2d(inputs, len(biases), 1)
-    head.bias = nn.Parameter(torch.tensor(biases))
-    return head

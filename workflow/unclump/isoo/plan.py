@@ -110,16 +110,16 @@ def _default(settings: TrainingSettings, reach: float) -> dict:
         "sigma": settings.sigma or 0,
         "points": "peaks",
         "pivot": "reference",
-        "architecture": Architecture(widths=(16, 32, 64, 96), oversample=2),
+        "architecture": Architecture(widths=(24, 40, 64, 96), oversample=2),
         "detection_widths": (16, 16, 32),
         "segmentation_widths": (24, 32, 48),
         "refiner": Architecture(widths=(24, 32, 48), oversample=2),
         "thresholds": "validation",
-        "schedule": Schedule(steps=settings.steps or 2000, learning_rate=4e-3, weight_decay=0.05),
+        "schedule": Schedule(steps=settings.steps_or(2000), learning_rate=7e-3, weight_decay=0.05),
         "crop": crop,
         "batch": max(2, round(40_000 / crop**2)),
         "zoom": 0.15,
-        "stacking": 0.3,
+        "stacking": 0.5,
         "certain_only_steps": 0,
         "loss_stride": 2,
         "tile": 512,
@@ -128,7 +128,7 @@ def _default(settings: TrainingSettings, reach: float) -> dict:
 
 def _paper(settings: TrainingSettings, largest: float) -> dict:
     """Sections 3.1 to 3.4. The depth and σ default to those of the duckweed experiment."""
-    steps = settings.steps or 250_000
+    steps = settings.steps_or(250_000)
     widths = (64, 128, 256, 512, 1024)
     return {
         "window": round_up(largest, 2),

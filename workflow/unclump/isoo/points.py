@@ -8,7 +8,7 @@ from torch import Tensor
 
 from unclump.isoo.crops import Crop
 from unclump.isoo.plan import BOX_STEPS, Plan
-from unclump.nets.peaks import distances, find_peaks, gaussians, peak_targets
+from unclump.nets.peaks import classed_peaks, distances, gaussians, peak_targets
 from unclump.objects import Array
 
 DISK_RADIUS = 4.5
@@ -52,13 +52,10 @@ def find_points(probabilities: Array, plan: Plan) -> tuple[Array, Array, Array, 
     Returns their x, y positions, their scores, their class indices, and for each the (m, 2) x, y
     pixels that vote on its box.
     """
-    heat = 1 - probabilities[0]
     if plan.points == "peaks":
-        points, scores = find_peaks(heat, radius=1)
-        pixels = np.floor(points + 0.5).astype(int)
-        labels = probabilities[1:, pixels[:, 1], pixels[:, 0]].argmax(axis=0)
-        return points, scores, labels, list(pixels[:, None])
-    hard = probabilities.argmax(axis=0)
+        points, scores, labels = classed_peaks(probabilities, radius=1)
+        return points, scores, labels, list(np.floor(points + 0.5).astype(int)[:, None])
+    heat, hard = 1 - probabilities[0], probabilities.argmax(axis=0)
     parts = ndimage.value_indices(ndimage.label(hard)[0], ignore_value=0).values()
     return (
         np.reshape([(x.mean(), y.mean()) for y, x in parts], (-1, 2)),

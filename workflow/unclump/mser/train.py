@@ -38,7 +38,7 @@ def finish_model(
             curve(model, image, example.truth.points, name, plan.diameter / 2, OFFSETS)
             for image, example in (*training, *validation)
         ]
-        offsets[name] = float(OFFSETS[steadiest_best(pooled_curve(per_image))[0]])
+        offsets[name] = float(OFFSETS[steadiest_best([t.f1 for t in pooled_curve(per_image)])])
     return replace(model, offsets=offsets)
 
 

@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -11,10 +12,23 @@ from torch import Tensor, nn
 
 from unclump.errors import InputError
 from unclump.nets.plan import Schedule
+from unclump.objects import Array
 
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_REPORTS = 20
+
+
+@dataclass(frozen=True)
+class Run:
+    """What sets one training run apart from another with the same plan.
+
+    Attributes:
+        start: an earlier model's weights. Those that fit the network replace its random ones.
+    """
+
+    seed: int = 0
+    start: Mapping[str, Array] = field(default_factory=dict)
 
 
 def best_device() -> torch.device:
@@ -33,9 +47,10 @@ def fit(
     network: nn.Module,
     loss_at: Callable[[int, np.random.Generator], Tensor],
     schedule: Schedule,
-    seed: int,
-) -> list[float]:
-    """Train in place, and return each step's loss. A step's randomness is its own."""
+    run: Run,
+) -> None:
+    """Train in place. A step's randomness is its own."""
+    _start_from(network, run.start)
     on_best_device(network)
     network.train()
     kind = torch.optim.Adam if schedule.kind == "stepped" else torch.optim.AdamW
@@ -45,7 +60,7 @@ def fit(
     started = reported = time.monotonic()
     for step in range(schedule.steps):
         optimiser.param_groups[0]["lr"] = schedule.rate(step)
-        loss = loss_at(step, np.random.default_rng([seed, step]))
+        loss = loss_at(step, np.random.default_rng([run.seed, step]))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -57,7 +72,15 @@ def fit(
             _report(losses, schedule.steps, now - started)
             reported = now
     network.eval()
-    return losses
+
+
+def _start_from(network: nn.Module, weights: Mapping[str, Array]) -> None:
+    """The first and last layers may not fit, if the channels or the classes have changed."""
+    shapes = {name: value.shape for name, value in network.state_dict().items()}
+    fitting = {name: torch.tensor(w) for name, w in weights.items() if shapes.get(name) == w.shape}
+    network.load_state_dict(fitting, strict=False)
+    if weights:
+        log.info("%d of %d tensors start from the earlier model", len(fitting), len(shapes))
 
 
 def _report(losses: list[float], steps: int, seconds: float) -> None:

@@ -49,6 +49,13 @@ def find_peaks(heat: Array, radius: int) -> tuple[Array, Array]:
     return np.stack([x + dx, y + dy], axis=1), heat[y, x]
 
 
+def classed_peaks(probabilities: Array, radius: int) -> tuple[Array, Array, Array]:
+    """`find_peaks` for a (1 + classes, h, w) map, with each peak's class index too."""
+    points, heights = find_peaks(1 - probabilities[0], radius)
+    x, y = np.floor(points + 0.5).astype(int).T
+    return points, heights, probabilities[1:, y, x].argmax(axis=0)
+
+
 def _vertex(before: Array, centre: Array, after: Array) -> Array:
     """The top of the parabola through three values, kept within the middle one's pixel."""
     return ((after - before) / (2 * (2 * centre - before - after) + 1e-9)).clip(-0.499, 0.499)

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 from unclump.nets.plan import Architecture
 
+RARE = -4.0  # a bias with which a head for rare events starts out saying "no"
+
 
 def _layer(inputs: int, outputs: int, shape: Architecture, stride: int = 1) -> nn.Sequential:
     normed = shape.activation == "batch_norm_relu"
@@ -61,3 +63,10 @@ class Decoder(nn.Module):
                 skip = skip[..., cut:-cut, cut:-cut]
             features = level(torch.cat([skip, features], dim=1))
         return features
+
+
+def head(inputs: int, biases: list[float]) -> nn.Conv2d:
+    """A 1×1 convolution whose outputs start out at `biases`."""
+    convolution = nn.Conv2d(inputs, len(biases), 1)
+    convolution.bias = nn.Parameter(torch.tensor(biases))
+    return convolution

@@ -10,9 +10,10 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @cache
-def code_digest(module: str) -> str:
-    """A digest of a module, such as "steps.mser", and of all that it imports from this package."""
-    return text_digest("".join(_source(name) for name in sorted(imported_by(module))))[:16]
+def code_digest(*modules: str) -> str:
+    """A digest of modules, such as "steps.tables", and all that they import from this package."""
+    names = sorted({name for module in modules for name in imported_by(module)})
+    return text_digest("".join(map(_source, names)))[:16]
 
 
 def imported_by(module: str) -> set[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from unclump.card import read_card
 from unclump.datasets.registry import builtin_names
-from unclump.errors import Problems
+from unclump.errors import InputError, Problems
 from unclump.io.config import Configuration, read_configuration
 from unclump.io.sheets import as_path, match_images, read_sheet
 from unclump.paper.experiments import CONFIGURATION, PAPER_PRESET, adjustments
@@ -101,7 +101,26 @@ def _check_models(
         if model.load and not trained_here(as_path(model.load), settings):
             with problems.gathering(configuration.place("models", name, "load")):
                 read_card(as_path(model.load))
+        if model.start_from:
+            with problems.gathering(configuration.place("models", name, "start_from")):
+                _check_start(name, settings)
     for kind, folder in (("models", MODELS), ("datasets", "results")):
         names = [name.lower() for name in getattr(settings, kind)]
         if len(set(names)) < len(names):
             problems.append(f"two {kind} differ only in case, and could share a folder in {folder}")
+
+
+def _check_start(name: str, settings: Settings) -> None:
+    model = settings.models[name]
+    folder = as_path(str(model.start_from))
+    source = trained_here(folder, settings)
+    if source == name:
+        raise InputError(
+            "is this model's own folder, which training would replace; keep start_from,"
+            f" and give the model a new name, such as '{name}_2'"
+        )
+    earlier = settings.models[source].model_dump() if source else read_card(folder).settings
+    if (earlier["method"], earlier["preset"]) != (model.method, model.preset):
+        raise InputError(
+            f"is a model of the method {earlier['method']} and the preset {earlier['preset']}"
+        )

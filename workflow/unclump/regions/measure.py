@@ -40,3 +40,23 @@ def region_mask(forest: Forest, rank: Array, node: int) -> Outline:
     top, left, bottom, right = forest.box[node].tolist()
     within = rank[top : bottom + 1, left : right + 1]
     return Outline(top, left, (within >= forest.start[node]) & (within < forest.stop[node]))
+
+
+def edges(forest: Forest, plane: Array) -> tuple[Array, Array]:
+    """For each region, the mean outward rise of `plane` across its edge, and that edge's length.
+
+    Summed over a region, the steps between its own pixels cancel, and leave those across its
+    edge. Their signs, summed likewise, leave the edge's length.
+    """
+    rise, length = np.zeros(plane.shape, np.float32), np.zeros(plane.shape, np.int8)
+    levels = forest.levels.astype(np.int16)
+    for near, far in (np.s_[:-1, :], np.s_[1:, :]), (np.s_[:, :-1], np.s_[:, 1:]):
+        for total, step in (
+            (rise, plane[far] - plane[near]),
+            (length, np.sign(levels[far] - levels[near])),
+        ):
+            total[near] += step
+            total[far] -= step
+    rises, lengths = (region_sums(forest, total.ravel()[forest.order]) for total in (rise, length))
+    lengths = np.maximum(lengths, 1)
+    return rises / lengths, lengths

@@ -12,7 +12,7 @@ from unclump.objects import Objects
 from unclump.samples import Sample, read_manifest
 from unclump.steps.batches import Result, model_folder, read_results
 
-OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "area"]
+OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "outline", "area"]
 
 
 def write(model: Path, manifest: Path, found: list[Path], counts: Path) -> None:
@@ -67,5 +67,6 @@ def _object_rows(sample: Sample, objects: Objects) -> Iterator[dict[str, Any]]:
             "y": points[index][1],
             "class": name,
             "score": scores[index],
+            "outline": "found" if outline else "none",
             "area": outline.area if outline else None,
         }

@@ -1,0 +1,15 @@
+"""Runs a benchmark by name. Run these by hand, on an idle machine.
+
+    python3 do benchmark accuracy METHOD DATASET [--seed N ...] [--mirror FOLDER] [--cores N]
+    python3 do benchmark mser_speed [--mirror FOLDER]
+
+Each works in a project folder of its own under results/benchmarks, and prints a table.
+"""
+
+import sys
+from importlib import import_module
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    import_module(sys.argv.pop(1)).main()

@@ -1,0 +1,45 @@
+rule heatmap_train:
+    input:
+        unpack(lesson),
+        start=earlier_model,
+    output:
+        card="results/models/{model}/model.json",
+        weights="results/models/{model}/weights.safetensors",
+    log:
+        "results/logs/heatmap_train/{model}.log",
+    wildcard_constraints:
+        model=one_of(project.trained("heatmap")),
+    conda:
+        TORCH_ENV
+    threads: 4
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(60),
+        gpu=1,
+    params:
+        code=code_digest("steps.heatmap_training"),
+    shell:
+        "{STEP} heatmap_training.fit --examples {input.examples:q} --settings {input.settings:q}"
+        " --start {input.start:q} --card {output.card:q} 2>&1 | tee {log:q}"
+
+
+rule heatmap_predict:
+    input:
+        model=model_file,
+        batch=MANIFEST,
+    output:
+        "results/work/found/heatmap/{model}/{batch}.zip",
+    log:
+        "results/logs/heatmap_predict/{model}/{batch}.log",
+    conda:
+        TORCH_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(60),
+        gpu=1,
+    params:
+        code=code_digest("steps.inference", "heatmap.model"),
+    shell:
+        "{STEP} inference.predict --model {input.model:q} --batch {input.batch:q}"
+        " --out {output:q} 2>&1 | tee {log:q}"

@@ -1,0 +1,113 @@
+"""Training a `heatmap` model, and choosing its threshold."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unclump.evaluation.counts import pooled_curve, steadiest_best
+from unclump.evaluation.points import tally_points
+from unclump.examples import Example, drawing_odds, for_thresholds
+from unclump.heatmap.model import Model, make_network
+from unclump.heatmap.plan import Plan
+from unclump.nets.augment import (
+    Warp,
+    change_intensity,
+    random_centre,
+    sample,
+    sample_input,
+)
+from unclump.nets.loop import Run, device_of, fit
+from unclump.nets.peaks import gaussians, peak_targets
+from unclump.nets.tiling import network_input
+from unclump.objects import Array, Shape, values_at
+from unclump.scaling import rescale_points, resize, scaled_shape
+
+log = logging.getLogger(__name__)
+
+THRESHOLDS = np.linspace(0.06, 0.8, 38).round(2)
+LOSS_WEIGHT = 20.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A training image at the working scale. `learned` are the points inside its region."""
+
+    shape: Shape
+    image: Tensor
+    known: Tensor
+    points: Tensor
+    labels: Tensor
+    learned: Array
+
+    @classmethod
+    def of(cls, example: Example, plan: Plan) -> Self:
+        objects, full = example.objects, example.objects.shape
+        shape = scaled_shape(full, plan.scale)
+        region = np.ones(full, bool) if example.region is None else example.region
+        points = rescale_points(objects.points, full, shape)
+        return cls(
+            shape=shape,
+            image=network_input(
+                plan.normaliser(example.image), shape, plan.architecture
+            ).contiguous(),
+            known=torch.from_numpy(resize(region, shape))[None, None],
+            points=torch.tensor(points).float(),
+            labels=torch.tensor(objects.labels(plan.classes)),
+            learned=points[values_at(region, objects.points)],
+        )
+
+    def random_crop(self, plan: Plan, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """An input, its class probabilities, and where those are known."""
+        centre = random_centre(self.learned, self.shape, plan.crop, rng)
+        warp = Warp.random(plan.crop, centre, plan.zoom, rng)
+        grid = warp.grid()
+        near = (self.points - warp.centre).norm(dim=1) < plan.crop
+        peaks = gaussians(warp.to_crop(self.points[near]), plan.sigma, plan.crop)
+        return (
+            change_intensity(sample_input(self.image, grid, self.shape, plan.architecture), rng),
+            peak_targets(peaks, self.labels[near], len(plan.classes)),
+            sample(self.known, grid[None], self.shape)[0, 0],
+        )
+
+
+def train(
+    training: Sequence[Example], validation: Sequence[Example], plan: Plan, run: Run
+) -> Model:
+    scenes, odds = [Scene.of(example, plan) for example in training], drawing_odds(training)
+    torch.manual_seed(run.seed)
+    network = make_network(plan)
+
+    def loss_at(_step: int, rng: np.random.Generator) -> Tensor:
+        crops = [
+            scenes[k].random_crop(plan, rng) for k in rng.choice(len(odds), plan.batch, p=odds)
+        ]
+        images, targets, known = (
+            torch.stack(t).to(device_of(network)) for t in zip(*crops, strict=True)
+        )
+        logits = network(images.contiguous(memory_format=torch.channels_last))
+        return LOSS_WEIGHT * (F.cross_entropy(logits, targets, reduction="none") * known).mean()
+
+    fit(network, loss_at, plan.schedule, run)
+    lenient = Model(plan, THRESHOLDS[0], network)
+    return Model(plan, choose_threshold(lenient, for_thresholds(training, validation)), network)
+
+
+def choose_threshold(model: Model, validation: Sequence[Example]) -> float:
+    per_image, radius = [], model.plan.diameter / 2
+    for example in validation:
+        found = model.detect(model.plan.normaliser(example.image)).inside(example.region)
+        dots = example.truth.points
+        per_image.append(
+            [tally_points(dots, found.points[found.scores > t], radius) for t in THRESHOLDS]
+        )
+    curve = pooled_curve(per_image)
+    index = steadiest_best([tally.f1 + tally.balance for tally in curve])
+    f1 = curve[index].f1
+    log.info("The threshold %.2f gives an F1 of %.3f on validation images", THRESHOLDS[index], f1)
+    return float(THRESHOLDS[index])
