@@ -17,3 +17,6 @@ dependencies:
   - scikit-learn=1.9.1
   - scipy=1.17.1
   - tifffile=2026.9.20
+  - pycocotools=2.0.11
+  - roifile=2026.2.10
+  - shapely=2.1.2

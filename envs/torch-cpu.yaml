@@ -13,3 +13,6 @@ dependencies:
   - scipy=1.17.1
   - tifffile=2026.9.20
   - pytorch-cpu=2.13.0
+  - pycocotools=2.0.11
+  - roifile=2026.2.10
+  - shapely=2.1.2

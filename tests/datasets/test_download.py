@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from support import SHARED, needs_shared, write
+from unclump.completeness import find_gaps
 from unclump.datasets.download import fetch
 from unclump.datasets.registry import Entry, public_datasets
 from unclump.errors import InputError, Problems
@@ -109,5 +110,6 @@ def test_each_public_set_has_its_published_images_and_objects(tmp_path, name, tr
     for split, expected in (("train", train), ("test", test)):
         examples = [read_example(sample) for sample in samples if sample.split == split]
         assert (len(examples), sum(len(e.objects) for e in examples)) == expected
+        assert split == "test" or not find_gaps(examples)
         if name == "isbi2015" and split == "train":
             assert sum(e.uncertain.sum() for e in examples) == 92

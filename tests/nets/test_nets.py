@@ -21,11 +21,11 @@ def test_tiles_give_the_output_of_the_whole_image(shape):
     torch.manual_seed(0)
     network = torch.nn.Sequential(Encoder(1, shape), Decoder(shape.widths[:-1], shape))
     network.double().eval()
-    image = torch.randn(1, 171 * shape.oversample, 150 * shape.oversample).double()
+    image = torch.randn(171 * shape.oversample, 150 * shape.oversample, 1).double().numpy()
 
     def run(size):
         result = torch.full((4, 171, 150), torch.nan).double()
-        for tile, part in input_tiles(image, shape, size, margin=0):
+        for tile, part in input_tiles(image, (171, 150), shape, size, margin=0):
             result[:, *tile.core] = network(part)[0, :, *tile.core_in_view].detach()
         return result
 

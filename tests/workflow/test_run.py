@@ -132,5 +132,5 @@ def test_an_edited_annotation_retrains_but_not_while_another_is_faulty(project):
     assert "mser_structured_svm" in jobs and "isoo_train" not in jobs
     write(project / "cells/cells_06.csv", "x,y\n5,five\n")
     output = snakemake(project, ok=False)
-    assert jobs_in(output) == ["read_samples"]
+    assert set(jobs_in(output)) == {"read_samples", "draw_annotations"}
     assert "samples.csv, row 7: cells/cells_06.csv, row 2: y is 'five'" in output[-600:]

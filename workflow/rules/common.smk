@@ -39,6 +39,7 @@ MIRROR = shlex.quote(str(as_path(project.settings.mirror))) if project.settings.
 SCIENCE_ENV = "../../envs/science.yaml"
 TORCH_ENV = "../../envs/torch-cpu.yaml"
 
+EXPORT_FOLDERS = {"fiji": "rois", "qupath": "qupath", "napari": "napari", "labels": "labels"}
 FOLD = r"(\.fold\d+)?"
 MANIFEST = "results/work/manifests/{batch}.json"
 PREDICTIONS = "results/predictions/{model}/{dataset}"
@@ -100,6 +101,19 @@ def match_radius(wildcards):
     return project.match_radius(wildcards.dataset) or ""
 
 
+def batch_results(wildcards):
+    method = project.method(wildcards.model)
+    return f"results/work/found/{method}/{wildcards.model}/{wildcards.batch}.zip"
+
+
+def annotation_pictures(wildcards):
+    used = {
+        d for m in map(project.model, project.own_models()) for d in m.train + m.datasets_to_predict
+    }
+    annotated = [d for d in sorted(used) if any(s.annotated for s in project.samples(d))]
+    return [f"results/work/annotations/{dataset}" for dataset in annotated]
+
+
 def all_results(wildcards):
     predictions = [PREDICTIONS.format(model=m, dataset=d) for m, d in project.pairs()]
     evaluations = {
@@ -110,7 +124,15 @@ def all_results(wildcards):
     return {
         "models": [project.model_file(model) for model in project.own_models()],
         "counts": [f"{folder}/counts.csv" for folder in predictions],
-        "overlays": [f"{folder}/overlays" for folder in predictions],
+        "charts": [f"{folder}/counts.png" for folder in predictions],
+        "overlays": [f"results/work/overlays/{m}/{d}" for m, d in project.pairs()],
+        "exports": [
+            f"{folder}/{EXPORT_FOLDERS[tool]}/.unclump/{batch}.done"
+            for folder, (_, dataset) in zip(predictions, project.pairs())
+            for tool in project.settings.export
+            for batch in project.batches(dataset)
+        ],
+        "annotations": annotation_pictures(wildcards),
         "scores": [f"{folder}/summary.csv" for folder in evaluations],
         "curves": [f"{f}/variants.csv" for f, method in evaluations.items() if method == "mser"],
     }

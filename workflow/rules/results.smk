@@ -4,6 +4,7 @@ rule write_tables:
         model=model_file,
     output:
         counts=reported(PREDICTIONS + "/counts.csv", "counts", "Tables"),
+        totals=reported(PREDICTIONS + "/totals.csv", "totals", "Tables"),
         objects=PREDICTIONS + "/objects.csv",
         instances=PREDICTIONS + "/instances.json",
     log:
@@ -21,13 +22,36 @@ rule write_tables:
         " --found {input.found:q} --counts {output.counts:q} 2>&1 | tee {log:q}"
 
 
+rule export:
+    input:
+        batch=MANIFEST,
+        found=batch_results,
+    output:
+        PREDICTIONS + "/{folder}/.unclump/{batch}.done",
+    log:
+        "results/logs/export/{model}/{dataset}/{folder}/{batch}.log",
+    wildcard_constraints:
+        folder="|".join(EXPORT_FOLDERS.values()),
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.exports"),
+    shell:
+        "{STEP} exports.write --batch {input.batch:q} --found {input.found:q}"
+        " --annotated {ANNOTATED:q} --done {output:q} 2>&1 | tee {log:q}"
+
+
 rule draw_overlays:
     input:
         unpack(overlay_inputs),
         model=model_file,
     output:
         reported(
-            directory(PREDICTIONS + "/overlays"),
+            directory("results/work/overlays/{model}/{dataset}"),
             "overlay",
             "Overlays",
             patterns=["{sample}.png"],
@@ -43,9 +67,33 @@ rule draw_overlays:
         runtime=growing(30),
     params:
         code=code_digest("steps.overlays"),
+        shown=PREDICTIONS + "/overlays",
     shell:
-        "{STEP} overlays.draw --model {input.model:q} --manifest {input.manifest:q}"
-        " --found {input.found:q} --out {output:q} 2>&1 | tee {log:q}"
+        "{STEP} overlays.found --model {input.model:q} --manifest {input.manifest:q}"
+        " --found {input.found:q} --out {output:q} --shown {params.shown} 2>&1 | tee {log:q}"
+
+
+rule draw_charts:
+    input:
+        counts=rules.write_tables.output.counts,
+        objects=rules.write_tables.output.objects,
+    output:
+        counts_plot=reported(PREDICTIONS + "/counts.png", "counts_by_column", "Plots"),
+        sizes_plot=reported(PREDICTIONS + "/sizes.png", "sizes", "Plots"),
+    log:
+        "results/logs/draw_charts/{model}/{dataset}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.charts"),
+    shell:
+        "{STEP} charts.draw --counts {input.counts:q} --objects {input.objects:q}"
+        " --counts_plot {output.counts_plot:q} --sizes_plot {output.sizes_plot:q}"
+        " 2>&1 | tee {log:q}"
 
 
 rule evaluate:
@@ -54,6 +102,7 @@ rule evaluate:
     output:
         summary=reported(EVALUATION + "/summary.csv", "summary", "Scores{scheme}"),
         per_image=reported(EVALUATION + "/per_image.csv", "per_image", "Scores{scheme}"),
+        worst=reported(EVALUATION + "/worst.png", "worst_images", "Scores{scheme}"),
         tolerance=EVALUATION + "/tolerance.csv",
         figure=reported(EVALUATION + "/tolerance.png", "tolerance", "Scores{scheme}"),
     log:
@@ -70,13 +119,35 @@ rule evaluate:
     shell:
         "{STEP} evaluation.score --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --summary {output.summary:q} --per_image {output.per_image:q}"
-        " --tolerance {output.tolerance:q} --figure {output.figure:q} --radius {params.radius}"
+        " --tolerance {output.tolerance:q} --figure {output.figure:q} --worst {output.worst:q} --radius {params.radius}"
+        " 2>&1 | tee {log:q}"
+
+
+rule write_report:
+    input:
+        unpack(all_results),
+    output:
+        "results/report.html",
+    log:
+        "results/logs/write_report.log",
+    localrule: True
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(10),
+    params:
+        code=code_digest("steps.report"),
+    shell:
+        "{STEP} report.write --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
 
 rule summarise:
     input:
         unpack(all_results),
+        report=rules.write_report.output,
     output:
         "results/summary.txt",
     log:
@@ -91,6 +162,6 @@ rule summarise:
     params:
         code=code_digest("steps.summary"),
     shell:
-        "{STEP} summary.write --models {input.models:q}"
+        "{STEP} summary.write --models {input.models:q} --report {input.report:q}"
         " --counts {input.counts:q} --scores {input.scores:q}"
         " --out {output:q} 2>&1 | tee {log:q}"

@@ -17,3 +17,38 @@ rule read_samples:
     shell:
         "{STEP} samples.read_and_split --manifest {input.manifest:q} --annotated {ANNOTATED:q}"
         " --out {output:q} 2>&1 | tee {log:q}"
+
+
+rule draw_annotations:
+    input:
+        manifest=lambda wildcards: project.annotation_manifest(wildcards.dataset),
+    output:
+        report(
+            directory("results/work/annotations/{dataset}"),
+            caption="../report/annotation.rst",
+            category="Annotations",
+            subcategory="{dataset}",
+            patterns=["{sample}.png"],
+            labels={"sample": "{sample}"},
+        ),
+    log:
+        "results/logs/draw_annotations/{dataset}.log",
+    priority: 2  # so that the pictures are there to check while a model trains
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_digest("steps.overlays"),
+        shown="results/annotations/{dataset}",
+    shell:
+        "{STEP} overlays.annotated --manifest {input.manifest:q} --out {output:q}"
+        " --shown {params.shown} 2>&1 | tee {log:q}"
+
+
+rule annotations:
+    input:
+        annotation_pictures,
+    localrule: True

@@ -17,7 +17,7 @@ _HOMES = {
     "Objects": "unclump.objects",
     "load": "unclump.models",
     "read_annotation": "unclump.io.annotations",
-    "read_image": "unclump.io.images",
+    "read_image": "unclump.io.pictures",
 }
 __all__ = list(_HOMES)
 

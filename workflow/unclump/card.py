@@ -31,6 +31,7 @@ class Card(BaseModel):
     classes: list[str]
     patch_classes: dict[int, str]
     diameter: float
+    pixel_size_um: float | None
     settings: dict[str, Any]
     model: dict[str, Any]
     versions: dict[str, str]

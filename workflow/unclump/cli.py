@@ -2,41 +2,38 @@
 
 import argparse
 import os
-import shutil
 import sys
 from pathlib import Path
 
 from unclump import ROOT, __version__
-
-TEMPLATE = ROOT / "resources" / "new_project"
+from unclump.errors import InputError
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="unclump", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    starter = commands.add_parser("init", help="start a project folder")
-    starter.add_argument("folder", type=Path)
+    init = commands.add_parser("init", help="start a project folder")
+    init.add_argument("folder", type=Path)
+    init.add_argument("--images", type=Path, help="a folder of images, and perhaps annotations")
+    init.add_argument("--annotations", type=Path, help="a folder of annotations, if they are apart")
+    init.add_argument("--pattern", help="file names, such as '{well}_s{site}_w{channel}.tif'")
     commands.add_parser("run", help="run the workflow here; arguments go to Snakemake")
     if sys.argv[1:2] == ["run"]:
         run(sys.argv[2:])
+    options = parser.parse_args()
+    if (options.annotations or options.pattern) and not options.images:
+        parser.error("--annotations and --pattern need --images")
+    from unclump.starter.project import start  # `run` must work without the scientific libraries
+
     try:
-        init(parser.parse_args().folder)
+        print(
+            *start(options.folder, options.images, options.annotations, options.pattern), sep="\n"
+        )
+    except InputError as error:
+        sys.exit(error.report())
     except OSError as error:
-        sys.exit(f"{error.filename}: cannot be written ({error.strerror})")
-
-
-def init(folder: Path) -> None:
-    """Copy the template, and leave alone any file that is already there."""
-    for source in sorted(path for path in TEMPLATE.rglob("*") if path.is_file()):
-        target = folder / source.relative_to(TEMPLATE)
-        if target.exists():
-            print(f"Kept   {target}")
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
-            print(f"Wrote  {target}")
-    print(f"List your images in samples.csv, then run 'unclump run' in {folder}")
+        sys.exit(f"{error.filename}: {error.strerror}")
 
 
 def run(arguments: list[str]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from unclump.objects import Array, Objects
 from unclump.samples import VALIDATION_SHARE
+from unclump.scaling import outline_above, rescale_points, resize, scaled_shape, zoom_between
 
 FEWEST_VALIDATION_OBJECTS = 8
 
@@ -30,11 +31,46 @@ class Example:
     landmarks: Array | None = None
     semantic: Array | None = None
     uncertain: Array | None = None
+    pixel_size_um: float | None = None
 
     @property
     def truth(self) -> Objects:
         """The objects that count."""
         return self.objects.inside(self.region)
+
+
+def at_pixel_size(example: Example, size_um: float | None) -> Example:
+    """The example as another objective would show it, if both pixel sizes are known."""
+    full = example.objects.shape
+    shape = scaled_shape(full, zoom_between(example.pixel_size_um, size_um))
+    if shape == full:
+        return example
+    nearest = np.ix_(
+        *(
+            ((np.arange(new) + 0.5) * old / new).astype(int)
+            for new, old in zip(shape, full, strict=True)
+        )
+    )
+    objects, landmarks = example.objects, example.landmarks
+    # An object that would shrink to nothing keeps its faint trace.
+    outlines = tuple(
+        o
+        and (
+            outline_above(0.5, o.mask, o.top, o.left, full, shape)
+            or outline_above(0, o.mask, o.top, o.left, full, shape)
+        )
+        for o in objects.outlines
+    )
+    points = rescale_points(objects.points, full, shape)
+    return replace(
+        example,
+        image=resize(example.image, shape),
+        objects=replace(objects, shape=shape, points=points, outlines=outlines),
+        region=None if example.region is None else example.region[nearest],
+        landmarks=None if landmarks is None else rescale_points(landmarks, full, shape),
+        semantic=None if example.semantic is None else example.semantic[nearest],
+        pixel_size_um=size_um,
+    )
 
 
 def split_off_strip(example: Example, side: int) -> tuple[Example, Example]:

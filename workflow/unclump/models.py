@@ -14,6 +14,7 @@ from unclump.card import CARD, FORMAT_VERSION, WEIGHTS, Card, Source, read_card
 from unclump.errors import InputError
 from unclump.io.files import content_digest, replacing, write_text
 from unclump.objects import Array, Objects
+from unclump.scaling import zoom_between
 from unclump.settings import Method, TrainingSettings
 
 RECORDED_VERSIONS = ("unclump", "numpy", "scipy", "numba", "sklearn", "cvxpy", "torch")
@@ -29,23 +30,34 @@ class Model(Protocol):
     def predict(self, image: Array) -> Objects:
         """Find the objects in a 2D or channels-last image."""
 
+    def zoomed(self, zoom: float) -> "Model":
+        """The model for images that must be resized by `zoom` to match its training images."""
+
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """Plain values for model.json, and named arrays for the weights file."""
 
 
-def load(folder: str | Path) -> Model:
-    """Open a model folder. Only its own method's libraries are imported."""
+def load(folder: str | Path, pixel_size_um: float | None = None) -> Model:
+    """Open a model folder. Only its own method's libraries are imported.
+
+    `pixel_size_um` is that of the images to come, if it may differ from the training images'.
+    """
     folder = Path(folder)
     card = read_card(folder)
     kind = import_module(f"unclump.{card.method}.model").Model
     try:
-        return kind.restore(card.model, load_file(folder / WEIGHTS))
+        model = kind.restore(card.model, load_file(folder / WEIGHTS))
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{folder / CARD}: is damaged; copy or train the model again") from error
+    return model.zoomed(zoom_between(pixel_size_um, card.pixel_size_um))
 
 
 def save_model(
-    folder: Path, model: Model, settings: TrainingSettings, training: Sequence[Source]
+    folder: Path,
+    model: Model,
+    settings: TrainingSettings,
+    training: Sequence[Source],
+    pixel_size_um: float | None,
 ) -> None:
     """The card is written last, so that a folder with a card is whole."""
     description, weights = model.export()
@@ -58,6 +70,7 @@ def save_model(
         classes=model.plan.classes,
         patch_classes=getattr(model.plan, "patch_classes", {}),
         diameter=model.plan.diameter,
+        pixel_size_um=pixel_size_um,
         settings=settings.model_dump(),
         model=description,
         versions={"python": platform.python_version()}

@@ -44,7 +44,8 @@ class Normaliser(BaseModel, frozen=True):
             median, spread = _median_and_spread(plane)
             np.subtract(plane, np.float64(median), out=out, casting="unsafe")
             out /= max(spread, floor * pixel_noise(plane)) or 1.0
-        np.nan_to_num(result, copy=False, posinf=0, neginf=0)
+            if plane.dtype.kind == "f":
+                _patch_holes(out)
         return np.clip(result, -LIMIT, LIMIT, out=result)
 
 
@@ -65,7 +66,8 @@ def with_channels(image: Array, count: int) -> Array:
     if image.shape[2] == count or (count == 1 and distinct_channels(image) == 1):
         return image[..., :count]
     raise InputError(
-        f"the image has {image.shape[2]} channel(s), but the model learns from images with {count}"
+        f"the image has {image.shape[2]} channel(s), but the model learns from images with {count};"
+        " choose them with 'channels'"
     )
 
 
@@ -85,6 +87,17 @@ def pixel_noise(plane: Array) -> float:
         power = np.square(np.diff(np.diff(blocks, axis=2), axis=3)).mean(axis=(2, 3))
     power = power[np.isfinite(power) & (power > 0)]
     return float(np.sqrt(np.quantile(power, 0.25)) / 2) if len(power) else 0.0
+
+
+def _patch_holes(plane: Array) -> None:
+    """Give NaN and infinite pixels their neighbours' mean, so that they cannot split a cell."""
+    y, x = np.nonzero(holes := ~np.isfinite(plane))
+    plane[holes] = 0
+    total, count = np.zeros(len(y)), np.zeros(len(y))
+    for down, right in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+        near = (y + down).clip(0, plane.shape[0] - 1), (x + right).clip(0, plane.shape[1] - 1)
+        total, count = total + plane[near], count + ~holes[near]
+    plane[holes] = total / count.clip(1)
 
 
 def _sampling_step(plane: Array) -> int:

@@ -56,6 +56,13 @@ class Outline:
     def centroid(self) -> Array:
         return self.pixels.mean(axis=0)
 
+    def holds(self, points: Array) -> Array:
+        """Which of the (n, 2) x, y points lie on the object."""
+        x, y = (np.rint(points).astype(int) - (self.left, self.top)).T
+        inside = (x >= 0) & (y >= 0) & (x < self.mask.shape[1]) & (y < self.mask.shape[0])
+        inside[inside] = self.mask[y[inside], x[inside]]
+        return inside
+
     def intersection(self, other: "Outline") -> int:
         """The number of pixels in both."""
         top, bottom = max(self.top, other.top), min(self.bottom, other.bottom)
@@ -81,6 +88,7 @@ class Objects:
         outlines: an Outline or None for each object.
         names: (n,) what an annotation calls each object; empty strings in predictions.
         patches: connected areas of the semantic sub-task's classes, which are not counted.
+        region: (h, w) the annotated part of the image, if the annotation itself outlines one.
     """
 
     shape: Shape
@@ -90,6 +98,7 @@ class Objects:
     outlines: tuple[Outline | None, ...]
     names: Array
     patches: "Objects | None" = None
+    region: Array | None = None
 
     @classmethod
     def of(

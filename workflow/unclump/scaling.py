@@ -14,6 +14,12 @@ def scaled_shape(shape: tuple[int, ...], scale: float) -> Shape:
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
 
 
+def zoom_between(pixel_size: float | None, wanted: float | None) -> float:
+    """The factor that resizes pixels of one size to another; 1 if either is unknown or near."""
+    zoom = pixel_size / wanted if pixel_size and wanted else 1.0
+    return 1.0 if abs(math.log(zoom)) < 0.03 else zoom
+
+
 def resize(image: Array, shape: Shape) -> Array:
     """(h, w) or (h, w, channels) -> float32 of the given height and width."""
     if image.shape[:2] == shape:
@@ -22,6 +28,23 @@ def resize(image: Array, shape: Shape) -> Array:
         return np.stack([resize(image[..., c], shape) for c in range(image.shape[2])], axis=-1)
     picture = Image.fromarray(image.astype(np.float32, copy=False))
     return np.array(picture.resize(shape[::-1], BILINEAR))
+
+
+def resize_part(image: Array, shape: Shape, rows: slice, columns: slice) -> Array:
+    """`resize(image, shape)[rows, columns]` for (h, w, c), without resizing the rest."""
+    if image.shape[:2] == shape:
+        return image[rows, columns]
+    zoom = np.divide(shape, image.shape[:2])
+    start, stop = np.transpose([rows.indices(shape[0])[:2], columns.indices(shape[1])[:2]])
+    top, left = corner = np.floor(start / zoom - 2 / zoom - 2).astype(int).clip(0)
+    bottom, right = np.ceil(stop / zoom + 2 / zoom + 2).astype(int)
+    part = image[top:bottom, left:right]
+    (y0, x0), (y1, x1) = start / zoom - corner, np.minimum(stop / zoom - corner, part.shape[:2])
+    height, width = (stop - start).tolist()
+    planes = (Image.fromarray(part[..., c]) for c in range(image.shape[2]))
+    return np.stack(
+        [p.resize((width, height), BILINEAR, (x0, y0, x1, y1)) for p in planes], axis=-1
+    )
 
 
 def rescale_points(points: Array, source: Shape, target: Shape) -> Array:

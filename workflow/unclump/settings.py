@@ -7,6 +7,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 Method = Literal["heatmap", "mser", "isoo"]
 Variant = Literal["DC", "B+I", "S+I"]
 Preset = Literal["default", "paper"]
+StackRule = Literal["max", "mean", "split"]
+Stack = StackRule | dict[Literal["Z", "T"], StackRule]
+Export = Literal["fiji", "qupath", "napari", "labels"]
 
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
 
@@ -37,9 +40,17 @@ class DatasetSettings(Section):
     samples: str | None = None
     """A sample sheet."""
     images: str | None = None
-    """In place of a sheet: a pattern such as `plate/*.tif`, or a folder."""
+    """In place of a sheet: a folder, `plate/*.tif`, or `plate/{well}_s{site}_w{channel}.tif`."""
     builtin: Name | None = None
     """In place of a sheet: a dataset that the workflow generates or downloads."""
+    channels: Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=Any)] = []
+    """The channels to detect in, by name or by number from 1. All channels are measured."""
+    pixel_size_um: Positive | None = None
+    """The width of a pixel. By default, what each TIFF file says."""
+    stack: Stack | None = None
+    """What to do with z or time planes: `max`, `mean` or `split`, or one each for `Z` and `T`."""
+    complete: bool = False
+    """Confirms that every object is annotated, where unclump suspects otherwise."""
     match_radius: Positive | None = None
     """How near a detection must be to a dot, in pixels. By default, half the cell diameter."""
     cross_validation: Annotated[int, Field(ge=2)] | Literal["leave_one_out"] | None = None
@@ -154,6 +165,10 @@ class Settings(Section):
     """Named sets of images."""
     models: dict[Name, ModelSettings] = {}
     """Named models, each trained or loaded."""
+    export: Annotated[
+        list[Export], BeforeValidator(_listed, json_schema_input_type=list[Export] | Export)
+    ] = ["fiji"]
+    """The tools to write each image's objects for."""
     batch_size: Count = 200
     """The most images that one prediction job takes."""
     overlays: Annotated[int, Field(ge=0)] = 48

@@ -7,8 +7,8 @@ from PIL import Image
 from scipy import ndimage
 
 from unclump.examples import Example
-from unclump.io.dots import write_dots
-from unclump.io.masks import write_mask_folder
+from unclump.io.formats.dots import write_dots
+from unclump.io.formats.masks import write_mask_folder
 from unclump.io.tables import write_rows
 from unclump.objects import Array, Objects, Outline
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from unclump.io.dots import write_dots
 from unclump.io.files import files_under
-from unclump.io.images import read_labels
-from unclump.io.masks import write_mask_folder
+from unclump.io.formats.dots import write_dots
+from unclump.io.formats.masks import write_mask_folder
+from unclump.io.labels import read_labels
 from unclump.io.tables import write_table
 from unclump.objects import Array, Objects, Outline
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
 from unclump.objects import Array, Objects, Outline
@@ -27,16 +28,16 @@ class Overlaps:
 
 
 def overlaps(truth: Sequence[Outline | None], found: Sequence[Outline | None]) -> Overlaps:
-    boxes = [(o.top, o.left, o.bottom, o.right) if o else (0, 0, 0, 0) for o in found]
-    top, left, bottom, right = np.reshape(boxes, (-1, 4)).T
     rows = []
-    for i, one in enumerate(truth):
-        if one:
-            near = (top < one.bottom) & (bottom > one.top) & (left < one.right) & (right > one.left)
-            for j in np.flatnonzero(near).tolist():
-                if (other := found[j]) and (shared := one.intersection(other)):
-                    rows.append((i, j, shared, one.area, other.area))
-    return Overlaps(*np.array(rows, int).reshape(-1, 5).T)
+    for i, j in shapely.STRtree(_boxes(found)).query(_boxes(truth)).T.tolist():
+        if (one := truth[i]) and (other := found[j]) and (shared := one.intersection(other)):
+            rows.append((i, j, shared, one.area, other.area))
+    return Overlaps(*np.array(sorted(rows), int).reshape(-1, 5).T)
+
+
+def _boxes(outlines: Sequence[Outline | None]) -> Array:
+    sides = [(o.left, o.top, o.right, o.bottom) if o else (np.nan,) * 4 for o in outlines]
+    return shapely.box(*np.reshape(sides, (-1, 4)).T)
 
 
 def tally_masks(pairs: Overlaps, true: int, kept: Array, good_dice: float = GOOD_DICE) -> Tally:

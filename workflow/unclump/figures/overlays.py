@@ -6,16 +6,23 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage.measure import find_contours
 
-from unclump.figures.palette import CYCLE, YELLOW
-from unclump.objects import Array, Objects, Outline
+from unclump.figures.palette import CYCLE, VERMILION, YELLOW
+from unclump.objects import Array, Objects, Outline, Shape
 
 SMALLEST_SIDE, LARGEST_SIDE = 768, 4096
 
 
-def draw_overlay(image: Array, objects: Objects, classes: Sequence[str]) -> Image.Image:
-    """Colours tell classes apart or, with one class, neighbours. Patches are yellow."""
+def draw_overlay(
+    image: Array, objects: Objects, classes: Sequence[str], region: Array | None = None
+) -> Image.Image:
+    """Colours tell classes apart or, with one class, neighbours. Patches are yellow.
+
+    What lies outside `region` is veiled in grey.
+    """
     step = -(-max(objects.shape) // LARGEST_SIDE)
     picture = Image.fromarray(for_display(image[::step, ::step])).convert("RGB")
+    if region is not None:
+        picture.paste("grey", mask=Image.fromarray(~region[::step, ::step] * np.uint8(150)))
     enlarge = -(-SMALLEST_SIDE // max(picture.size))
     picture = picture.resize(
         (picture.width * enlarge, picture.height * enlarge), Image.Resampling.NEAREST
@@ -35,6 +42,14 @@ def draw_overlay(image: Array, objects: Objects, classes: Sequence[str]) -> Imag
         trace(outline, YELLOW, 2)
     if len(classes) > 1:
         _key(pen, classes)
+    return picture
+
+
+def ring(picture: Image.Image, points: Array, shape: Shape) -> Image.Image:
+    """Draw attention to (n, 2) x, y points of the image, of this shape, that an overlay shows."""
+    pen = ImageDraw.Draw(picture)
+    for centre in ((points + 0.5) * picture.width / shape[1]).tolist():
+        pen.circle(centre, 9, outline=VERMILION, width=2)
     return picture
 
 

@@ -10,7 +10,7 @@ from torch import nn
 from unclump.heatmap.plan import Plan
 from unclump.nets.loop import device_of
 from unclump.nets.peaks import classed_peaks
-from unclump.nets.tiling import input_tiles, network_input
+from unclump.nets.tiling import input_tiles
 from unclump.nets.unet import RARE, Decoder, Encoder, head
 from unclump.nets.weights import load_weights, weights_of
 from unclump.objects import Array, Objects
@@ -38,14 +38,23 @@ class Model:
         found = self.detect(normalised)
         return replace(found, outlines=self.plan.outliner(normalised, found.points))
 
+    def zoomed(self, zoom: float) -> Self:
+        plan = self.plan
+        blobs = plan.outliner.blobs.model_copy(update={"diameter": plan.diameter / zoom})
+        outliner = plan.outliner.model_copy(
+            update={"blobs": blobs, "scale": plan.outliner.scale * zoom}
+        )
+        return replace(
+            self, plan=plan.model_copy(update={"scale": plan.scale * zoom, "outliner": outliner})
+        )
+
     @torch.inference_mode()
     def detect(self, normalised: Array) -> Objects:
         """The peaks above the threshold, without outlines."""
         plan, full = self.plan, normalised.shape[:2]
         shape = scaled_shape(full, plan.scale)
-        image = network_input(normalised, shape, plan.architecture)
         parts = []
-        for tile, part in input_tiles(image, plan.architecture, plan.tile, margin=3):
+        for tile, part in input_tiles(normalised, shape, plan.architecture, plan.tile, margin=3):
             logits = self.network(part.to(device_of(self.network)))[0, :, *tile.whole]
             points, scores, labels = classed_peaks(logits.softmax(dim=0).cpu().numpy(), radius=2)
             kept = tile.owns(points) & (scores > self.threshold)

@@ -1,42 +1,110 @@
 """Choosing the reader for an annotation."""
 
+import gzip
+import json
+import struct
+import zipfile
+import zlib
 from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
 from unclump.errors import InputError, Problems
-from unclump.io.dots import read_dots
-from unclump.io.files import IMAGE_SUFFIXES
-from unclump.io.images import read_labels
-from unclump.io.masks import read_label_image, read_mask_folder
-from unclump.io.tables import read_table
+from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
+from unclump.io.formats.cell_counter import read_cell_counter
+from unclump.io.formats.coco import read_coco
+from unclump.io.formats.dots import COLUMN_UNITS, read_dots
+from unclump.io.formats.fiji import read_rois, rois_in_tiff
+from unclump.io.formats.marks import MOST_BYTES, Subject, check_size, union
+from unclump.io.formats.masks import read_label_image, read_mask_folder
+from unclump.io.formats.napari import AXES, read_napari
+from unclump.io.formats.qupath import is_geojson, read_qupath
+from unclump.io.labels import read_labels
+from unclump.io.tables import has_columns, read_table
 from unclump.objects import Array, Objects, Shape
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls")  # Fiji once saved its text tables as .xls
+JSON_SUFFIXES = (".json", ".geojson", ".gz")
+ANNOTATION_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".roi", ".zip", ".xml")
+
+# What the parsers raise for a file that is cut short, or is not what its name says.
+MALFORMED = (
+    *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError),
+    *(struct.error, zlib.error, zipfile.BadZipFile, ElementTree.ParseError),
+)
 
 
-def read_annotation(path: str | Path, shape: tuple[int, ...] | None = None) -> Objects:
-    """Read dots or outlines. `shape` is the image's, and is needed for dots."""
-    path = Path(path)
-    size = None if shape is None else (shape[0], shape[1])
-    if path.is_dir():
-        return read_mask_folder(path, size)
+def read_annotation(
+    path: str | Path,
+    shape: tuple[int, ...] | None = None,
+    image: str | None = None,
+    pixel_size_um: float | None = None,
+) -> Objects:
+    """Read dots or outlines in any known format.
+
+    `shape` is the image's; without it, the objects' own extent stands in. `image` is its file
+    name, for a COCO file that describes several.
+    """
+    size = None if shape is None else (int(shape[0]), int(shape[1]))
+    subject = Subject(size, image, pixel_size_um, calibrated_file=bool(pixel_size_um))
+    return read_objects(Path(path), subject)
+
+
+def read_objects(path: Path, subject: Subject) -> Objects:
     if not path.exists():
         raise InputError(f"{path}: does not exist")
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        return read_label_image(path, size)
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"{path}: is not a CSV of dots, a label image or a folder of masks")
-    if size is None:
-        raise InputError(f"{path}: dots need their image's size; pass shape=(height, width)")
-    return read_dots(path, size)
+    try:
+        return read_mask_folder(path, subject) if path.is_dir() else _read_file(path, subject)
+    except InputError as error:
+        named = (text if str(path) in text else f"{path}: {text}" for text in error.problems)
+        raise InputError(*named) from error
+    except MALFORMED as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}: is damaged, or is not an annotation ({cause})") from error
+
+
+def _read_file(path: Path, subject: Subject) -> Objects:
+    suffix = path.suffix.lower()
+    if suffix in IMAGE_SUFFIXES:
+        return (read_rois if holds_rois(path) else read_label_image)(path, subject)
+    check_size(path, path.stat().st_size)
+    if suffix in (".roi", ".zip"):
+        return read_rois(path, subject)
+    if suffix == ".xml":
+        return read_cell_counter(path, subject)
+    if suffix in JSON_SUFFIXES:
+        content = read_json(path)
+        return (read_qupath if is_geojson(content) else read_coco)(content, path, subject)
+    if suffix not in TABLE_SUFFIXES:
+        raise InputError(f"{path}: is not a known kind of annotation; save a table as CSV")
+    if has_columns(path, AXES[:2]):
+        return read_napari(path, subject)
+    axes = next((axes for axes in COLUMN_UNITS if has_columns(path, axes)), ("x", "y"))
+    return read_dots(path, subject, axes)
+
+
+def holds_rois(path: Path) -> bool:
+    return path.suffix.lower() in TIFF_SUFFIXES and bool(rois_in_tiff(path))
+
+
+def read_json(path: Path) -> Any:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        content = file.read(MOST_BYTES + 1)
+    check_size(path, len(content))
+    return json.loads(content)
 
 
 def read_region(path: Path, shape: Shape) -> Array:
-    """(h, w) True inside the region, from a mask image."""
-    region = read_labels(path, shape) != 0
+    """(h, w) True inside the region, from a mask image or from outlines in any format."""
+    if path.suffix.lower() in IMAGE_SUFFIXES and not holds_rois(path):
+        region = read_labels(path, shape) != 0
+    else:
+        drawn = read_objects(path, Subject(shape))
+        region = union(drawn.outlined, shape) if drawn.region is None else drawn.region
     if not region.any():
-        raise InputError(f"{path}: the region is empty; it must be white on black")
+        raise InputError(f"{path}: the region is empty; it must be an outline, or white on black")
     return region
 
 

@@ -4,25 +4,27 @@ from collections.abc import Iterable
 from pathlib import Path
 from unicodedata import normalize
 
-import numpy as np
-
 from unclump.errors import InputError, Problems
 from unclump.examples import Example
-from unclump.io.annotations import read_annotation, read_region, read_semantic, read_uncertain
-from unclump.io.images import read_image
-from unclump.objects import Array, Objects, class_names
+from unclump.io.annotations import read_objects, read_region, read_semantic, read_uncertain
+from unclump.io.formats.marks import Subject
+from unclump.io.pictures import Picture, detection_image, read_picture
+from unclump.objects import DEFAULT_CLASS, Objects, class_names
 from unclump.samples import Sample
 
 
-def read_example(sample: Sample, image: Array | None = None) -> Example:
+def read_example(sample: Sample, picture: Picture | None = None) -> Example:
     """Read every file of an annotated sample, and report all that is wrong with any of them."""
-    image = np.atleast_3d(read_image(sample.files["image"]) if image is None else image)
+    picture = picture or read_picture(sample)
+    image = detection_image(sample, picture)
     shape, problems = image.shape[:2], Problems()
+    name = str(sample.files["image"])
+    subject = Subject(shape, name, picture.pixel_size_um, picture.calibrated_file)
     parts: dict = {}
     readers = {
-        "annotation": lambda path: read_annotation(path, shape),
+        "annotation": lambda path: read_objects(path, subject),
         "region": lambda path: read_region(path, shape),
-        "reference_points": lambda path: read_annotation(path, shape).points,
+        "reference_points": lambda path: read_objects(path, subject).points,
         "semantic": lambda path: read_semantic(path, shape),
     }
     for column, read in readers.items():
@@ -34,7 +36,8 @@ def read_example(sample: Sample, image: Array | None = None) -> Example:
             parts["uncertain"] = read_uncertain(sample.files["uncertain"], parts["annotation"])
     problems.raise_any()
     objects, landmarks = parts.pop("annotation"), parts.pop("reference_points", None)
-    return Example(image, objects, landmarks=landmarks, **parts)
+    region = parts.pop("region", objects.region)
+    return Example(image, objects, region, landmarks, pixel_size_um=picture.pixel_size_um, **parts)
 
 
 def check_annotated(samples: Iterable[Sample]) -> None:
@@ -46,8 +49,8 @@ def check_annotated(samples: Iterable[Sample]) -> None:
     spellings: dict[str, str] = {}
     for sample in samples:
         with problems.gathering(sample.place):
-            if sample.annotated and (image := _image(sample.files["image"], sample)) is not None:
-                objects = read_example(sample, image).objects
+            if sample.annotated and (picture := _picture(sample)):
+                objects = read_example(sample, picture).objects
                 _check_spellings(objects, spellings, sample.files["annotation"])
                 if sample.needs_outlines and len(objects.outlined) < len(objects):
                     raise InputError(
@@ -58,15 +61,18 @@ def check_annotated(samples: Iterable[Sample]) -> None:
 
 def _check_spellings(objects: Objects, spellings: dict[str, str], path: Path) -> None:
     """Refuse "Live" beside "live", which would be learned and counted as two classes."""
-    for name in class_names([objects]):
+    names = class_names([objects])
+    if DEFAULT_CLASS in names and any(not n.startswith((DEFAULT_CLASS, "counter ")) for n in names):
+        raise InputError(f"{path}: some objects have no class, though others have one")
+    for name in names:
         first = spellings.setdefault(normalize("NFKC", name).casefold().strip(". "), name)
         if first != name:
             raise InputError(f"{path}: the class '{name}' is spelt '{first}' elsewhere")
 
 
-def _image(path: Path, sample: Sample) -> Array | None:
+def _picture(sample: Sample) -> Picture | None:
     try:
-        return read_image(path)
+        return read_picture(sample)
     except InputError:
         if sample.split != "test":
             raise

@@ -9,6 +9,7 @@ from pathlib import Path
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".pgm", ".ppm")
+VENDOR_SUFFIXES = (".czi", ".nd2", ".lif", ".oib", ".oir", ".vsi", ".ims")
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 

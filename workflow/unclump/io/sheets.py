@@ -5,14 +5,22 @@ import os
 from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
-from typing import get_args
+from typing import Any, get_args
 
 from unclump.errors import InputError, Problems
-from unclump.io.files import IMAGE_SUFFIXES, files_under, is_system_file, natural_order
+from unclump.io.files import (
+    IMAGE_SUFFIXES,
+    VENDOR_SUFFIXES,
+    files_under,
+    is_system_file,
+    natural_order,
+)
+from unclump.io.patterns import CHANNEL, channel_files, has_fields, match_fields
 from unclump.io.tables import Row, column_key, read_table
-from unclump.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Sample, Split
+from unclump.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Reading, Sample, Split
 
 COLUMNS = (*FILE_COLUMNS, "split", "sample")
+REWRITTEN = ("instances.json", "objects.csv", "patches.json", "patches.csv")
 SPLITS: dict[str, Split] = {
     **{split: split for split in get_args(Split) if split != "parts"},
     "training": "train",
@@ -46,13 +54,17 @@ def read_sheet(path: Path, problems: Problems) -> list[Sample]:
 def match_images(pattern: str) -> list[Sample]:
     """The images that a pattern matches, or that a folder holds."""
     path = as_path(pattern)
+    if has_fields(pattern) and not glob.glob(str(path)):  # noqa: PTH207
+        return _match_fields(path)
     if path.exists():
         matches = files_under(path) if path.is_dir() else [path]
     else:
         matches = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     # A pattern that names an ending means those files, and each gets a row even if unreadable.
     by_ending = bool(path.suffix) and "*" not in path.suffix and not path.is_dir()
-    images = [p for p in matches if by_ending or p.suffix.lower() in IMAGE_SUFFIXES]
+    images = [
+        p for p in matches if by_ending or p.suffix.lower() in IMAGE_SUFFIXES + VENDOR_SUFFIXES
+    ]
     images = sorted((p for p in images if p.is_file() and not is_system_file(p)), key=natural_order)
     if not images:
         raise InputError(f"'{pattern}' matches no TIFF, PNG, JPEG or PGM image")
@@ -63,6 +75,25 @@ def match_images(pattern: str) -> list[Sample]:
     ]
 
 
+def _match_fields(pattern: Path) -> list[Sample]:
+    if not (images := match_fields(pattern)):
+        raise InputError(f"'{pattern}' matches no file")
+    return [
+        Sample(name=name, label=label, extra=fields, **joining({"image": Path(label)}))
+        for name, (label, fields) in zip(default_names(list(images)), images.items(), strict=True)
+    ]
+
+
+def joining(files: dict[str, Path]) -> dict[str, Any]:
+    """A sample's `files` and `reading`, with any {channel} in its image's path filled in."""
+    image = files.get("image", Path())
+    channels = channel_files(image) if CHANNEL in str(image) and not image.exists() else {}
+    if channels:
+        files = files | {"image": next(iter(channels.values()))}
+    files = files | {f"channel {name}": path for name, path in channels.items()}
+    return {"files": files, "reading": Reading(channel_files=list(channels))}
+
+
 def as_path(text: str, folder: Path = Path()) -> Path:
     """A path as typed on any system, taken from `folder` unless it is absolute."""
     return folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
@@ -70,7 +101,7 @@ def as_path(text: str, folder: Path = Path()) -> Path:
 
 def default_names(labels: list[str]) -> list[str]:
     """Each image's path without its ending, unless only the ending tells it from another."""
-    paths = [Path(label.replace("\\", "/")) for label in labels]
+    paths = [Path(label.replace("\\", "/").replace(CHANNEL, "")) for label in labels]
     stems = [(path.parent / path.stem).as_posix() if path.name else "" for path in paths]
     shared = Counter(stem for stem, _ in set(zip(stems, paths, strict=True)))
     return [p.as_posix() if shared[s] > 1 else s for s, p in zip(stems, paths, strict=True)]
@@ -79,8 +110,11 @@ def default_names(labels: list[str]) -> list[str]:
 def _sample(row: Row, name: str, folder: Path, place: str) -> Sample:
     cells, problems = row.cells, Problems()
     files = {column: as_path(cells[column], folder) for column in FILE_COLUMNS if cells.get(column)}
+    joined = joining(files)
     for column, path in files.items():
-        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        if path.name in REWRITTEN and path.resolve().is_relative_to(Path("results").resolve()):
+            problems.append(f"the workflow rewrites {path}; copy it out of results/ first")
+        if not os.path.exists(joined["files"][column]):  # noqa: PTH110 (Path.exists raises on an overlong name)
             foreign = PureWindowsPath(cells[column]).drive
             hint = "that drive is not on this machine" if foreign else "paths start from the sheet"
             problems.append(f"the {column} '{cells[column]}' does not exist ({hint})")
@@ -91,9 +125,9 @@ def _sample(row: Row, name: str, folder: Path, place: str) -> Sample:
     if (split := cells.get("split", "").lower()) not in SPLITS:
         problems.append(f"split is '{cells['split']}', not train, validation or test")
     problems.raise_any()
-    extra = {column: text for column, text in cells.items() if column not in COLUMNS}
+    extra = {column: text for column, text in cells.items() if column not in (*COLUMNS, "")}
     return Sample(
-        name=name, files=files, split=SPLITS[split], label=cells["image"], place=place, extra=extra
+        name=name, split=SPLITS[split], label=cells["image"], place=place, extra=extra, **joined
     )
 
 

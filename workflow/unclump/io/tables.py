@@ -40,7 +40,10 @@ def read_table(path: Path, required: Sequence[str], known: Sequence[str] = ()) -
     `required` and `known` columns are recognised however they are capitalised or spaced.
     Other columns keep their own spelling. Blank rows and repeats of the header are passed over.
     """
-    (_, header), *lines = _lines_from_header(path, required)
+    if (found := _lines_from_header(path, required)) is None:
+        wanted = " and ".join(f"'{name}'" for name in required)
+        raise InputError(f"{path}, row 1: needs a header that names the column(s) {wanted}")
+    (_, header), *lines = found
     names = [column_key(c) if column_key(c) in (*required, *known) else c for c in header]
     problems = Problems(
         f"{path}: has two columns named '{name}'"
@@ -55,29 +58,38 @@ def read_table(path: Path, required: Sequence[str], known: Sequence[str] = ()) -
             )
     problems.raise_any()
     return [
-        Row(number, {n: c for n, c in zip(names, cells + [""] * len(names), strict=False) if n})
+        Row(number, dict(zip(names, cells + [""] * len(names), strict=False)))
         for number, cells in lines
         if any(cells) and cells != header
     ]
 
 
+def has_columns(path: Path, names: Sequence[str]) -> bool:
+    return _lines_from_header(path, names) is not None
+
+
 def column_key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+    """ "X (µm)" and "x_um" are one column."""
+    return re.sub(r"[\s_()\[\]-]+", "_", re.sub("[µμ]", "u", name.lower())).strip("_")
 
 
-def _lines_from_header(path: Path, required: Sequence[str]) -> list[tuple[int, list[str]]]:
+def _lines_from_header(path: Path, required: Sequence[str]) -> list[tuple[int, list[str]]] | None:
     text = read_text(path)
     for delimiter in DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            lines = [(n, [cell.strip() for cell in cells]) for n, cells in enumerate(reader, 1)]
+            lines = [(n, list(map(_plain, cells))) for n, cells in enumerate(reader, 1)]
         except csv.Error as error:
             raise InputError(f"{path}, row {reader.line_num}: is not CSV ({error})") from error
         for start, (_, cells) in enumerate(lines[:MOST_TITLE_ROWS]):
             if set(required) <= set(map(column_key, cells)):
                 return lines[start:]
-    wanted = " and ".join(f"'{name}'" for name in required)
-    raise InputError(f"{path}, row 1: needs a header that names the column(s) {wanted}")
+    return None
+
+
+def _plain(cell: str) -> str:
+    """Without surrounding space, or the quote that `write_table` puts before a would-be formula."""
+    return re.sub(r"^'(?=[=+@-].)", "", cell.strip())
 
 
 def parse_number(text: str, column: str) -> float:
@@ -102,7 +114,7 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[st
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, float):
+    if isinstance(value, float):  # numpy's too
         return "" if math.isnan(value) else round(float(value), 6)
     if isinstance(value, str) and len(value) > 1 and value[0] in "=+-@":
         return value if NUMBER.fullmatch(value) else f"'{value}"

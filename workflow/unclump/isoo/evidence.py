@@ -10,7 +10,7 @@ from unclump.isoo.plan import BOX_STEPS, Plan
 from unclump.isoo.points import find_points
 from unclump.isoo.shear import layer_offsets, unshear
 from unclump.nets.loop import device_of
-from unclump.nets.tiling import input_tiles, network_input
+from unclump.nets.tiling import input_tiles
 from unclump.objects import Array
 from unclump.scaling import scaled_shape
 from unclump.tiles import Tile
@@ -22,10 +22,10 @@ VOXELS_AT_ONCE = 400_000
 def gather_evidence(network: Network, normalised: Array, plan: Plan, lowest: float) -> Evidence:
     """Evidence for every reference point that scores above `lowest` in an (h, w, c) image."""
     shape = scaled_shape(normalised.shape, plan.scale)
-    image = network_input(normalised, shape, plan.architecture)
     patches = np.zeros((len(plan.patch_classes), *shape), np.uint8)
     parts = []
-    for tile, part in input_tiles(image, plan.architecture, plan.tile, plan.window // 2 + 1):
+    margin = plan.window // 2 + 1
+    for tile, part in input_tiles(normalised, shape, plan.architecture, plan.tile, margin):
         outputs = network(part.to(device_of(network)))
         parts.append(_read_tile(network, outputs, tile, plan, lowest))
         patches[:, *tile.core] = _as_bytes(outputs.semantic[0, 1:, *tile.core_in_view].sigmoid())

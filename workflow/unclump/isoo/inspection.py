@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from unclump.isoo.model import Model
 from unclump.nets.loop import device_of
-from unclump.nets.tiling import input_tiles, network_input
+from unclump.nets.tiling import input_tiles
 from unclump.objects import Array
 from unclump.scaling import scaled_shape
 
@@ -21,9 +21,10 @@ def volumes_in(model: Model, image: Array, view: tuple[int, int, int]) -> Array:
     plan = model.plan
     shape = scaled_shape(image.shape, plan.scale)
     left, top, side = (max(int(value * plan.scale), 0) for value in view)
-    whole = network_input(model.normaliser(image), shape, plan.architecture)
     volumes = np.zeros((2, plan.depth, *shape), np.uint8)
-    for tile, part in input_tiles(whole, plan.architecture, plan.tile, margin=0):
+    for tile, part in input_tiles(
+        model.normaliser(image), shape, plan.architecture, plan.tile, margin=0
+    ):
         logits = model.network(part.to(device_of(model.network))).volumes[0]
         volumes[..., *tile.core] = (255 * logits[..., *tile.core_in_view].sigmoid()).byte().cpu()
     return volumes[..., top : top + side, left : left + side]

@@ -1,6 +1,6 @@
 """A trained `isoo` model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from unclump.isoo.decode import Evidence, Thresholds, back_transform
@@ -26,6 +26,9 @@ class Model:
     def evidence(self, image: Array) -> Evidence:
         normalised = self.normaliser(image)
         return gather_evidence(self.network, normalised, self.plan, self.thresholds.score)
+
+    def zoomed(self, zoom: float) -> Self:
+        return replace(self, plan=self.plan.zoomed(zoom))
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         parts = {"normaliser": self.normaliser, "plan": self.plan, "thresholds": self.thresholds}

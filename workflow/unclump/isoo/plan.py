@@ -5,7 +5,7 @@ The two presets are two plans. All other code follows the plan, and knows no pre
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -72,6 +72,9 @@ class Plan(BaseModel, frozen=True):
     certain_only_steps: int
     loss_stride: int
     tile: int
+
+    def zoomed(self, zoom: float) -> Self:
+        return self.model_copy(update={"scale": self.scale * zoom})
 
 
 def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> Plan:

@@ -31,9 +31,7 @@ def pair_landmarks(outlines: list[Outline], landmarks: Array) -> tuple[Array, Ar
     """Indices of objects and of their landmarks: one to one, inside the mask, and central."""
     cost = np.full((len(outlines), len(landmarks)), UNPAIRABLE)
     for row, outline in zip(cost, outlines, strict=True):
-        x, y = (np.rint(landmarks).astype(int) - (outline.left, outline.top)).T
-        inside = (x >= 0) & (y >= 0) & (x < outline.mask.shape[1]) & (y < outline.mask.shape[0])
-        inside[inside] = outline.mask[y[inside], x[inside]]
+        inside = outline.holds(landmarks)
         row[inside] = np.square(landmarks[inside] - outline.centroid).sum(axis=1) / outline.area
     objects, chosen = linear_sum_assignment(cost)
     paired = cost[objects, chosen] < UNPAIRABLE

@@ -14,7 +14,7 @@ from unclump.regions.measure import centroids, dots_inside
 from unclump.regions.select import joined, roots_of
 from unclump.regions.stable import stable_regions
 from unclump.regions.tree import Forest, to_levels
-from unclump.scaling import rescale_points, resize, scaled_shape
+from unclump.scaling import rescale_points, resize_part, scaled_shape
 from unclump.tiles import tiles
 
 
@@ -56,10 +56,9 @@ class Candidates(NamedTuple):
 def extract_regions(image: Array, plan: Plan) -> Iterator[TileRegions]:
     normalised = plan.normaliser(image)
     shape = scaled_shape(normalised.shape, plan.scale)
-    working = resize(normalised, shape)
     margin = plan.most_side + max(DILATIONS) + math.ceil(4 * plan.smoothing) + 1
     for tile in tiles(shape, plan.tile, margin):
-        part = working[tile.view]
+        part = resize_part(normalised, shape, *tile.view)
         # Unsmoothed, noise riddles every region with holes.
         plane = gaussian_filter(plan.blobs.plane(part), plan.smoothing)
         levels = to_levels(plane, plan.blobs.bright)

@@ -1,6 +1,6 @@
 """A trained `mser` model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -60,6 +60,9 @@ class Model:
         return outline_above(
             0.5, region.mask, top, left, scaled_shape(shape, self.plan.scale), shape
         )
+
+    def zoomed(self, zoom: float) -> Self:
+        return replace(self, plan=self.plan.zoomed(zoom))
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         plan = self.plan.model_dump()

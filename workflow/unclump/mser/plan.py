@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -29,6 +30,9 @@ class Plan(BaseModel, frozen=True):
     @property
     def diameter(self) -> float:
         return self.blobs.diameter
+
+    def zoomed(self, zoom: float) -> Self:
+        return self.model_copy(update={"scale": self.scale * zoom})
 
 
 def make_plan(examples: Sequence[Example], diameter: float | None = None) -> Plan:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from unclump.nets.plan import Architecture
 from unclump.objects import Array, Shape
-from unclump.scaling import resize
+from unclump.scaling import resize, resize_part
 from unclump.tiles import Tile, tiles
 
 
@@ -19,20 +19,23 @@ def network_input(normalised: Array, shape: Shape, net: Architecture) -> Tensor:
 
 
 def input_tiles(
-    image: Tensor, net: Architecture, size: int, margin: int
+    normalised: Array, shape: Shape, net: Architecture, size: int, margin: int
 ) -> Iterator[tuple[Tile, Tensor]]:
-    """Each tile, with a (1, c, rows, columns) input whose output starts at the tile's view.
+    """Each tile of the working `shape`, with a (1, c, rows, columns) input.
 
-    The output is exact for `margin` pixels around the core. It may run past the view's end.
+    The output starts at the tile's view, and is exact for `margin` pixels around the core.
+    It may run past the view's end.
     """
-    k = net.oversample
-    height, width = image.shape[1] // k, image.shape[2] // k
-    for tile in tiles((height, width), size, margin + net.reach, net.stride):
+    k, (height, width) = net.oversample, shape
+    for tile in tiles(shape, size, margin + net.reach, net.stride):
         (top, bottom), (left, right) = (
             (span.start - net.trim, span.start + net.output_size(span.stop - span.start) + net.trim)
             for span in tile.view
         )
-        part = image[None, :, k * max(top, 0) : k * bottom, k * max(left, 0) : k * right]
+        spans = slice(k * max(top, 0), k * bottom), slice(k * max(left, 0), k * right)
+        part = torch.tensor(resize_part(normalised, (k * height, k * width), *spans)).permute(
+            2, 0, 1
+        )[None]
         missing = (-left, right - width, -top, bottom - height)
         padded = F.pad(part, [k * max(side, 0) for side in missing])
         yield tile, padded.contiguous(memory_format=torch.channels_last)

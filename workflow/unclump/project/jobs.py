@@ -19,13 +19,13 @@ from unclump.project.manifests import (
     store_samples,
     with_fingerprints,
 )
+from unclump.project.reading import as_configured
 from unclump.project.splits import (
     as_unseen,
     assign_splits,
     folds_of,
     has_validation_rows,
     holding_out,
-    limited,
     lot,
     to_learn_from,
     to_score,
@@ -86,7 +86,7 @@ class Project:
             problems = Problems()
             samples = read_sheet(Path(sheet), problems)
             problems.raise_any()
-            self._listed[dataset] = limited(samples, self.settings.datasets[dataset].limit)
+            self._listed[dataset] = as_configured(samples, self.settings.datasets[dataset])
         return self._listed[dataset]
 
     # Models. "name.fold3" is the model that cross-validation trains without its third fold.
@@ -150,8 +150,7 @@ class Project:
             return assign_splits(samples, validated_elsewhere=True)
         if fold := model.partition(".fold")[2]:
             samples = holding_out(samples, self._folds(dataset)[int(fold) - 1])
-        # The published preset tunes nothing, so it needs held-out images only to be scored.
-        needless = settings.preset == "paper" and any(s.split == "test" for s in to_score(samples))
+        needless = settings.preset == "paper"  # which tunes nothing, and learns from every image
         named = any(has_validation_rows(self.samples(other)) for other in settings.train)
         return assign_splits(samples, validated_elsewhere=named or needless)
 
@@ -209,6 +208,10 @@ class Project:
         rows = sorted(self.samples(dataset), key=lambda s: (s.name not in scored, lot(s.name)))
         rows = rows[: self.settings.overlays]
         return [with_fingerprints(sample, stamp, ("image",)) for sample in rows]
+
+    def annotation_manifest(self, dataset: str) -> Path:
+        rows = [sample for sample in self.samples(dataset) if sample.annotated]
+        return store_samples([with_fingerprints(sample, stamp) for sample in rows])
 
 
 def _batch_name(rows: Iterable[Sample]) -> str:

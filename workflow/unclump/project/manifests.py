@@ -38,10 +38,13 @@ def with_fingerprints(
     sample: Sample, fingerprint: Callable[[Path], str], columns: Sequence[str] = FILE_COLUMNS
 ) -> Sample:
     """The sample's name and the given files, without all that could change for other reasons."""
-    files = {column: path for column, path in sample.files.items() if column in columns}
+    unwanted = set(FILE_COLUMNS) - set(columns)
+    files = {column: path for column, path in sample.files.items() if column not in unwanted}
     return Sample(
         name=sample.name,
         files=files,
+        reading=sample.reading,
+        complete=sample.complete and "annotation" in files,
         split=sample.split if "annotation" in files else "",
         fingerprints={column: fingerprint(path) for column, path in files.items()},
     )

@@ -13,7 +13,8 @@ from unclump.io.config import Configuration, read_configuration
 from unclump.io.sheets import as_path, match_images, read_sheet
 from unclump.paper.experiments import CONFIGURATION, PAPER_PRESET, adjustments
 from unclump.project.jobs import MODELS, Project, annotated, trained_here
-from unclump.project.splits import folds_of, limited
+from unclump.project.reading import as_configured
+from unclump.project.splits import folds_of
 from unclump.samples import Sample
 from unclump.settings import Settings
 
@@ -71,7 +72,9 @@ def _list_datasets(
         elif dataset.samples:
             with problems.gathering():
                 samples[name] = read_sheet(as_path(dataset.samples), problems)
-    return {name: limited(rows, settings.datasets[name].limit) for name, rows in samples.items()}
+        with problems.gathering():
+            samples |= {name: as_configured(samples[name], dataset)} if name in samples else {}
+    return samples
 
 
 def _check_models(

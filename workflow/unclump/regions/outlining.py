@@ -18,7 +18,7 @@ from unclump.objects import Array, Outline
 from unclump.regions.measure import edges, ranks, region_mask
 from unclump.regions.select import best_selection
 from unclump.regions.tree import Forest, extremal_regions, to_levels
-from unclump.scaling import outline_above, rescale_points, resize, scaled_shape
+from unclump.scaling import outline_above, rescale_points, resize_part, scaled_shape
 from unclump.tiles import tiles
 
 WORKING_DIAMETER = 20
@@ -33,17 +33,21 @@ class Outliner(BaseModel, frozen=True):
     """`least_contrast` is the mean step, in normalised intensity, across a credible edge."""
 
     blobs: Blobs
+    scale: float
     least_contrast: float = 0.0
     tile: int = 1024
 
     @classmethod
     def fit(cls, blobs: Blobs, images: Sequence[Array], dots: Sequence[Array]) -> Self:
+        scale = min(WORKING_DIAMETER / blobs.diameter, 1.0)
         contrasts = [
             contrast
             for image, points in zip(images, dots, strict=True)
-            for _, _, contrast in cls(blobs=blobs)._outlined(image, points)
+            for _, _, contrast in cls(blobs=blobs, scale=scale)._outlined(image, points)
         ]
-        return cls(blobs=blobs, least_contrast=FAINTEST * np.median(contrasts or [0.0]))
+        return cls(
+            blobs=blobs, scale=scale, least_contrast=FAINTEST * np.median(contrasts or [0.0])
+        )
 
     def __call__(self, normalised: Array, points: Array) -> tuple[Outline | None, ...]:
         """An outline for each of the (n, 2) x, y points, or None where no region supports one."""
@@ -51,16 +55,17 @@ class Outliner(BaseModel, frozen=True):
         return tuple(outlines.get(index) for index in range(len(points)))
 
     def _outlined(self, image: Array, points: Array) -> Iterator[tuple[int, Outline | None, float]]:
-        diameter, full = min(self.blobs.diameter, WORKING_DIAMETER), image.shape[:2]
-        shape = scaled_shape(full, diameter / self.blobs.diameter)
-        plane, points = resize(self.blobs.plane(image), shape), rescale_points(points, full, shape)
+        diameter, full = self.blobs.diameter * self.scale, image.shape[:2]
+        shape = scaled_shape(full, self.scale)
+        points = rescale_points(points, full, shape).clip(0, np.subtract(shape[::-1], 1))
         for tile in tiles(shape, self.tile, margin=math.ceil((MOST_SIDE + 1) * diameter)):
             seen = np.flatnonzero(tile.sees(points - tile.origin))
             local = points[seen] - tile.origin
             owned = tile.owns(local)
             if not owned.any():
                 continue
-            smooth = ndimage.gaussian_filter(plane[tile.view], diameter / 14)
+            plane = self.blobs.plane(resize_part(image, shape, *tile.view))
+            smooth = ndimage.gaussian_filter(plane, diameter / 14)
             for k, share, contrast in self._in_tile(smooth, local, diameter):
                 if owned[k]:
                     left, top = (tile.origin + (share.left, share.top)).tolist()

@@ -7,11 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from unclump.card import CARD
 from unclump.errors import InputError
-from unclump.io.annotations import read_region
 from unclump.io.archives import Record, pack_objects, read_records, unpack_objects, write_records
-from unclump.io.images import read_image
+from unclump.io.pictures import Picture, detection_image
 from unclump.objects import Array, Objects
 from unclump.samples import Sample
 
@@ -21,11 +22,12 @@ T = TypeVar("T")
 
 
 class Result(NamedTuple):
-    """A sample's objects, or the reason that there are none."""
+    """A sample's objects and their measurements, or the reason that there are none."""
 
     sample: Sample
     found: Objects | None
     problem: str
+    measured: dict[str, Array]
 
 
 def model_folder(model_file: Path) -> Path:
@@ -50,23 +52,39 @@ def write_batch(
     write_records(out, map(record, samples))
 
 
-def on_image(sample: Sample, look: Callable[[Array], T]) -> T:
+def on_image(sample: Sample, picture: Picture, look: Callable[[Array], T]) -> T:
     """Apply a model to the sample's image, and name the file in any complaint about it."""
-    image = read_image(sample.files["image"])
+    image = detection_image(sample, picture)
     try:
         return look(image)
     except InputError as error:
         raise InputError(f"{sample.files['image']}: {error}") from error
 
 
-def counted(sample: Sample, found: Objects) -> Record:
-    """The record of those objects that are centred in the sample's region."""
+def counted(sample: Sample, picture: Picture, found: Objects) -> Record:
+    """The record of those objects that are centred in the sample's region, measured."""
+    # Imported here because a job that only reads results need not wait for these.
+    from unclump.io.annotations import read_region
+    from unclump.measurements import measure
+
     path = sample.files.get("region")
-    return pack_objects(found.inside(read_region(path, found.shape) if path else None))
+    found = found.inside(read_region(path, found.shape) if path else None)
+    record = pack_objects(found)
+    for prefix, objects in (("", found), ("patch_", found.patches)):
+        if objects is not None:
+            columns = measure(objects, picture.pixels, picture.names, picture.pixel_size_um)
+            record[f"{prefix}columns"] = np.array(list(columns))
+            record[f"{prefix}values"] = np.array(list(columns.values()))
+    return record
 
 
-def read_results(samples: Iterable[Sample], batches: list[Path]) -> Iterator[Result]:
-    """Results in the order of `samples`. Batches stay packed, and only a few are held at once."""
+def read_results(
+    samples: Iterable[Sample], batches: list[Path], prefix: str = ""
+) -> Iterator[Result]:
+    """The objects, or with the prefix "patch_" the patches, in the order of `samples`.
+
+    Batches stay packed, and only a few are held at once.
+    """
     homes = {str(r["sample"]): path for path in batches for r in read_records(path, ["sample"])}
 
     @lru_cache(maxsize=8)
@@ -75,5 +93,10 @@ def read_results(samples: Iterable[Sample], batches: list[Path]) -> Iterator[Res
 
     for sample in samples:
         record = records_of(homes[sample.name])[sample.name]
-        problem = str(record.get("problem", ""))
-        yield Result(sample, None if problem else unpack_objects(record), problem)
+        if "problem" in record:
+            yield Result(sample, None, str(record["problem"]), {})
+        else:
+            names, values = record[f"{prefix}columns"].tolist(), record[f"{prefix}values"]
+            yield Result(
+                sample, unpack_objects(record, prefix), "", dict(zip(names, values, strict=True))
+            )

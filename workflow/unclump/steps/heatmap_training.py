@@ -7,7 +7,7 @@ from unclump.heatmap.model import Model
 from unclump.heatmap.plan import make_plan
 from unclump.heatmap.train import train
 from unclump.nets.loop import Run
-from unclump.steps.samples import Lesson
+from unclump.steps.lessons import Lesson
 from unclump.steps.training import train_and_save
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from unclump.io.files import content_digest
 from unclump.objects import Objects, connected_outlines
 from unclump.samples import Sample, read_manifest
 from unclump.steps.batches import model_folder, read_results
-from unclump.steps.samples import parts_of
+from unclump.steps.lessons import parts_of
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Trial:
 
     def held_out(self) -> Iterator[tuple[Sample, Example, Objects]]:
         """Each scorable sample, with its annotation and the objects found in its scored part."""
-        for sample, found, _ in read_results(self.samples, self.batches):
+        for sample, found, *_ in read_results(self.samples, self.batches):
             if found is None:
                 continue
             if _was_learned_from(sample, self.card):

@@ -8,7 +8,7 @@ from unclump.isoo.model import Model
 from unclump.isoo.plan import make_plan
 from unclump.isoo.train import train
 from unclump.nets.loop import Run
-from unclump.steps.samples import Lesson
+from unclump.steps.lessons import Lesson
 from unclump.steps.training import train_and_save
 
 log = logging.getLogger(__name__)

@@ -59,8 +59,8 @@ def trace(
 
 def _described(trials: list[Trial]) -> Iterator[tuple[Model, Candidates, Objects]]:
     for trial in trials:
-        model = cast(Model, load(trial.folder))
         for _, example, _ in trial.held_out():
+            model = cast(Model, load(trial.folder, example.pixel_size_um))
             parts = extract_regions(example.image, model.plan)
             image = describe_regions(parts, example.objects, example.region, model.plan)
             yield model, image, example.truth

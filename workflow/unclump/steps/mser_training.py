@@ -10,7 +10,7 @@ from unclump.models import save_model
 from unclump.mser.candidates import Candidates, TileRegions, describe_regions, extract_regions
 from unclump.mser.plan import Plan, make_plan
 from unclump.regions.tree import Forest
-from unclump.steps.samples import read_lesson
+from unclump.steps.lessons import read_lesson
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def structured_svm(
         described[count:],
         lesson.settings.variant,
     )
-    save_model(card.parent, model, lesson.settings, lesson.sources)
+    save_model(card.parent, model, lesson.settings, lesson.sources, lesson.pixel_size_um)
 
 
 def _tile(record: Record) -> TileRegions:

@@ -1,20 +1,54 @@
-"""A picture of each image with the outlines that were found."""
+"""Pictures of each image with what was annotated in it, or found."""
 
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from PIL import Image
+
 from unclump.card import read_card
+from unclump.errors import InputError
 from unclump.figures.overlays import draw_overlay
-from unclump.io.files import replacing, safe_file_name
-from unclump.io.images import read_image
-from unclump.samples import read_manifest
+from unclump.io.examples import read_example
+from unclump.io.files import safe_file_name
+from unclump.io.guarded import GuardedFolder
+from unclump.io.pictures import detection_image, read_picture
+from unclump.objects import class_names
+from unclump.samples import Sample, read_manifest
 from unclump.steps.batches import model_folder, read_results
 
+Pictures = Iterable[tuple[Sample, Image.Image]]
 
-def draw(model: Path, manifest: Path, found: list[Path], out: Path) -> None:
-    card = read_card(model_folder(model))
+
+def found(model: Path, manifest: Path, found: list[Path], out: Path, shown: Path) -> None:
+    classes = read_card(model_folder(model)).classes
+    pictures = (
+        (sample, draw_overlay(detection_image(sample, read_picture(sample)), objects, classes))
+        for sample, objects, *_ in read_results(read_manifest(manifest), found)
+        if objects is not None
+    )
+    _save(pictures, out, shown)
+
+
+def annotated(manifest: Path, out: Path, shown: Path) -> None:
+    def pictures() -> Iterator[tuple[Sample, Image.Image]]:
+        for sample in read_manifest(manifest):
+            with suppress(InputError):  # which the job that checks all the samples will report
+                example = read_example(sample)
+                classes = class_names([example.objects])
+                yield sample, draw_overlay(example.image, example.objects, classes, example.region)
+
+    _save(pictures(), out, shown)
+
+
+def _save(pictures: Pictures, out: Path, shown: Path) -> None:
+    """Snakemake empties `out`, the rule's output. Users see, and may save into, `shown`."""
     out.mkdir(parents=True, exist_ok=True)
-    for sample, objects, _ in read_results(read_manifest(manifest), found):
-        if objects is not None:
-            picture = draw_overlay(read_image(sample.files["image"]), objects, card.classes)
-            with replacing(out / f"{safe_file_name(sample.name)}.png") as partial:
-                picture.save(partial, compress_level=2)
+    folder, names = GuardedFolder(shown, "pictures"), set()
+    for sample, picture in pictures:
+        names.add(name := f"{safe_file_name(sample.name)}.png")
+        picture.save(out / name, compress_level=2)
+        folder.write(name, partial(shutil.copyfile, out / name))
+    folder.keep_only(names)

@@ -1,33 +1,24 @@
 """Reading and splitting the samples that a model learns from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from unclump.card import Source
+from unclump.completeness import find_gaps
 from unclump.errors import InputError, Problems
-from unclump.examples import Example, split_off_strip
-from unclump.io.archives import pack_example, read_records, unpack_example, write_records
+from unclump.examples import Example, at_pixel_size
+from unclump.figures.overlays import draw_overlay, ring
+from unclump.io.archives import pack_example, write_records
 from unclump.io.examples import check_annotated, read_example
+from unclump.io.files import safe_file_name
+from unclump.io.guarded import GuardedFolder
 from unclump.normalise import distinct_channels
-from unclump.project.splits import lot
+from unclump.objects import class_names
 from unclump.samples import Sample, read_manifest
-from unclump.settings import TrainingSettings
+from unclump.steps.lessons import parts_of
 
-
-@dataclass(frozen=True)
-class Lesson:
-    """Everything that a training step is given."""
-
-    settings: TrainingSettings
-    training: list[Example]
-    validation: list[Example]
-    sources: list[Source]
-
-    @property
-    def examples(self) -> list[Example]:
-        return [*self.training, *self.validation]
+GAPS = Path("results/unannotated")
 
 
 def read_and_split(manifest: Path, annotated: Path, out: Path) -> None:
@@ -36,29 +27,8 @@ def read_and_split(manifest: Path, annotated: Path, out: Path) -> None:
     samples = read_manifest(manifest)
     examples = [read_example(sample) for sample in samples]
     _check_channels(samples, examples)
+    _check_complete(samples, examples)
     write_records(out, (r for pair in zip(samples, examples, strict=True) for r in _records(*pair)))
-
-
-def parts_of(sample: Sample, example: Example) -> dict[str, Example]:
-    """The example under its split's name, or its two parts under theirs."""
-    if sample.split != "parts":
-        return {sample.split: example}
-    parts = split_off_strip(example, side=int(4 * lot(f"side of {sample.name}")))
-    return dict(zip(("train", "validation"), parts, strict=True))
-
-
-def read_lesson(examples: Path, settings: Path) -> Lesson:
-    by_split: dict[str, list[Example]] = {"train": [], "validation": []}
-    sources = {}
-    for record in read_records(examples):
-        by_split[str(record["split"])].append(unpack_example(record))
-        sources[str(record["source"])] = Source.model_validate_json(str(record["source"]))
-    if not any(len(example.truth) for example in by_split["train"]):
-        raise InputError("the training images have no annotated object to learn from")
-    training_settings = TrainingSettings.model_validate_json(settings.read_bytes())
-    return Lesson(
-        training_settings, by_split["train"], by_split["validation"], list(sources.values())
-    )
 
 
 def _records(sample: Sample, example: Example) -> Iterator[dict[str, Any]]:
@@ -74,3 +44,29 @@ def _check_channels(samples: list[Sample], examples: list[Example]) -> None:
         for sample, example in zip(samples, examples, strict=True)
         if 1 < most != (count := example.image.shape[2])
     ).raise_any()
+
+
+def _check_complete(samples: list[Sample], examples: list[Example]) -> None:
+    """Whatever is not annotated is learned as background, so a half-clicked image does harm."""
+    if all(sample.complete for sample in samples):
+        return
+    problems, size = Problems(), examples[0].pixel_size_um
+    examples = [at_pixel_size(example, size) for example in examples]
+    for index, gap in find_gaps(examples).items():
+        sample, example = samples[index], examples[index]
+        if sample.complete:
+            continue
+        name, objects = f"{safe_file_name(sample.name)}.png", example.objects
+        picture = draw_overlay(example.image, objects, class_names([objects]), example.region)
+        GuardedFolder(GAPS, "pictures").write(name, ring(picture, gap.points, objects.shape).save)
+        problems.append(
+            f"{sample.files['image']}: {len(example.truth)} objects are annotated, but about"
+            f" {gap.missing} more seem not to be. They are ringed in {GAPS / name}"
+        )
+    if problems:
+        raise InputError(
+            *problems,
+            "If only a part was annotated, draw an outline around that part in the annotation, or"
+            " name one in the sheet's 'region' column. If the dots are bunched in a corner, they"
+            " may be in µm. If nothing is missing, set 'complete: true' for the dataset.",
+        )

@@ -4,36 +4,44 @@ import logging
 from pathlib import Path
 
 from unclump.card import CARD
-from unclump.errors import Problems
+from unclump.errors import InputError, Problems
 from unclump.io.files import write_text
 from unclump.io.tables import read_table
 
 log = logging.getLogger(__name__)
 
 
-def write(models: list[Path], counts: list[Path], scores: list[Path], out: Path) -> None:
+def write(
+    models: list[Path], counts: list[Path], scores: list[Path], report: Path, out: Path
+) -> None:
     """Fails if any image could not be read, now that every other result is safely written."""
-    lines, problems = [], Problems()
     if not models:
-        problems.append("config/config.yaml names no model; 'unclump init .' writes a first one")
-    lines += [f"Trained {path.parent}" for path in models if path.name == CARD]
+        raise InputError("config/config.yaml names no model; 'unclump init .' writes a first one")
+    lines, problems = [f"Trained {path.parent}" for path in models if path.name == CARD], Problems()
     for path in counts:
-        pair = path.parent.parts[-2:]
         rows = [row.cells for row in read_table(path, required=("sample", "count", "problem"))]
         problems.extend(row["problem"] for row in rows if row["problem"])
-        found = [int(row["count"]) for row in rows if row["count"]]
-        lines.append(f"{pair[0]} on {pair[1]}: {sum(found):,} objects in {len(found):,} images")
-        lines.append(f"  Counts, outlines and overlays: {path.parent}")
-        for table in (p for p in scores if p.parts[2:4] == pair):
-            lines += [f"  {_verdict(read_table(table, ('class',))[0].cells)}", f"  Scores: {table}"]
-    if problems and models:
+        lines += [headline(path, rows), f"  Counts, outlines and overlays: {path.parent}"]
+        for table in scores_of(path, scores):
+            lines += [f"  {verdict(read_table(table, ('class',))[0].cells)}", f"  Scores: {table}"]
+    lines.append(f"Open {report} to see it all.")
+    if problems:
         log.info("\n".join(lines))
-        problems.append("Every other image is finished. Those above have an empty count.")
-    problems.raise_any()
+        raise InputError(*problems, "Every other image is finished. These have an empty count.")
     write_text(out, "\n".join(lines) + "\n")
 
 
-def _verdict(overall: dict[str, str]) -> str:
+def scores_of(counts: Path, scores: list[Path]) -> list[Path]:
+    """Those of results/evaluation/{model}/{dataset}/... that go with these counts."""
+    return [path for path in scores if path.parts[2:4] == counts.parts[2:4]]
+
+
+def headline(counts: Path, rows: list[dict[str, str]]) -> str:
+    (model, dataset), found = counts.parts[2:4], [int(row["count"]) for row in rows if row["count"]]
+    return f"{model} on {dataset}: {sum(found):,} objects in {len(found):,} images"
+
+
+def verdict(overall: dict[str, str]) -> str:
     if overall["images"] == "0":
         return "Not scored: no readable annotated image is new to the model"
     names = [name for name in ("F1", "object_F1", "DC", "FNo") if overall.get(name)]

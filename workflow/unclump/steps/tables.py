@@ -6,43 +6,47 @@ from pathlib import Path
 from typing import Any
 
 from unclump.card import Card, read_card
-from unclump.io.coco import write_coco
+from unclump.io.formats.coco import write_coco
 from unclump.io.tables import write_rows, write_table
-from unclump.objects import Objects
-from unclump.samples import Sample, read_manifest
+from unclump.samples import read_manifest
 from unclump.steps.batches import Result, model_folder, read_results
+from unclump.totals import totals
 
-OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "outline", "area"]
+OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "outline"]
 
 
 def write(model: Path, manifest: Path, found: list[Path], counts: Path) -> None:
-    """Write `counts`, and beside it the tables and masks of the objects and of any patches."""
+    """Write `counts` and, beside it, the totals and the tables and masks of objects and patches."""
     card, samples = read_card(model_folder(model)), read_manifest(manifest)
-    folder = counts.parent
-    rows = [_count_row(result, card) for result in read_results(samples, found)]
+    rows, columns = [], dict.fromkeys([*OBJECT_COLUMNS, "area"])
+    for result in read_results(samples, found):
+        rows.append(_count_row(result, card))
+        columns |= dict.fromkeys(result.measured)
 
-    def export(table: Path, masks: Path, classes: list[str], patches: bool) -> None:
-        def each() -> Iterator[tuple[Sample, Objects]]:
-            for sample, objects, _ in read_results(samples, found):
-                chosen = objects.patches if patches and objects is not None else objects
-                if chosen is not None:
-                    yield sample, chosen
+    def export(table: str, masks: str, classes: list[str], prefix: str) -> None:
+        objects = (
+            row for result in read_results(samples, found, prefix) for row in _object_rows(result)
+        )
+        write_table(counts.with_name(table), list(columns), objects)
+        images = (
+            (r.sample.label, r.found)
+            for r in read_results(samples, found, prefix)
+            if r.found is not None
+        )
+        write_coco(counts.with_name(masks), images, classes)
 
-        write_table(table, OBJECT_COLUMNS, (row for pair in each() for row in _object_rows(*pair)))
-        write_coco(masks, ((sample.label, objects) for sample, objects in each()), classes)
-
-    export(folder / "objects.csv", folder / "instances.json", card.classes, patches=False)
-    patch_files = (folder / "patches.csv", folder / "patches.json")
-    for stale in patch_files:
-        stale.unlink(missing_ok=True)
+    export("objects.csv", "instances.json", card.classes, "")
+    for stale in ("patches.csv", "patches.json"):
+        counts.with_name(stale).unlink(missing_ok=True)
     if card.patch_classes:
-        export(*patch_files, list(card.patch_classes.values()), patches=True)
+        export("patches.csv", "patches.json", list(card.patch_classes.values()), "patch_")
+    write_rows(counts.with_name("totals.csv"), totals(rows), first=["column", "value"])
     write_rows(counts, rows)
 
 
 def _count_row(result: Result, card: Card) -> dict[str, Any]:
     """Counts are empty, never 0, where the image could not be read."""
-    sample, found, problem = result
+    sample, found = result.sample, result.found
     tally = Counter([] if found is None else found.classes.tolist())
     counts = {"count": tally.total()} | {f"count_{name}": tally[name] for name in card.classes}
     split = "train" if sample.split == "parts" else sample.split
@@ -51,22 +55,22 @@ def _count_row(result: Result, card: Card) -> dict[str, Any]:
         "image": sample.label,
         "split": split if sample.annotated or split == "test" else "",
         **(dict.fromkeys(counts) if found is None else counts),
-        "problem": problem,
+        "problem": result.problem,
     }
     return row | {f"sheet_{k}" if k in row else k: text for k, text in sample.extra.items()}
 
 
-def _object_rows(sample: Sample, objects: Objects) -> Iterator[dict[str, Any]]:
-    points, scores = objects.points.round(2).tolist(), objects.scores.round(4).tolist()
-    for index, (outline, name) in enumerate(zip(objects.outlines, objects.classes, strict=True)):
-        yield {
-            "sample": sample.name,
-            "image": sample.label,
-            "object": index + 1,
-            "x": points[index][0],
-            "y": points[index][1],
-            "class": name,
-            "score": scores[index],
-            "outline": "found" if outline else "none",
-            "area": outline.area if outline else None,
-        }
+def _object_rows(result: Result) -> Iterator[dict[str, Any]]:
+    if (objects := result.found) is None:
+        return
+    x, y = objects.points.round(2).T.tolist()
+    columns = {name: values.round(4).tolist() for name, values in result.measured.items()}
+    columns |= {"x": x, "y": y, "score": objects.scores.round(4).tolist()}
+    columns["class"] = objects.classes.tolist()
+    columns["outline"] = ["found" if outline else "none" for outline in objects.outlines]
+    for name, kind in (("area", int), ("touches_border", bool)):
+        pairs = zip(columns[name], objects.outlines, strict=True)
+        columns[name] = [kind(value) if outline else None for value, outline in pairs]
+    same = {"sample": result.sample.name, "image": result.sample.label}
+    for number, values in enumerate(zip(*columns.values(), strict=True), 1):
+        yield dict(zip(columns, values, strict=True), object=number, **same)

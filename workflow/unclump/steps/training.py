@@ -9,7 +9,7 @@ from unclump.card import WEIGHTS, read_card
 from unclump.models import Model, save_model
 from unclump.nets.loop import Run
 from unclump.steps.batches import model_folder
-from unclump.steps.samples import Lesson, read_lesson
+from unclump.steps.lessons import Lesson, read_lesson
 
 
 def train_and_save(
@@ -27,4 +27,4 @@ def train_and_save(
         sources = sources + [s for s in read_card(folder).training if s not in sources]
         weights = load_file(folder / WEIGHTS)
     model = learn(lesson, Run(lesson.settings.seed, weights))
-    save_model(card.parent, model, lesson.settings, sources)
+    save_model(card.parent, model, lesson.settings, sources, lesson.pixel_size_um)

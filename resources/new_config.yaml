@@ -1,0 +1,22 @@
+# Paths in this file start from the project folder. Paths in a sheet start from the sheet.
+datasets:
+  images:
+    samples: samples.csv    # columns: image, annotation, split, and any of your own
+    # channels: [1]         # with several that are not RGB, those to detect in: $channels
+    # pixel_size_um: 0.65   # if the files do not say
+    # stack: max            # for z or time planes: max, mean or split
+  # plate:
+  #   images: plate/{well}_s{site}_w{channel}.tif    # images alone need no sheet
+
+export: [fiji]              # any of fiji, qupath, napari and labels
+
+models:
+  cells:
+    method: $method         # heatmap learns from dots; isoo learns from outlines, which may overlap
+    train: images
+    predict: [images]       # or [images, plate]
+
+  # A trained model needs no training images:
+  # reused:
+  #   load: ../earlier/results/models/cells
+  #   predict: [plate]

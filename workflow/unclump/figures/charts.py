@@ -1,0 +1,76 @@
+"""Plots of counts and sizes, and the held-out images that went worst."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from unclump.figures.palette import BLUE, ORANGE
+from unclump.io.files import natural_order
+from unclump.objects import Array
+
+MOST_GROUPS, MOST_LABELS = 400, 48
+
+
+def counts_figure(counts: pd.DataFrame, columns: Sequence[str]) -> Figure:
+    """A histogram of all the counts, then each image's count by each of `columns`."""
+    columns = [name for name in columns if 1 < counts[name].nunique() <= MOST_GROUPS]
+    figure = Figure(figsize=(7.2, 2.3 * (1 + len(columns))))
+    first, *others = figure.subplots(1 + len(columns), squeeze=False)[:, 0]
+    first.hist(counts["count"], bins=20, color=BLUE)
+    first.set(xlabel="Objects in an image", ylabel="Images")
+    first.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    for axes, column in zip(others, columns, strict=True):
+        _by_group(axes, counts, column)
+    return figure
+
+
+def _by_group(axes: Axes, counts: pd.DataFrame, column: str) -> None:
+    groups = {str(value): rows["count"] for value, rows in counts.groupby(column)}
+    names = sorted(groups, key=natural_order)
+    for place, name in enumerate(names):
+        spread = np.linspace(-0.25, 0.25, len(groups[name]) + 2)[1:-1]
+        axes.plot(place + spread, groups[name], "o", color=BLUE, markersize=3, alpha=0.6)
+    means, places = [groups[name].mean() for name in names], np.arange(len(names))
+    axes.hlines(means, places - 0.35, places + 0.35, color=ORANGE, label="Mean")
+    step = len(names) // MOST_LABELS + 1
+    labels = [name[:24] or "(empty)" for name in names[::step]]
+    axes.set_xticks(places[::step], labels, rotation=90 if len("".join(labels)) > 60 else 0)
+    axes.set(xlabel=column, ylabel="Objects in an image", ylim=(0, 1.1 * counts["count"].max() + 1))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def sizes_figure(areas: Mapping[str, Array], unit: str) -> Figure:
+    figure = Figure(figsize=(7.2, 2.6))
+    axes = figure.subplots()
+    edges = np.histogram_bin_edges(np.concatenate([[], *areas.values()]), 40)
+    for name, values in areas.items():
+        axes.hist(
+            values,
+            edges.tolist(),
+            histtype="step",
+            linewidth=1.4,
+            label=f" {name} ({len(values):,})",
+        )
+    axes.set(xlabel=f"Area ({unit})", ylabel="Objects")
+    if areas:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def worst_figure(images: Sequence[tuple[str, Image.Image, Image.Image]]) -> Figure:
+    """Rows of (title, picture of the annotation, picture of the prediction)."""
+    figure = Figure(figsize=(7.2, 0.2 + 3.8 * len(images)))
+    for row, (title, *pictures) in enumerate(images):
+        for column, (side, picture) in enumerate(
+            zip(("Annotated", "Found"), pictures, strict=True)
+        ):
+            axes = figure.add_subplot(len(images), 2, 2 * row + column + 1)
+            axes.imshow(picture)
+            axes.set_title(f"{side}: {title}" if column else side)
+            axes.axis("off")
+    return figure

@@ -1,0 +1,1 @@
+"""One module per annotation format. Each converts its own conventions, once."""

@@ -1,0 +1,1 @@
+"""`unclump init`: from a folder of images and annotations to a project."""

@@ -1,0 +1,51 @@
+"""One page with every model's counts, sizes, errors and overlays."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from unclump.figures.page import document, element, embedded, gallery, link, table
+from unclump.io.files import files_under, write_text
+from unclump.io.tables import read_table
+from unclump.steps.summary import headline, scores_of, verdict
+
+SCORES = ("true", "found", "precision", "recall", "F1", "object_F1", "DC", "FNo", "count_error")
+MOST_ROWS = 50
+
+
+def write(counts: list[Path], scores: list[Path], out: Path) -> None:
+    parts = [
+        part for path in counts for part in _section(path, scores_of(path, scores), out.parent)
+    ]
+    write_text(out, document("unclump results", parts))
+
+
+def _section(counts: Path, scores: list[Path], root: Path) -> Iterator[str]:
+    folder = counts.parent
+    rows = [row.cells for row in read_table(counts, required=("sample", "count", "problem"))]
+    yield element("h2", headline(counts, rows))
+    files = [path.relative_to(root) for path in sorted(folder.glob("*.csv"))]
+    yield f"<p>{' · '.join(link(path, path.name) for path in files)}</p>"
+    if failed := [row for row in rows if row["problem"]]:
+        yield element("h3", f"{len(failed)} image(s) could not be counted")
+        yield table(failed[:MOST_ROWS], ["sample", "problem"])
+    yield element("h3", "Counts") + embedded(folder / "counts.png", "Counts per image")
+    yield element("h3", "Sizes") + embedded(folder / "sizes.png", "Areas of the objects")
+    for summary in scores:
+        yield from _errors(summary)
+    overlays = [path for path in files_under(folder / "overlays") if path.suffix == ".png"]
+    yield element("h3", f"Overlays of {len(overlays)} of {len(rows):,} images")
+    yield gallery(path.relative_to(root) for path in overlays)
+
+
+def _errors(summary: Path) -> Iterator[str]:
+    rows = [row.cells for row in read_table(summary, required=("class",))]
+    shown = [name for name in SCORES if any(row.get(name) for row in rows)]
+    rounded = [
+        {"class": row["class"]}
+        | {n: f"{float(row[n]):.3f}" if "." in row[n] else row[n] for n in shown}
+        for row in rows
+    ]
+    yield element("h3", "Error on held-out images") + element("p", f"{verdict(rows[0])}.")
+    yield table(rounded, ["class", *shown])
+    yield element("h3", "The worst of those images")
+    yield embedded(summary.with_name("worst.png"), "Annotation beside prediction")
