@@ -3,6 +3,7 @@
 
 demo [ARGS]       run config/config.yaml; ARGS go to Snakemake
 test [ARGS]       run the tests; ARGS go to pytest
+slow [ARGS]       run the tests that need conda and Slurm
 lint              run ruff, mypy and snakefmt
 benchmark NAME    run tests/benchmarks/NAME.py; without a name, list them
 """
@@ -38,6 +39,7 @@ def main(task: str = "", *arguments: str) -> None:
     commands = {
         "demo": [["snakemake", "--cores", "all", "--rerun-incomplete", *arguments]],
         "test": [["pytest", "-n", "2", *arguments]],
+        "slow": [["pytest", "-m", "slow", *arguments]],
         "lint": [
             ["ruff", "check", ".", "do"],
             ["ruff", "format", "--check", ".", "do"],

@@ -10,13 +10,13 @@ dependencies:
   - pandas=3.0.6
   - pillow=12.3.0
   - pooch=1.9.0
+  - pycocotools=2.0.11
   - pydantic=2.14.1
   - pyyaml=6.0.3
+  - roifile=2026.2.10
   - safetensors=0.8.0
   - scikit-image=0.26.0
   - scikit-learn=1.9.1
   - scipy=1.17.1
-  - tifffile=2026.9.20
-  - pycocotools=2.0.11
-  - roifile=2026.2.10
   - shapely=2.1.2
+  - tifffile=2026.9.20

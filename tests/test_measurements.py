@@ -29,7 +29,7 @@ def test_measurements_agree_with_scikit_image():
             "minor_axis_um": truth.axis_minor_length / 2,
             "mean_gfp": truth.intensity_mean[1],
             "overlap_share": (sum(masks)[mask] > 1).mean(),
-            "touches_border": index == 2,
+            "touches_border": float(index == 2),
         }
         assert {name: columns[name][index] for name in expected} == pytest.approx(expected)
 

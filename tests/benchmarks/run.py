@@ -2,6 +2,9 @@
 
     python3 do benchmark accuracy METHOD DATASET [--seed N ...] [--mirror FOLDER] [--cores N]
     python3 do benchmark mser_speed [--mirror FOLDER]
+    python3 do benchmark plate [--mirror FOLDER]
+    python3 do benchmark large_image
+    python3 do benchmark kills
 
 Each works in a project folder of its own under results/benchmarks, and prints a table.
 """

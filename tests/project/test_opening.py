@@ -123,7 +123,7 @@ def test_imports_point_one_way():
         assert not [
             m
             for m in imported_by(f"{method}.train")
-            if m.startswith(("steps", "io.", *methods - {method}))
+            if m.startswith(("steps", "io.formats", "io.pictures", *methods - {method}))
         ]
 
 

@@ -16,6 +16,7 @@ from unclump.io.sheets import as_path
 from unclump.paper.experiments import FIGURES, TABLES, is_paper_model
 from unclump.project.code import code_digest
 from unclump.project.console import closing_words, logged_problems
+from unclump.project.demands import demands, training_minutes
 from unclump.project.jobs import ANNOTATED, CROSS_VALIDATION
 from unclump.project.manifests import store_samples
 from unclump.project.opening import open_project
@@ -31,13 +32,22 @@ except InputError as error:
 project.builtin_sheet = lambda name: checkpoints.make_dataset.get(name=name).output.sheet
 
 USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
-PYTHON = "python" if USES_CONDA else shlex.quote(sys.executable)
-STEP = f"PYTHONPATH={shlex.quote(PACKAGE_PARENT)} {PYTHON} -P -m unclump.steps"
+PYTHON = "python -s" if USES_CONDA else shlex.quote(sys.executable)
+# Snakemake limits OpenMP and BLAS to a job's threads. These libraries have pools of their own.
+ONE_THREAD = "NUMBA_NUM_THREADS=1 RAYON_NUM_THREADS=1 TIFFFILE_NUM_THREADS=1"
+STEP = f"{ONE_THREAD} PYTHONPATH={shlex.quote(PACKAGE_PARENT)} {PYTHON} -P -m unclump.steps"
+
+# Unless the settings say, a GPU is promised wherever the run has GPUs to share out.
+GPU = project.settings.gpu
+if GPU is None and "gpu" in workflow.resource_settings.resources:
+    GPU = True
+DEVICE = {True: "cuda", False: "cpu", None: "auto"}[GPU]
+TORCH_STEP = f"UNCLUMP_DEVICE={DEVICE} {STEP}"
 
 MIRROR = shlex.quote(str(as_path(project.settings.mirror))) if project.settings.mirror else ""
 
 SCIENCE_ENV = "../../envs/science.yaml"
-TORCH_ENV = "../../envs/torch-cpu.yaml"
+TORCH_ENV = "../../envs/torch-cuda.yaml" if GPU else "../../envs/torch-cpu.yaml"
 
 EXPORT_FOLDERS = {"fiji": "rois", "qupath": "qupath", "napari": "napari", "labels": "labels"}
 FOLD = r"(\.fold\d+)?"
@@ -59,9 +69,15 @@ def one_of(names):
     return f"({'|'.join(map(re.escape, names)) or '(?!)'}){FOLD}"
 
 
-def growing(amount):
-    """A resource that is larger on each retry."""
-    return lambda wildcards, attempt: amount * attempt
+def needs(mem_mb, minutes, **options):
+    return demands(project.settings, mem_mb, minutes, **options)
+
+
+def training_needs(mem_mb):
+    def runtime(wildcards, attempt):
+        return training_minutes(project.model(wildcards.model), attempt, project.settings)
+
+    return needs(mem_mb, 0, gpu=True, holds_all=True) | {"runtime": runtime}
 
 
 def model_file(wildcards):

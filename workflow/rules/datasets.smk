@@ -36,10 +36,34 @@ checkpoint make_dataset:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(10),
+        **needs(2000, minutes=10),
     params:
         code=code_digest("steps.datasets"),
     shell:
         "{STEP} datasets.make_sheet --name {wildcards.name} --source {input:q}"
         " --sheet {output.sheet:q} 2>&1 | tee {log:q}"
+
+
+# All that needs the internet. Running a job in each environment builds it, where
+# `--conda-create-envs-only` would miss those that only jobs behind a checkpoint use.
+rule prepare:
+    input:
+        project.builtin_sheets(project.own_models()),
+        "results/work/environments/science.txt",
+        "results/work/environments/torch.txt",
+    localrule: True
+
+
+rule check_environment:
+    output:
+        "results/work/environments/{name}.txt",
+    log:
+        "results/logs/check_environment/{name}.log",
+    localrule: True
+    conda:
+        lambda wildcards: TORCH_ENV if wildcards.name == "torch" else SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=2000,
+    shell:
+        "{STEP} environment.describe --out {output:q} 2>&1 | tee {log:q}"

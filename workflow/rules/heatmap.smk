@@ -13,14 +13,13 @@ rule heatmap_train:
         TORCH_ENV
     threads: 4
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
-        gpu=1,
+        **training_needs(4000),
     params:
         code=code_digest("steps.heatmap_training"),
     shell:
-        "{STEP} heatmap_training.fit --examples {input.examples:q} --settings {input.settings:q}"
-        " --start {input.start:q} --card {output.card:q} 2>&1 | tee {log:q}"
+        "{TORCH_STEP} heatmap_training.fit --examples {input.examples:q} --settings {input.settings:q}"
+        " --start {input.start:q} --code {params.code}"
+        " --card {output.card:q} 2>&1 | tee {log:q}"
 
 
 rule heatmap_predict:
@@ -35,11 +34,9 @@ rule heatmap_predict:
         TORCH_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
-        gpu=1,
+        **needs(4000, minutes=20, gpu=True),
     params:
         code=code_digest("steps.inference", "heatmap.model"),
     shell:
-        "{STEP} inference.predict --model {input.model:q} --batch {input.batch:q}"
+        "{TORCH_STEP} inference.predict --model {input.model:q} --batch {input.batch:q}"
         " --out {output:q} 2>&1 | tee {log:q}"

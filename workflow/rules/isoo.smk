@@ -13,14 +13,13 @@ rule isoo_train:
         TORCH_ENV
     threads: 8
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(120),
-        gpu=1,
+        **training_needs(4000),
     params:
         code=code_digest("steps.isoo_training"),
     shell:
-        "{STEP} isoo_training.fit --examples {input.examples:q} --settings {input.settings:q}"
-        " --start {input.start:q} --card {output.card:q} 2>&1 | tee {log:q}"
+        "{TORCH_STEP} isoo_training.fit --examples {input.examples:q} --settings {input.settings:q}"
+        " --start {input.start:q} --code {params.code}"
+        " --card {output.card:q} 2>&1 | tee {log:q}"
 
 
 rule isoo_predict:
@@ -35,13 +34,11 @@ rule isoo_predict:
         TORCH_ENV
     threads: 2
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
-        gpu=1,
+        **needs(4000, minutes=20, gpu=True),
     params:
         code=code_digest("steps.isoo_network"),
     shell:
-        "{STEP} isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
+        "{TORCH_STEP} isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
         " --out {output:q} 2>&1 | tee {log:q}"
 
 
@@ -59,8 +56,7 @@ rule isoo_back_transform:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.isoo_masks", "steps.isoo_network"),
     shell:

@@ -10,8 +10,7 @@ rule mser_extract_regions:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20, holds_all=True),
     params:
         code=code_digest("steps.mser_training"),
     shell:
@@ -32,8 +31,7 @@ rule mser_compute_features:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20, holds_all=True),
     params:
         code=code_digest("steps.mser_training"),
     shell:
@@ -54,8 +52,7 @@ rule mser_binary_svm:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20, holds_all=True),
     params:
         code=code_digest("steps.mser_training"),
     shell:
@@ -81,8 +78,7 @@ rule mser_structured_svm:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20, holds_all=True),
     params:
         code=code_digest("steps.mser_training"),
     shell:
@@ -103,8 +99,7 @@ rule mser_infer:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.inference", "mser.model"),
     shell:
@@ -125,8 +120,7 @@ rule mser_precision_recall:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.mser_curves"),
         radius=match_radius,

@@ -16,12 +16,11 @@ rule paper_inspect_network:
         TORCH_ENV
     threads: 2
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(20),
+        **needs(8000, minutes=20, gpu=True),
     params:
         code=code_digest("steps.paper_network"),
     shell:
-        "{STEP} paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
+        "{TORCH_STEP} paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
 
@@ -45,8 +44,7 @@ rule paper_figure:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(20),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.paper"),
     shell:
@@ -76,8 +74,7 @@ rule paper_table:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        **needs(1000, minutes=10),
     params:
         code=code_digest("steps.paper"),
         published=content_digest(ROOT / "resources/published.yaml"),

@@ -13,8 +13,7 @@ rule write_tables:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.tables"),
     shell:
@@ -36,8 +35,7 @@ rule export:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.exports"),
     shell:
@@ -63,8 +61,7 @@ rule draw_overlays:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.overlays"),
         shown=PREDICTIONS + "/overlays",
@@ -86,8 +83,7 @@ rule draw_charts:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.charts"),
     shell:
@@ -111,8 +107,7 @@ rule evaluate:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.evaluation"),
         radius=match_radius,
@@ -135,8 +130,7 @@ rule write_report:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        **needs(1000, minutes=10),
     params:
         code=code_digest("steps.report"),
     shell:
@@ -157,8 +151,7 @@ rule summarise:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(500),
-        runtime=growing(10),
+        **needs(500, minutes=10),
     params:
         code=code_digest("steps.summary"),
     shell:

@@ -10,8 +10,7 @@ rule read_samples:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20, holds_all=True),
     params:
         code=code_digest("steps.samples"),
     shell:
@@ -38,8 +37,7 @@ rule draw_annotations:
         SCIENCE_ENV
     threads: 1
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **needs(2000, minutes=20),
     params:
         code=code_digest("steps.overlays"),
         shown="results/annotations/{dataset}",

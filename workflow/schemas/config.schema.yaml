@@ -16,7 +16,7 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: 'In place of a sheet: a pattern such as `plate/*.tif`, or a folder.'
+        description: 'In place of a sheet: a folder, `plate/*.tif`, or `plate/{well}_s{site}_w{channel}.tif`.'
         title: Images
       builtin:
         anyOf:
@@ -27,6 +27,48 @@ $defs:
         description: 'In place of a sheet: a dataset that the workflow generates or
           downloads.'
         title: Builtin
+      channels:
+        default: []
+        description: The channels to detect in, by name or by number from 1. All channels
+          are measured.
+        title: Channels
+      pixel_size_um:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: The width of a pixel. By default, what each TIFF file says.
+        title: Pixel Size Um
+      stack:
+        anyOf:
+        - enum:
+          - max
+          - mean
+          - split
+          type: string
+        - additionalProperties:
+            enum:
+            - max
+            - mean
+            - split
+            type: string
+          propertyNames:
+            enum:
+            - Z
+            - T
+          type: object
+        - type: 'null'
+        default: null
+        description: 'What to do with z or time planes: `max`, `mean` or `split`,
+          or one each for `Z` and `T`.'
+        title: Stack
+      complete:
+        default: false
+        description: Confirms that every object is annotated, where unclump suspects
+          otherwise.
+        title: Complete
+        type: boolean
       match_radius:
         anyOf:
         - exclusiveMinimum: 0
@@ -243,6 +285,39 @@ $defs:
         title: Limit
     title: PaperSettings
     type: object
+  SlurmSettings:
+    additionalProperties: false
+    properties:
+      account:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The account that jobs are charged to.
+        title: Account
+      partition:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The partition for jobs that need no GPU.
+        title: Partition
+      gpu_partition:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The partition for jobs that need a GPU. By default, `partition`.
+        title: Gpu Partition
+      max_minutes:
+        default: 1440
+        description: The longest that a job may ask for. Training that takes longer
+          resumes in a new job.
+        minimum: 1
+        title: Max Minutes
+        type: integer
+    title: SlurmSettings
+    type: object
 additionalProperties: false
 properties:
   datasets:
@@ -261,6 +336,26 @@ properties:
         $ref: '#/$defs/ModelSettings'
     title: Models
     type: object
+  export:
+    anyOf:
+    - items:
+        enum:
+        - fiji
+        - qupath
+        - napari
+        - labels
+        type: string
+      type: array
+    - enum:
+      - fiji
+      - qupath
+      - napari
+      - labels
+      type: string
+    default:
+    - fiji
+    description: The tools to write each image's objects for.
+    title: Export
   batch_size:
     default: 200
     description: The most images that one prediction job takes.
@@ -273,6 +368,22 @@ properties:
     minimum: 0
     title: Overlays
     type: integer
+  gpu:
+    anyOf:
+    - type: boolean
+    - type: 'null'
+    default: null
+    description: '`true` insists on a GPU, and `false` never uses one. The Slurm profile
+      implies `true`.'
+    title: Gpu
+  slurm:
+    $ref: '#/$defs/SlurmSettings'
+    default:
+      account: null
+      partition: null
+      gpu_partition: null
+      max_minutes: 1440
+    description: Where jobs run on a cluster.
   mirror:
     anyOf:
     - type: string

@@ -37,7 +37,15 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> None:
-    """Become Snakemake. The user's arguments come last, so that they win."""
-    defaults = ["--snakefile", str(ROOT / "workflow" / "Snakefile"), "--cores", "all"]
+    """Become Snakemake. The user's arguments come last, so that they win.
+
+    A profile that is not a folder here, such as "slurm", is the installed one.
+    """
+    if "--profile" in arguments[:-1]:
+        where = arguments.index("--profile") + 1
+        if not Path(arguments[where]).exists() and (ROOT / "profiles" / arguments[where]).is_dir():
+            arguments[where] = str(ROOT / "profiles" / arguments[where])
+    cores = [] if "--profile" in arguments else ["--cores", "all"]
+    defaults = ["--snakefile", str(ROOT / "workflow" / "Snakefile"), *cores]
     command = [sys.executable, "-m", "snakemake", *defaults, "--rerun-incomplete", *arguments]
     os.execv(sys.executable, command)

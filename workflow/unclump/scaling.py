@@ -43,7 +43,7 @@ def resize_part(image: Array, shape: Shape, rows: slice, columns: slice) -> Arra
     height, width = (stop - start).tolist()
     planes = (Image.fromarray(part[..., c]) for c in range(image.shape[2]))
     return np.stack(
-        [p.resize((width, height), BILINEAR, (x0, y0, x1, y1)) for p in planes], axis=-1
+        [np.asarray(p.resize((width, height), BILINEAR, (x0, y0, x1, y1))) for p in planes], axis=-1
     )
 
 

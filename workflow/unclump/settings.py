@@ -160,6 +160,17 @@ class PaperSettings(Section):
     """Use only the first so many images of each split, for a trial run."""
 
 
+class SlurmSettings(Section):
+    account: str | None = None
+    """The account that jobs are charged to."""
+    partition: str | None = None
+    """The partition for jobs that need no GPU."""
+    gpu_partition: str | None = None
+    """The partition for jobs that need a GPU. By default, `partition`."""
+    max_minutes: Count = 1440
+    """The longest that a job may ask for. Training that takes longer resumes in a new job."""
+
+
 class Settings(Section):
     datasets: dict[Name, DatasetSettings] = {}
     """Named sets of images."""
@@ -173,6 +184,10 @@ class Settings(Section):
     """The most images that one prediction job takes."""
     overlays: Annotated[int, Field(ge=0)] = 48
     """The most overlays to draw for each model and dataset."""
+    gpu: bool | None = None
+    """`true` insists on a GPU, and `false` never uses one. The Slurm profile implies `true`."""
+    slurm: SlurmSettings = SlurmSettings()
+    """Where jobs run on a cluster."""
     mirror: str | None = None
     """A folder to read the public datasets from, in place of downloading them."""
     preset: Preset = "default"

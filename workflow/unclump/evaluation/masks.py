@@ -26,6 +26,10 @@ class Overlaps:
     def dice(self) -> Array:
         return 2 * self.shared / (self.true_area + self.found_area)
 
+    def among(self, kept: Array) -> "Overlaps":
+        """The pairs of those found outlines for which `kept` is True."""
+        return Overlaps(*(values[kept[self.found_index]] for values in vars(self).values()))
+
 
 def overlaps(truth: Sequence[Outline | None], found: Sequence[Outline | None]) -> Overlaps:
     rows = []
@@ -40,16 +44,16 @@ def _boxes(outlines: Sequence[Outline | None]) -> Array:
     return shapely.box(*np.reshape(sides, (-1, 4)).T)
 
 
-def tally_masks(pairs: Overlaps, true: int, kept: Array, good_dice: float = GOOD_DICE) -> Tally:
-    """Match `true` outlines one to one with those found outlines for which `kept` is True."""
-    good = (pairs.dice > good_dice) & kept[pairs.found_index]
-    return Tally(true, int(kept.sum()), matched(pairs.true_index[good], pairs.found_index[good]))
+def tally_masks(pairs: Overlaps, true: int, found: int, good_dice: float = GOOD_DICE) -> Tally:
+    good = pairs.dice > good_dice
+    return Tally(true, found, matched(pairs.true_index[good], pairs.found_index[good]))
 
 
-def challenge_pairs(pairs: Overlaps) -> Array:
-    """Indices into `pairs`: each true cell in turn takes its best unused prediction, however poor.
+def good_cells(pairs: Overlaps, good_dice: float = GOOD_DICE) -> Array:
+    """Indices into `pairs` of the good matches, by the challenge's rule.
 
-    The challenge ranks by IoU, which orders pairs exactly as Dice does.
+    Each true cell in turn takes its best unused prediction, however poor. The challenge ranks
+    by IoU, which orders pairs exactly as Dice does.
     """
     chosen, served, used = [], set(), set()
     for k in np.lexsort((pairs.found_index, -pairs.dice, pairs.true_index)):
@@ -57,7 +61,7 @@ def challenge_pairs(pairs: Overlaps) -> Array:
             chosen.append(k)
             served.add(pairs.true_index[k])
             used.add(pairs.found_index[k])
-    return np.array(chosen, int)
+    return np.array(chosen, int)[pairs.dice[chosen] > good_dice]
 
 
 def mask_scores(images: Sequence[tuple[Objects, Objects]], good_dice: float = GOOD_DICE) -> Scores:
@@ -66,17 +70,16 @@ def mask_scores(images: Sequence[tuple[Objects, Objects]], good_dice: float = GO
     DC, TPp and FPp are means over the good cells. FNo is the share of true cells that are not
     good, and its standard deviation is over images.
     """
-    tallies, missed, good_cells = [], [], [np.zeros((3, 0))]
+    tallies, missed, per_cell = [], [], [np.zeros((3, 0))]
     for truth, found in images:
         pairs = overlaps(truth.outlines, found.outlines)
-        tallies.append(tally_masks(pairs, len(truth), np.ones(len(found), bool), good_dice))
-        good = challenge_pairs(pairs)
-        good = good[pairs.dice[good] > good_dice]
+        tallies.append(tally_masks(pairs, len(truth), len(found), good_dice))
+        good = good_cells(pairs, good_dice)
         background = np.maximum(np.prod(truth.shape) - pairs.true_area, 1)
         rates = [pairs.shared / pairs.true_area, (pairs.found_area - pairs.shared) / background]
-        good_cells.append(np.array([pairs.dice, *rates])[:, good])
+        per_cell.append(np.array([pairs.dice, *rates])[:, good])
         missed.extend([1 - len(good) / len(truth)] if len(truth) else [])
-    dice, tpp, fpp = np.hstack(good_cells)
+    dice, tpp, fpp = np.hstack(per_cell)
     total = sum(tally.true for tally in tallies)
     return {
         **count_scores(tallies, "object_F1"),

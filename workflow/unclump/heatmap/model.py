@@ -8,9 +8,8 @@ import torch
 from torch import nn
 
 from unclump.heatmap.plan import Plan
-from unclump.nets.loop import device_of
 from unclump.nets.peaks import classed_peaks
-from unclump.nets.tiling import input_tiles
+from unclump.nets.tiling import input_tiles, outputs_by_tile
 from unclump.nets.unet import RARE, Decoder, Encoder, head
 from unclump.nets.weights import load_weights, weights_of
 from unclump.objects import Array, Objects
@@ -54,8 +53,9 @@ class Model:
         plan, full = self.plan, normalised.shape[:2]
         shape = scaled_shape(full, plan.scale)
         parts = []
-        for tile, part in input_tiles(normalised, shape, plan.architecture, plan.tile, margin=3):
-            logits = self.network(part.to(device_of(self.network)))[0, :, *tile.whole]
+        inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, margin=3)
+        for tile, outputs in outputs_by_tile(self.network, inputs):
+            logits = outputs[0, :, *tile.whole]
             points, scores, labels = classed_peaks(logits.softmax(dim=0).cpu().numpy(), radius=2)
             kept = tile.owns(points) & (scores > self.threshold)
             parts.append((points[kept] + tile.origin, scores[kept], labels[kept]))

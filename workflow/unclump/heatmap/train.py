@@ -22,7 +22,8 @@ from unclump.nets.augment import (
     sample,
     sample_input,
 )
-from unclump.nets.loop import Run, device_of, fit
+from unclump.nets.devices import device_of
+from unclump.nets.loop import Run, fit
 from unclump.nets.peaks import gaussians, peak_targets
 from unclump.nets.tiling import network_input
 from unclump.objects import Array, Shape, values_at
@@ -83,17 +84,18 @@ def train(
     torch.manual_seed(run.seed)
     network = make_network(plan)
 
-    def loss_at(_step: int, rng: np.random.Generator) -> Tensor:
+    def draw(_step: int, rng: np.random.Generator) -> list[Tensor]:
         crops = [
             scenes[k].random_crop(plan, rng) for k in rng.choice(len(odds), plan.batch, p=odds)
         ]
-        images, targets, known = (
-            torch.stack(t).to(device_of(network)) for t in zip(*crops, strict=True)
-        )
+        return [torch.stack(parts) for parts in zip(*crops, strict=True)]
+
+    def loss_of(batch: list[Tensor], _rng: np.random.Generator) -> Tensor:
+        images, targets, known = (part.to(device_of(network)) for part in batch)
         logits = network(images.contiguous(memory_format=torch.channels_last))
         return LOSS_WEIGHT * (F.cross_entropy(logits, targets, reduction="none") * known).mean()
 
-    fit(network, loss_at, plan.schedule, run)
+    fit(network, draw, loss_of, plan.schedule, run)
     lenient = Model(plan, THRESHOLDS[0], network)
     return Model(plan, choose_threshold(lenient, for_thresholds(training, validation)), network)
 

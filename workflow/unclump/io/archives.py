@@ -74,5 +74,5 @@ def pack_example(example: Example) -> Record:
 
 
 def unpack_example(record: Record) -> Example:
-    arrays = {name: record[name][()] for name in _EXAMPLE_ARRAYS if name in record}
+    arrays: dict[str, Any] = {name: record[name][()] for name in _EXAMPLE_ARRAYS if name in record}
     return Example(objects=unpack_objects(record), **arrays)

@@ -19,7 +19,7 @@ def pixel_size_of(tiff: tifffile.TiffFile) -> float | None:
             return float(pixels.attrib["PhysicalSizeX"]) * unit or None
     page = tiff.series[0].keyframe
     per_unit = page.resolution[0]
-    if per_unit and (unit := MICRONS_PER_UNIT.get((tiff.imagej_metadata or {}).get("unit"), 0)):
+    if per_unit and (unit := MICRONS_PER_UNIT.get((tiff.imagej_metadata or {}).get("unit", ""), 0)):
         return float(f"{unit / per_unit:.6g}")
     unit = {"CENTIMETER": 1e4, "INCH": 25_400}.get(tifffile.RESUNIT(page.resolutionunit).name, 0)
     size = unit / per_unit if per_unit else 0

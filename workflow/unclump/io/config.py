@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from unclump.errors import InputError, Problems
 from unclump.io.tables import read_text
-from unclump.settings import DatasetSettings, ModelSettings, PaperSettings, Settings
+from unclump.settings import DatasetSettings, ModelSettings, PaperSettings, Settings, SlurmSettings
 
 Keys = tuple[str, ...]
 
@@ -20,6 +20,7 @@ SECTIONS: dict[str, Any] = {
     "datasets": DatasetSettings,
     "models": ModelSettings,
     "paper": PaperSettings,
+    "slurm": SlurmSettings,
 }
 
 

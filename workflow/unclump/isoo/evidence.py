@@ -9,8 +9,7 @@ from unclump.isoo.network import Network, Outputs, expected_sizes
 from unclump.isoo.plan import BOX_STEPS, Plan
 from unclump.isoo.points import find_points
 from unclump.isoo.shear import layer_offsets, unshear
-from unclump.nets.loop import device_of
-from unclump.nets.tiling import input_tiles
+from unclump.nets.tiling import input_tiles, outputs_by_tile
 from unclump.objects import Array
 from unclump.scaling import scaled_shape
 from unclump.tiles import Tile
@@ -24,9 +23,8 @@ def gather_evidence(network: Network, normalised: Array, plan: Plan, lowest: flo
     shape = scaled_shape(normalised.shape, plan.scale)
     patches = np.zeros((len(plan.patch_classes), *shape), np.uint8)
     parts = []
-    margin = plan.window // 2 + 1
-    for tile, part in input_tiles(normalised, shape, plan.architecture, plan.tile, margin):
-        outputs = network(part.to(device_of(network)))
+    inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, plan.window // 2 + 1)
+    for tile, outputs in outputs_by_tile(network, inputs):
         parts.append(_read_tile(network, outputs, tile, plan, lowest))
         patches[:, *tile.core] = _as_bytes(outputs.semantic[0, 1:, *tile.core_in_view].sigmoid())
     points, scores, labels, sizes, planes = map(np.concatenate, zip(*parts, strict=True))

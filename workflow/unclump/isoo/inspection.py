@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unclump.isoo.model import Model
-from unclump.nets.loop import device_of
+from unclump.nets.devices import device_of
 from unclump.nets.tiling import input_tiles
 from unclump.objects import Array
 from unclump.scaling import scaled_shape

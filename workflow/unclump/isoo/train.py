@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unclump.evaluation.counts import Tally, pooled_curve, steadiest_best
-from unclump.evaluation.masks import overlaps, tally_masks
+from unclump.evaluation.counts import Tally, steadiest_best
+from unclump.evaluation.masks import good_cells, overlaps, tally_masks
 from unclump.examples import Example, drawing_odds, for_thresholds
 from unclump.isoo.crops import Crop, Scene
 from unclump.isoo.decode import Thresholds, back_transform
@@ -17,7 +17,8 @@ from unclump.isoo.loss import training_loss
 from unclump.isoo.model import Model
 from unclump.isoo.network import Network
 from unclump.isoo.plan import Plan
-from unclump.nets.loop import Run, device_of, fit
+from unclump.nets.devices import device_of
+from unclump.nets.loop import Run, fit
 from unclump.normalise import Normaliser
 from unclump.objects import Objects
 
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 SCORE_THRESHOLDS = np.linspace(0.04, 0.8, 39).round(2)
 # One half is right for true probabilities, so another level must beat it by a margin.
-MASK_THRESHOLDS = {0.5: 0.0, 0.35: 0.02, 0.65: 0.02}
+MASK_THRESHOLDS = {0.5: 0.0, 0.35: 0.06, 0.65: 0.06}
 DUPLICATE_DICE = 0.8
 
 
@@ -42,12 +43,14 @@ def train(
         scene = scenes[rng.choice(len(scenes), p=odds)]
         return scene.random_crop(plan, step < plan.certain_only_steps, rng)
 
-    def loss_at(step: int, rng: np.random.Generator) -> Tensor:
+    def draw(step: int, rng: np.random.Generator) -> list[Crop]:
         crops = [crop_at(step, rng) for _ in range(plan.batch)]
-        crops = [c.over(crop_at(step, rng)) if rng.random() < plan.stacking else c for c in crops]
+        return [c.over(crop_at(step, rng)) if rng.random() < plan.stacking else c for c in crops]
+
+    def loss_of(crops: list[Crop], rng: np.random.Generator) -> Tensor:
         return training_loss(network, [crop.to(device_of(network)) for crop in crops], plan, rng)
 
-    fit(network, loss_at, plan.schedule, run)
+    fit(network, draw, loss_of, plan.schedule, run)
     model = Model(normaliser, plan, Thresholds(), network)
     if plan.thresholds == "otsu":
         return model
@@ -57,25 +60,39 @@ def train(
 def choose_thresholds(model: Model, validation: Sequence[Example]) -> Thresholds:
     """The thresholds at which objects are best matched one to one, with an unbiased count.
 
-    The challenge's own scores would reward a flood of masks.
+    FNo has a say too, but on its own it would reward a flood of masks.
     """
     evidence = [model.evidence(example.image) for example in validation]
     options = []
     for level, handicap in MASK_THRESHOLDS.items():
         lenient = Thresholds(score=SCORE_THRESHOLDS[0], mask=level, duplicate=DUPLICATE_DICE)
-        curve = pooled_curve(
-            _tallies(example, back_transform(seen, model.plan, lenient))
+        images = [
+            (example.truth, back_transform(seen, model.plan, lenient).inside(example.region))
             for example, seen in zip(validation, evidence, strict=True)
-        )
-        index = steadiest_best([tally.balance for tally in curve])
+        ]
+        merits, f1s = _merits(images)
+        index = steadiest_best(merits)
         chosen = lenient.model_copy(update={"score": float(SCORE_THRESHOLDS[index])})
-        options.append((curve[index].balance - handicap, curve[index].f1, chosen))
+        options.append((merits[index] - handicap, f1s[index], chosen))
     _, f1, best = max(options, key=lambda option: option[0])
     log.info("The thresholds %s give an object F1 of %.3f on validation images", best, f1)
     return best
 
 
-def _tallies(example: Example, found: Objects) -> list[Tally]:
-    truth, found = example.truth, found.inside(example.region)
-    pairs = overlaps(truth.outlines, found.outlines)
-    return [tally_masks(pairs, len(truth), found.scores > least) for least in SCORE_THRESHOLDS]
+def _merits(images: list[tuple[Objects, Objects]]) -> tuple[list[float], list[float]]:
+    """For each of SCORE_THRESHOLDS, the sum of F1, balance and 1 - FNo; and the F1 alone."""
+    pairs = [
+        (len(truth), overlaps(truth.outlines, found.outlines), found.scores)
+        for truth, found in images
+    ]
+    merits, f1s = [], []
+    for least in SCORE_THRESHOLDS:
+        kept = [
+            (true, every.among(scores > least), (scores > least).sum())
+            for true, every, scores in pairs
+        ]
+        tally = Tally.pooled(tally_masks(some, true, found) for true, some, found in kept)
+        good = sum(len(good_cells(some)) for _, some, _ in kept)
+        merits.append(tally.f1 + tally.balance + good / max(tally.true, 1))
+        f1s.append(tally.f1)
+    return merits, f1s

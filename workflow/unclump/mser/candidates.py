@@ -83,5 +83,9 @@ def describe_regions(
     ]
     parents, *others = zip(*columns, strict=True)
     features, points, dots, dot = map(np.concatenate, others)
+    # A region that has leaked far from its one dot would score as a miss, so it is taught as one.
+    alone = np.flatnonzero(dots == 1)
+    gaps = np.linalg.norm(points[alone] - annotated.points[dot[alone]], axis=1)
+    dots[alone[gaps > plan.diameter / 2]] = 0
     counted = np.ones(len(points), bool) if region is None else values_at(region, points)
     return Candidates(joined(list(parents)), features, points, dots, dot, counted)

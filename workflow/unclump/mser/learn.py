@@ -32,11 +32,16 @@ def binary_weights(images: Sequence[Candidates]) -> Array:
 
 
 def structured_weights(images: Sequence[Candidates], binary: Array) -> Solution:
-    truths = [ground_truth(image, binary) for image in images]
+    """Learn twice, as the authors' code does. The first result picks a better ground truth."""
+    return _structured_round(images, _structured_round(images, binary).weights)
+
+
+def _structured_round(images: Sequence[Candidates], start: Array) -> Solution:
+    truths = [ground_truth(image, start) for image in images]
     pairs = list(zip(images, truths, strict=True))
     groups = [pairs[k::MOST_ORACLES] for k in range(min(len(pairs), MOST_ORACLES))]
     cost = STRUCTURED_C * 100 / sum(truth.sum() for truth in truths)
-    return minimise([_oracle(group) for group in groups], binary, cost)
+    return minimise([_oracle(group) for group in groups], start, cost)
 
 
 def ground_truth(image: Candidates, weights: Array) -> Array:

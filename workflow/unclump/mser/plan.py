@@ -49,5 +49,5 @@ def make_plan(examples: Sequence[Example], diameter: float | None = None) -> Pla
         least_area=max(3, round(area / 16)),
         most_area=round(12 * area),
         most_side=round(6 * working),
-        smoothing=working / 14,
+        smoothing=working / 12,
     )

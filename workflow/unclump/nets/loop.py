@@ -3,20 +3,29 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from unclump.errors import InputError
+from unclump.nets.checkpoints import load_checkpoint, save_checkpoint
+from unclump.nets.devices import device_of, on_best_device
 from unclump.nets.plan import Schedule
 from unclump.objects import Array
 
 log = logging.getLogger(__name__)
 
+Batch = TypeVar("Batch")
+
 SECONDS_BETWEEN_REPORTS = 20
+SECONDS_BETWEEN_CHECKPOINTS = 10  # or more, so that saving takes at most a fiftieth of the time
 
 
 @dataclass(frozen=True)
@@ -25,53 +34,64 @@ class Run:
 
     Attributes:
         start: an earlier model's weights. Those that fit the network replace its random ones.
+        checkpoint: a file to save progress in and resume from, which no other run may share.
     """
 
     seed: int = 0
     start: Mapping[str, Array] = field(default_factory=dict)
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def device_of(network: nn.Module) -> torch.device:
-    return next(network.parameters()).device
-
-
-def on_best_device(network: nn.Module) -> None:
-    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    checkpoint: Path | None = None
 
 
 def fit(
     network: nn.Module,
-    loss_at: Callable[[int, np.random.Generator], Tensor],
+    draw: Callable[[int, np.random.Generator], Batch],
+    loss_of: Callable[[Batch, np.random.Generator], Tensor],
     schedule: Schedule,
     run: Run,
 ) -> None:
-    """Train in place. A step's randomness is its own."""
+    """Train in place. Each step has a random stream of its own, so a run can resume anywhere."""
     _start_from(network, run.start)
     on_best_device(network)
     network.train()
     kind = torch.optim.Adam if schedule.kind == "stepped" else torch.optim.AdamW
     optimiser = kind(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    log.info("Training for %d steps on %s", schedule.steps, device_of(network))
-    losses: list[float] = []
-    started = reported = time.monotonic()
-    for step in range(schedule.steps):
+    path, device = run.checkpoint, device_of(network)
+    first = load_checkpoint(path, network, optimiser) if path and path.exists() else 0
+    log.info("Training on %s, from step %d of %d", device, first, schedule.steps)
+    progress, due = _Progress(first, schedule.steps), time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+    workers = torch.get_num_threads() - 1 if device.type == "cuda" else 0
+    for step, batch, rng in drawn(draw, range(first, schedule.steps), run.seed, workers):
         optimiser.param_groups[0]["lr"] = schedule.rate(step)
-        loss = loss_at(step, np.random.default_rng([run.seed, step]))
+        loss = loss_of(batch, rng)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        losses.append(loss.item())
-        if not math.isfinite(losses[-1]):
-            raise InputError(f"training diverged at step {step + 1}; try another 'seed'")
-        now = time.monotonic()
-        if now - reported > SECONDS_BETWEEN_REPORTS or step + 1 in (10, schedule.steps):
-            _report(losses, schedule.steps, now - started)
-            reported = now
+        progress.note(step + 1, loss.item())
+        if path and (now := time.monotonic()) > due:
+            save_checkpoint(path, network, optimiser, step + 1)
+            due = now + max(SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - now))
     network.eval()
+
+
+def drawn(
+    draw: Callable[[int, np.random.Generator], Batch], steps: range, seed: int, workers: int
+) -> Iterator[tuple[int, Batch, np.random.Generator]]:
+    """Each step's batch, in order. `workers` threads draw ahead, so that a GPU need not wait."""
+
+    def one(step: int) -> tuple[int, Batch, np.random.Generator]:
+        rng = np.random.default_rng([seed, step])
+        return step, draw(step, rng), rng
+
+    if not workers:
+        yield from map(one, steps)
+        return
+    with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        waiting: deque[Future] = deque()
+        for step in steps:
+            waiting.append(pool.submit(one, step))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 def _start_from(network: nn.Module, weights: Mapping[str, Array]) -> None:
@@ -83,10 +103,19 @@ def _start_from(network: nn.Module, weights: Mapping[str, Array]) -> None:
         log.info("%d of %d tensors start from the earlier model", len(fitting), len(shapes))
 
 
-def _report(losses: list[float], steps: int, seconds: float) -> None:
-    done = len(losses)
-    minutes, rest = divmod(round(seconds / done * (steps - done)), 60)
-    recent = np.mean(losses[-50:])
-    log.info(
-        "step %d of %d, loss %.3f, %d min %02d s remaining", done, steps, recent, minutes, rest
-    )
+class _Progress:
+    def __init__(self, first: int, steps: int) -> None:
+        self.first, self.steps = first, steps
+        self.started = self.reported = time.monotonic()
+        self.losses: deque[float] = deque(maxlen=50)
+
+    def note(self, done: int, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise InputError(f"training diverged at step {done}; try another 'seed'")
+        self.losses.append(loss)
+        now = time.monotonic()
+        if now - self.reported > SECONDS_BETWEEN_REPORTS or done in (self.first + 10, self.steps):
+            rate, self.reported = (done - self.first) / (now - self.started), now
+            remaining = divmod(round((self.steps - done) / rate), 60)
+            text = "step %d of %d, loss %.3f, %.1f steps/s, %d min %02d s remaining"
+            log.info(text, done, self.steps, np.mean(self.losses), rate, *remaining)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from unclump.nets.devices import mixed_precision
 from unclump.nets.plan import Architecture
 
 RARE = -4.0  # a bias with which a head for rare events starts out saying "no"
@@ -37,8 +38,9 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> list[Tensor]:
         maps = [image]
-        for level in self.levels:
-            maps.append(level(maps[-1]))
+        with mixed_precision(self, image):
+            for level in self.levels:
+                maps.append(level(maps[-1]))
         return maps[1:]
 
 
@@ -57,12 +59,14 @@ class Decoder(nn.Module):
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         features = maps[-1]
-        for upsample, level, skip in zip(self.upsample, self.levels, maps[-2::-1], strict=True):
-            features = upsample(features)
-            if cut := (skip.shape[-1] - features.shape[-1]) // 2:
-                skip = skip[..., cut:-cut, cut:-cut]
-            features = level(torch.cat([skip, features], dim=1))
-        return features
+        with mixed_precision(self, features):
+            for upsample, level, skip in zip(self.upsample, self.levels, maps[-2::-1], strict=True):
+                features = upsample(features)
+                if cut := (skip.shape[-1] - features.shape[-1]) // 2:
+                    skip = skip[..., cut:-cut, cut:-cut]
+                features = level(torch.cat([skip, features], dim=1))
+        # The heads and the losses work in full precision.
+        return features.float() if features.dtype == torch.bfloat16 else features
 
 
 def head(inputs: int, biases: list[float]) -> nn.Conv2d:

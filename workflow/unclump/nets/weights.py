@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from unclump.nets.loop import on_best_device
+from unclump.nets.devices import on_best_device
 from unclump.objects import Array
 
 

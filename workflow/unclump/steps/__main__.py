@@ -28,6 +28,8 @@ def main(name: str, *arguments: str) -> None:
         validate_call(step)(**vars(parser.parse_args(arguments)))
     except InputError as error:
         sys.exit(error.report())
+    except OSError as error:  # such as a full disk
+        sys.exit(InputError(f"{name}: {error}").report())
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from unclump.steps.training import train_and_save
 log = logging.getLogger(__name__)
 
 
-def fit(examples: Path, settings: Path, start: list[Path], card: Path) -> None:
-    train_and_save(_learn, examples, settings, start, card)
+def fit(examples: Path, settings: Path, start: list[Path], code: str, card: Path) -> None:
+    train_and_save(_learn, examples, settings, start, code, card)
 
 
 def _learn(lesson: Lesson, run: Run) -> Model:

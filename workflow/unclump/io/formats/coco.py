@@ -35,7 +35,7 @@ def read_coco(content: Any, path: Path, subject: Subject) -> Objects:
         )
         for number, entry in enumerate(entries, 1)
     ]
-    return objects_of(marks, path, shape)
+    return objects_of(marks, path, shape, drawn="images" in content)
 
 
 def images_in(content: dict[str, Any]) -> list[dict[str, Any]]:

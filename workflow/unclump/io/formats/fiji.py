@@ -34,10 +34,14 @@ def rois_in_tiff(path: Path) -> list[bytes]:
         metadata = tiff.imagej_metadata or {}
     overlay = metadata.get("Overlays", [])
     overlay = overlay if isinstance(overlay, list) else [overlay]
-    known = [ImagejRoi.frombytes(roi).coordinates().tolist() for roi in overlay]
-    selection = metadata.get("ROI")
-    is_new = selection and ImagejRoi.frombytes(selection).coordinates().tolist() not in known
-    return [*overlay, selection] if is_new else overlay
+    if "ROI" not in metadata:
+        return overlay
+    *known, selected = (
+        np.asarray(ImagejRoi.frombytes(r).coordinates()) for r in (*overlay, metadata["ROI"])
+    )
+    return (
+        overlay if any(np.array_equal(selected, k) for k in known) else [*overlay, metadata["ROI"]]
+    )
 
 
 def write_rois(path: Path, objects: Objects) -> None:
@@ -84,10 +88,9 @@ def _marks(roi: ImagejRoi, place: str) -> Iterator[Mark]:
 def _rings(roi: ImagejRoi) -> list[Array]:
     if roi.composite or roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
         return list(roi.coordinates(multi=True))
-    x, y, width, height = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
-    if roi.subpixelrect:
-        x, y, width, height = roi.xd, roi.yd, roi.widthd, roi.heightd
-    corner, size = np.array([x, y]), np.array([width, height])
+    whole = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
+    exact = roi.xd, roi.yd, roi.widthd, roi.heightd
+    corner, size = np.reshape(exact if roi.subpixelrect else whole, (2, 2))
     if roi.roitype == ROI_TYPE.OVAL:
         return [ellipse(corner + size / 2, *np.diag(size / 2))]
     return [corner + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])]

@@ -45,8 +45,10 @@ def check_size(path: Path, size: int) -> None:
         raise InputError(f"{path}: holds more than 1 GiB of annotations, which is the limit")
 
 
-def objects_of(marks: Iterable[Mark], path: Path, shape: Shape | None) -> Objects:
-    """Fit the marks to their image, and take any that encloses many others as the region."""
+def objects_of(
+    marks: Iterable[Mark], path: Path, shape: Shape | None, drawn: bool = True
+) -> Objects:
+    """Fit the marks to their image. If a person has `drawn` one around many, it is the region."""
     marks = list(marks)
     shape = shape or _extent(marks)
     problems, fitted = Problems(), []
@@ -61,7 +63,7 @@ def objects_of(marks: Iterable[Mark], path: Path, shape: Shape | None) -> Object
         classes=[mark.class_name.strip() or DEFAULT_CLASS for mark in marks],
         names=[mark.name or str(number) for number, mark in enumerate(marks, 1)],
     )
-    return _with_region(objects, path)
+    return _with_region(objects, path) if drawn else objects
 
 
 def raise_first(problems: Problems, path: Path) -> None:
@@ -74,7 +76,7 @@ def raise_first(problems: Problems, path: Path) -> None:
 def fits(points: Array, shape: Shape) -> Array:
     """Which of the (n, 2) x, y points lie in the image."""
     last = np.subtract(shape[::-1], 1)
-    return ((points >= -EDGE_TOLERANCE) & (points <= last + EDGE_TOLERANCE)).all(axis=-1)
+    return np.asarray(((points >= -EDGE_TOLERANCE) & (points <= last + EDGE_TOLERANCE)).all(-1))
 
 
 def union(outlines: Sequence[Outline], shape: Shape) -> Array:

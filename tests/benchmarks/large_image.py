@@ -1,0 +1,60 @@
+"""Time and memory to predict one large image with each of the demo's models. Run the demo first."""
+
+import sys
+
+import numpy as np
+import tifffile
+from projects import SCRATCH, measured, parser, show
+
+import unclump
+from unclump import ROOT
+from unclump.datasets.demo import clumped_cells, overlapping_leaves
+from unclump.evaluation.points import tally_points
+from unclump.normalise import Normaliser
+from unclump.samples import SAMPLES, Sample
+
+MODELS = {
+    "cells_mser": clumped_cells,
+    "cells_heatmap": clumped_cells,
+    "leaves_isoo": overlapping_leaves,
+}
+FOLDER = SCRATCH / "large_image"
+PART = 2000
+
+
+def predict_as_the_workflow_does(name, path):
+    """Seconds and GiB, and the points that were found."""
+    from unclump.steps.batches import read_results
+
+    samples, out = [Sample(name="large", files={"image": path})], FOLDER / "found.zip"
+    (FOLDER / "batch.json").write_bytes(SAMPLES.dump_json(samples))
+    card = ROOT / "results/models" / name / "model.json"
+    step = [sys.executable, "-m", "unclump.steps", "inference.predict", "--model", card]
+    cost = measured([*step, "--batch", "batch.json", "--out", out], FOLDER)
+    return *cost, next(read_results(samples, [out])).found.points
+
+
+def agreement_with_a_part(name, image, points):
+    """The F1 between the whole's objects and a corner's own, under the whole's normalisation."""
+    model, inner = unclump.load(ROOT / "results/models" / name), PART - 200
+    normaliser = getattr(model, "normaliser", None) or model.plan.normaliser
+    corner, real = normaliser(image)[:PART, :PART].copy(), Normaliser.__call__
+    Normaliser.__call__ = lambda _, given: given
+    own = model.predict(corner).points
+    Normaliser.__call__ = real
+    return tally_points(*(xy[(xy < inner).all(axis=1)] for xy in (points, own)), radius=1).f1
+
+
+def main():
+    parser(__doc__).parse_args()
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    for name, make in MODELS.items():
+        field = make(100, 500).image
+        for side in (2500, 10_000):
+            image = np.tile(field, (side // 500, side // 500, 1)).squeeze()
+            tifffile.imwrite(FOLDER / "large.tif", image)
+            seconds, memory, points = predict_as_the_workflow_does(name, FOLDER / "large.tif")
+            row = {"model": name, "side": side, "objects": len(points), "s": seconds, "GiB": memory}
+            row["s per megapixel"] = seconds / side**2 * 1e6
+            show(row | {"agreement": agreement_with_a_part(name, image, points)})
+    (FOLDER / "large.tif").unlink()
