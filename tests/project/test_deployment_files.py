@@ -48,7 +48,7 @@ def test_each_rules_environment_has_all_that_its_step_imports():
     steps = re.findall(r"conda:\s+(SCIENCE|TORCH)_ENV.*?code_digest\((.*?)\)", text, re.DOTALL)
     assert len(steps) > 20
     for environment, modules in steps:
-        names = {n for module in re.findall(r'"(.*?)"', modules) for n in imported_by(module)}
+        names = {n for module in re.findall(r'"(\w+\.\w+)"', modules) for n in imported_by(module)}
         if "steps.isoo_masks" in names:  # which is only told to rerun with the network's code
             names = imported_by("steps.isoo_masks")
         source = "".join(

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,8 @@ from PIL import Image
 from support import write
 from unclump import ROOT
 from unclump.errors import InputError
+from unclump.io.files import safe_file_name
+from unclump.project import code
 from unclump.project.code import imported_by
 from unclump.project.opening import open_project
 from unclump.schemas import FOLDER, schema_files
@@ -107,8 +110,10 @@ def test_test_rows_and_new_images_leave_the_training_manifest_alone():
 
 
 def test_parsing_the_workflow_needs_no_scientific_library():
-    code = "import sys, unclump.project.opening; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT / "workflow", text=True)
+    program = "import sys, unclump.project.opening; print(*sys.modules)"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=ROOT / "workflow", text=True
+    )
     assert not {"numpy", "numba", "torch", "pandas"} & set(loaded.split())
 
 
@@ -129,3 +134,37 @@ def test_imports_point_one_way():
 
 def test_the_schema_files_are_current():
     assert {path.name: path.read_text("utf-8") for path in FOLDER.iterdir()} == schema_files()
+
+
+def test_every_sample_gets_a_file_name_of_its_own_inside_the_folder():
+    names = [
+        "A1",
+        "a/b",
+        "a__b",
+        "a_/b",
+        "a/_b",
+        "a_b",
+        "../x",
+        "x",
+        "..",
+        "/x",
+        "<b>",
+        "=1+1",
+        "y" * 300,
+        "z" + "y" * 300,
+    ]
+    files = list(map(safe_file_name, names))
+    assert len(set(files)) == len(names) and files[:2] == ["A1", "a__b"]
+    assert all(re.fullmatch(r"[^./][^/]{0,80}", file) for file in files)
+
+
+def test_a_figures_code_is_no_part_of_the_samples_fingerprint(monkeypatch):
+    def digests():
+        return [
+            code.code_digest.__wrapped__("steps.samples", ignoring=skip)
+            for skip in ((), ("figures",))
+        ]
+
+    before, real = digests(), code._source
+    monkeypatch.setattr(code, "_source", lambda name: real(name) + "#" * name.startswith("figures"))
+    assert [old == new for old, new in zip(before, digests(), strict=True)] == [False, True]

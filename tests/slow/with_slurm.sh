@@ -8,7 +8,7 @@
 set -euo pipefail
 
 if [[ -z ${INSIDE_NAMESPACE:-} ]]; then
-    INSIDE_NAMESPACE=1 exec unshare --net --uts "$BASH" "$0" "$@"
+    INSIDE_NAMESPACE=1 exec unshare --net --uts --mount "$BASH" "$0" "$@"
 fi
 state=$(realpath "$1")
 shift
@@ -20,8 +20,9 @@ mkdir -p "$state"/{controller,node}
 head -c 128 /dev/urandom >"$state/munge.key"
 chmod 600 "$state/munge.key"
 
-export SLURM_CONF=$state/slurm.conf
-cat >"$SLURM_CONF" <<END
+# Seen inside the namespace alone. SLURM_CONF would not do, since Snakemake unsets it in jobs.
+mount --bind "$state" /etc/slurm
+cat >"$state/slurm.conf" <<END
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root

@@ -12,7 +12,7 @@ rule read_samples:
     resources:
         **needs(2000, minutes=20, holds_all=True),
     params:
-        code=code_digest("steps.samples"),
+        code=code_digest("steps.samples", ignoring=("figures",)),
     shell:
         "{STEP} samples.read_and_split --manifest {input.manifest:q} --annotated {ANNOTATED:q}"
         " --out {output:q} 2>&1 | tee {log:q}"

@@ -21,7 +21,12 @@ def counts_figure(counts: pd.DataFrame, columns: Sequence[str]) -> Figure:
     columns = [name for name in columns if 1 < counts[name].nunique() <= MOST_GROUPS]
     figure = Figure(figsize=(7.2, 2.3 * (1 + len(columns))))
     first, *others = figure.subplots(1 + len(columns), squeeze=False)[:, 0]
-    first.hist(counts["count"], bins=20, color=BLUE)
+    low, high = min(counts["count"], default=0), max(counts["count"], default=0)
+    width = (high - low) // 25 + 1
+    first.hist(
+        counts["count"], np.arange(low - width - 0.5, high + 2 * width, width).tolist(), color=BLUE
+    )
+    first.xaxis.set_major_locator(MaxNLocator(integer=True))
     first.set(xlabel="Objects in an image", ylabel="Images")
     first.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     for axes, column in zip(others, columns, strict=True):
@@ -56,6 +61,7 @@ def sizes_figure(areas: Mapping[str, Array], unit: str) -> Figure:
             linewidth=1.4,
             label=f" {name} ({len(values):,})",
         )
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set(xlabel=f"Area ({unit})", ylabel="Objects")
     if areas:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

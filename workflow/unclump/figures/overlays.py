@@ -37,7 +37,12 @@ def draw_overlay(
         colour = object_colour(objects, index, classes)
         if outline:
             trace(outline, colour, 2)
-        pen.circle(((objects.points[index] + 0.5) * zoom).tolist(), 2 if outline else 4, colour)
+        pen.circle(
+            ((objects.points[index] + 0.5) * zoom).tolist(),
+            2 if outline else 5,
+            colour,
+            None if outline else "black",
+        )
     for outline in [] if objects.patches is None else objects.patches.outlined:
         trace(outline, YELLOW, 2)
     if len(classes) > 1:

@@ -42,9 +42,13 @@ def content_digest(path: Path) -> str:
 
 
 def safe_file_name(text: str) -> str:
-    """A name that stays in its folder, and differs for different texts even where case is lost."""
-    plain = re.sub(r"[^\w-]+", "_", text).strip("_")[-80:]
-    return plain if plain == text == text.lower() else f"{plain}-{text_digest(text)[:8]}"
+    """A name that stays in its folder, and differs for different texts."""
+    plain = re.sub(r"[^\w .-]+", "_", text.replace("/", "__")).strip(" ._")[-60:]
+    return (
+        plain
+        if plain and plain.replace("__", "/") == text and "___" not in plain
+        else f"{plain.lstrip('.')}-{text_digest(text)[:8]}"
+    )
 
 
 @contextmanager

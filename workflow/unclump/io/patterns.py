@@ -18,6 +18,11 @@ def has_fields(text: str) -> bool:
     return bool(re.search(FIELD, text))
 
 
+def without_channel(text: str) -> str:
+    """What the files of one image share: "A1_s1" of "A1_s1_w{channel}"."""
+    return re.sub(r"(?:[ ._-](?:w|c|ch)?)?\{channel\}", "", text, flags=re.IGNORECASE)
+
+
 def match_fields(pattern: Path) -> dict[str, dict[str, str]]:
     """Each matching image's path, with {channel} left in place, and its other fields."""
     expression, seen = "", set()

@@ -15,7 +15,7 @@ from unclump.io.files import (
     is_system_file,
     natural_order,
 )
-from unclump.io.patterns import CHANNEL, channel_files, has_fields, match_fields
+from unclump.io.patterns import CHANNEL, channel_files, has_fields, match_fields, without_channel
 from unclump.io.tables import Row, column_key, read_table
 from unclump.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Reading, Sample, Split
 
@@ -43,9 +43,11 @@ def read_sheet(path: Path, problems: Problems) -> list[Sample]:
         place, name = f"{path}, row {row.number}", row.cells.get("sample") or default
         with problems.gathering(place):
             samples.append(_sample(row, name, path.parent, place))
-        if name and first_row.setdefault(name, row.number) != row.number:
+        # Given names may not differ in case alone, since they name files.
+        key = name.lower() if row.cells.get("sample") else name
+        if name and first_row.setdefault(key, row.number) != row.number:
             problems.append(
-                f"{place}: the sample '{name}' is also in row {first_row[name]};"
+                f"{place}: the sample '{name}' is also in row {first_row[key]};"
                 " remove one, or give each its own name in a 'sample' column"
             )
     return samples
@@ -100,9 +102,12 @@ def as_path(text: str, folder: Path = Path()) -> Path:
 
 
 def default_names(labels: list[str]) -> list[str]:
-    """Each image's path without its ending, unless only the ending tells it from another."""
-    paths = [Path(label.replace("\\", "/").replace(CHANNEL, "")) for label in labels]
-    stems = [(path.parent / path.stem).as_posix() if path.name else "" for path in paths]
+    """Each image's path without its ending or any "..", unless only those tell it from another."""
+    paths = [Path(label.replace("\\", "/")) for label in labels]
+    stems = [
+        without_channel("/".join([*(p for p in path.parent.parts if p.strip("./")), path.stem]))
+        for path in paths
+    ]
     shared = Counter(stem for stem, _ in set(zip(stems, paths, strict=True)))
     return [p.as_posix() if shared[s] > 1 else s for s, p in zip(stems, paths, strict=True)]
 

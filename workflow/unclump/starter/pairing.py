@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from unclump.io.annotations import ANNOTATION_SUFFIXES, MALFORMED, holds_rois, read_json
 from unclump.io.files import IMAGE_SUFFIXES, VENDOR_SUFFIXES
 from unclump.io.formats.coco import images_in
-from unclump.io.patterns import CHANNEL, channel_files, match_fields
+from unclump.io.patterns import CHANNEL, channel_files, match_fields, without_channel
 
 # Words that tools and people add to an image's name to name its annotation.
 _WORDS = (
@@ -82,8 +82,7 @@ def _names_of(image: Path) -> set[str]:
     """An image that is one file per channel answers to any of them, and to their shared start."""
     if CHANNEL not in str(image):
         return {_plain(image)}
-    shared = re.sub(r"[ ._-]*[a-z]{0,2}\{channel\}", "", _plain(image))
-    return {shared, *map(_plain, channel_files(image).values())}
+    return {without_channel(_plain(image)), *map(_plain, channel_files(image).values())}
 
 
 def _masks_among(pictures: list[Path], folder: Path, annotations: Path | None) -> dict[Path, Path]:

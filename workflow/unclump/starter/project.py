@@ -9,7 +9,7 @@ from unclump.errors import InputError, Problems
 from unclump.io.examples import read_example
 from unclump.io.files import files_under, write_text
 from unclump.io.pictures import read_picture
-from unclump.io.sheets import joining
+from unclump.io.sheets import default_names, joining
 from unclump.io.tables import write_rows
 from unclump.normalise import distinct_channels
 from unclump.samples import Sample
@@ -27,7 +27,7 @@ def start(
     pairing = _pair(folder, images, annotations, pattern) if images else Pairing({})
     problems = Problems()
     method, channels = _look_inside(pairing, problems)
-    lines = [*_account(pairing, problems), _write_sheet(folder, pairing)]
+    lines = [*_account(pairing, problems), _write_sheet(folder, images or folder, pairing)]
     if (config := folder / "config/config.yaml").exists():
         lines.append(f"Kept {config} as it is")
     else:
@@ -81,19 +81,21 @@ def _account(pairing: Pairing, problems: Problems) -> list[str]:
     return lines
 
 
-def _write_sheet(folder: Path, pairing: Pairing) -> str:
+def _write_sheet(folder: Path, images: Path, pairing: Pairing) -> str:
     """A sheet that exists is the user's. What would have replaced it is offered beside it."""
 
     def cell(path: Path | None) -> str:
         return os.path.relpath(path.parent.resolve() / path.name, folder.resolve()) if path else ""
 
+    names = default_names([str(image.relative_to(images)) for image in pairing.images])
     rows = [
-        {"image": cell(image), "annotation": cell(pairing.annotations.get(image))} | columns
-        for image, columns in pairing.images.items()
+        {"sample": name, "image": cell(image), "annotation": cell(pairing.annotations.get(image))}
+        | columns
+        for name, (image, columns) in zip(names, pairing.images.items(), strict=True)
     ]
     sheet, beside = folder / "samples.csv", folder / "samples.new.csv"
     target = beside if sheet.exists() else sheet
     if target == beside and (beside.exists() or not rows):
         return f"Kept {sheet} as it is"
-    write_rows(target, rows, first=["image", "annotation", "split"])
+    write_rows(target, rows, first=["sample", "image", "annotation", "split"])
     return f"Wrote {sheet}" if target == sheet else f"Kept {sheet}, and wrote {beside} to copy from"

@@ -62,6 +62,10 @@ def _draw_worst(
         image, classes = detection_image(sample, read_picture(sample)), class_names([truth, found])
         title = f"{sample.name[-24:]}, {errors[index]} missed or extra"
         rows.append(
-            (title, draw_overlay(image, truth, classes), draw_overlay(image, found, classes))
+            (
+                title,
+                draw_overlay(image, truth, classes, truth.region),
+                draw_overlay(image, found, classes, truth.region),
+            )
         )
     save_figure(worst_figure(rows), out)

@@ -62,8 +62,9 @@ def default_radius(trials: Sequence[Trial]) -> float:
 
 def truth_of(example: Example, card: Card) -> Objects:
     """The annotated objects that count, with the connected patches of each semantic class."""
+    truth = replace(example.truth, region=example.region)
     if example.semantic is None:
-        return example.truth
+        return truth
     patches = [
         (outline, name)
         for value, name in card.patch_classes.items()
@@ -71,7 +72,7 @@ def truth_of(example: Example, card: Card) -> Objects:
     ]
     outlines, classes = [outline for outline, _ in patches], [name for _, name in patches]
     whole = Objects.of(example.objects.shape, outlines=outlines, classes=classes)
-    return replace(example.objects, patches=whole).inside(example.region)
+    return replace(truth, patches=whole.inside(example.region))
 
 
 def _was_learned_from(sample: Sample, card: Card) -> bool:
