@@ -51,7 +51,7 @@ def write(path, text):
     return path
 
 
-def snakemake(folder, *arguments, ok=True, cores=2):
+def snakemake(folder, *arguments, ok=True, cores=1):
     """Run the workflow in `folder`, and return all that it printed."""
     command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", str(cores)]
     result = subprocess.run(

@@ -97,7 +97,7 @@ def project(tmp_path):
 
 def test_a_cluster_without_gpus_gives_the_counts_of_a_local_run(project):
     options = ("--config", "gpu=false", "--set-threads", "heatmap_train=2")
-    snakemake(project, *options)
+    snakemake(project, *options, cores=2)
     counts = project / "results/predictions/dots/cells/counts.csv"
     local = rows_of(counts)
     shutil.rmtree(project / "results")

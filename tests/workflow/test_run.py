@@ -12,6 +12,7 @@ from pycocotools.coco import COCO
 import unclump
 from support import rows_of, snakemake, write
 from unclump.datasets.demo import write_demo
+from unclump.io.files import safe_file_name
 
 CONFIG = """
 datasets:
@@ -23,7 +24,7 @@ models:
   masks: {method: isoo, train: leaves, steps: 60, scale: 0.5}
 batch_size: 4
 """
-AWKWARD = "größe µ {x} $HOME 'a'.b.png"
+AWKWARD = "größe µ <b> {x} $HOME 'a'.b.png"
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -39,7 +40,12 @@ def project(tmp_path_factory):
     write_demo("demo_leaves", folder / "leaves/samples.csv", train=3, test=0, size=160)
     with (folder / "cells/samples.csv").open("a") as sheet:
         # A training image under another name, which must not be scored.
-        sheet.write("copy.png,test,cells_01.csv,=1+1\n")
+        sheet.write("copy.png,test,cells_01.csv,=1+1,../../x\n")
+    rows = (folder / "cells/samples.csv").read_text()
+    write(
+        folder / "cells/samples.csv",
+        rows.replace("treatment", "treatment,sample,Count").replace("control", "<b>"),
+    )
     shutil.copy(folder / "cells/cells_01.png", folder / "cells/copy.png")
     (folder / "plate").mkdir()
     shutil.copy(folder / "cells/cells_05.png", folder / "plate" / AWKWARD)
@@ -68,7 +74,7 @@ def test_the_rules_and_the_api_give_the_same_objects(project, model, dataset):
         np.testing.assert_allclose(listed, found.points, atol=0.05)
         for index, entry in enumerate(coco.imgToAnns[image["id"]]):
             assert (coco.annToMask(entry) != found.mask(index)).sum() <= 2
-        assert (results / "overlays" / f"{row['sample']}.png").exists()
+        assert (results / "overlays" / f"{safe_file_name(row['sample'])}.png").exists()
 
 
 def test_scores_are_per_class_with_patches_and_the_sheets_text_stays_text(project):
@@ -78,6 +84,8 @@ def test_scores_are_per_class_with_patches_and_the_sheets_text_stays_text(projec
     assert (project / "results/predictions/masks/leaves/patches.json").exists()
     counts = rows_of(project / "results/predictions/dots/cells/counts.csv")
     assert [row["treatment"] for row in counts[-2:]] == ["treated", "'=1+1"]
+    assert "sheet_Count" in counts[0] and not list(project.parent.glob("**/x.*"))
+    assert "<b>" not in (project / "results/report.html").read_text()
     (awkward,) = rows_of(project / "results/predictions/dots/plate/counts.csv")
     assert (awkward["image"], awkward["count"]) == (f"plate/{AWKWARD}", counts[4]["count"])
 

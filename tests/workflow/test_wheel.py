@@ -84,17 +84,21 @@ def test_from_a_plate_and_clicks_to_counts_then_correct_and_retrain(command, tmp
         command, "init", project, "--images", plate, "--pattern", pattern
     )
 
-    assert "Name those to detect in" in run(command, "run", cwd=project, ok=False)[-900:]
+    assert (
+        "Name those to detect in"
+        in run(command, "run", "--cores", "1", cwd=project, ok=False)[-900:]
+    )
     write(project / "config/config.yaml", CONFIG)
     assert (
-        "B1_s1_w1.tif: 8 objects are annotated" in run(command, "run", cwd=project, ok=False)[-900:]
+        "B1_s1_w1.tif: 8 objects are annotated"
+        in run(command, "run", "--cores", "1", cwd=project, ok=False)[-900:]
     )
     assert len(list(project.glob("results/unannotated/*.png"))) == 1
     assert len(list(project.glob("results/annotations/images/*.png"))) == 2
     assert not (project / "results/models/cells/model.json").exists()
 
     write_rois(plate / "B1_s1_RoiSet.zip", clicks(fields["B1_s1"].objects))
-    run(command, "run", cwd=project)
+    run(command, "run", "--cores", "1", cwd=project)
     results = project / "results/predictions/cells/images"
     wells = [row for row in rows_of(results / "totals.csv") if row["column"] == "well"]
     assert [int(row["count"]) for row in wells] == pytest.approx([110, 110], rel=0.1)
@@ -118,7 +122,7 @@ def test_from_a_plate_and_clicks_to_counts_then_correct_and_retrain(command, tmp
         project / "config/config.yaml",
         CONFIG.replace("steps: 100", "steps: 10, start_from: first_model"),
     )
-    output = run(command, "run", cwd=project)
+    output = run(command, "run", "--cores", "1", cwd=project)
     assert "tensors start from the earlier model" in output and "Kept results/" in output
     assert (corrected.read_bytes(), note.read_text()) == (saved, "mine")
     assert float(rows_of(project / "results/evaluation/cells/images/summary.csv")[0]["F1"]) > 0.85

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import sys
@@ -37,12 +38,13 @@ PYTHON = "python -s" if USES_CONDA else shlex.quote(sys.executable)
 ONE_THREAD = "NUMBA_NUM_THREADS=1 RAYON_NUM_THREADS=1 TIFFFILE_NUM_THREADS=1"
 STEP = f"{ONE_THREAD} PYTHONPATH={shlex.quote(PACKAGE_PARENT)} {PYTHON} -P -m unclump.steps"
 
-# Unless the settings say, a GPU is promised wherever the run has GPUs to share out.
-GPU = project.settings.gpu
-if GPU is None and "gpu" in workflow.resource_settings.resources:
-    GPU = True
-DEVICE = {True: "cuda", False: "cpu", None: "auto"}[GPU]
-TORCH_STEP = f"UNCLUMP_DEVICE={DEVICE} {STEP}"
+# Unless the settings say, a GPU is promised wherever the run has GPUs to share out. A cluster
+# job parses this file without the run's resources, so it inherits the answer.
+if workflow.is_main_process:
+    has_gpus = "gpu" in workflow.resource_settings.resources
+    devices = {True: "cuda", False: "cpu", None: "cuda" if has_gpus else "auto"}
+    os.environ["UNCLUMP_DEVICE"] = devices[project.settings.gpu]
+GPU = os.environ.get("UNCLUMP_DEVICE") == "cuda"
 
 MIRROR = shlex.quote(str(as_path(project.settings.mirror))) if project.settings.mirror else ""
 

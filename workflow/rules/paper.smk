@@ -20,7 +20,7 @@ rule paper_inspect_network:
     params:
         code=code_digest("steps.paper_network"),
     shell:
-        "{TORCH_STEP} paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
+        "{STEP} paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
 

@@ -5,6 +5,7 @@ import json
 import struct
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -86,7 +87,10 @@ def _read_file(path: Path, subject: Subject) -> Objects:
 
 
 def holds_rois(path: Path) -> bool:
-    return path.suffix.lower() in TIFF_SUFFIXES and bool(rois_in_tiff(path))
+    """False for a damaged file too, which the image reader then reports."""
+    with suppress(*MALFORMED):
+        return path.suffix.lower() in TIFF_SUFFIXES and bool(rois_in_tiff(path))
+    return False
 
 
 def read_json(path: Path) -> Any:

@@ -13,6 +13,7 @@ from unclump.io.sheets import as_path, read_sheet
 from unclump.paper.experiments import is_paper_model
 from unclump.project.manifests import (
     WORK,
+    digest,
     lasting_batches,
     stamp,
     store,
@@ -127,7 +128,7 @@ class Project:
     def training_manifest(self, model: str) -> Path:
         """The training and validation rows alone, in an order that a sheet's cannot change."""
         rows = [
-            with_fingerprints(sample, content_digest)
+            with_fingerprints(sample, digest)
             for dataset in self.model(model).train
             for sample in sorted(to_learn_from(self.rows(model, dataset)), key=lambda s: s.name)
         ]

@@ -29,9 +29,17 @@ def store_samples(samples: Sequence[Sample]) -> Path:
 def stamp(path: Path) -> str:
     """A fingerprint that does not read the file, for plates too large to hash at every start."""
     if path.is_dir():
-        return content_digest(path)
+        return digest(path)
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def digest(path: Path) -> str:
+    """A fingerprint of the contents. The job that reads an unreadable file says what is wrong."""
+    try:
+        return content_digest(path)
+    except OSError:
+        return "unreadable"
 
 
 def with_fingerprints(

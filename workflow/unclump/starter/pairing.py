@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -123,10 +123,8 @@ def _listed_in(annotation: Path) -> Iterator[Path]:
                 yield Path(*PureWindowsPath(image["file_name"]).parts)
 
 
-def _settle(pairing: Pairing, image: Path, claims: Iterable[Path]) -> None:
-    claims = list(claims)
-    with suppress(*MALFORMED):  # an unreadable image is the run's to report
-        claims = claims or [image] * holds_rois(image)
+def _settle(pairing: Pairing, image: Path, claims: list[Path]) -> None:
+    claims = claims or [image] * holds_rois(image)
     if len(claims) == 1:
         pairing.annotations[image] = claims[0]
     elif claims:

@@ -7,7 +7,7 @@ from typing import Any
 
 from unclump.card import Card, read_card
 from unclump.io.formats.coco import write_coco
-from unclump.io.tables import write_rows, write_table
+from unclump.io.tables import column_key, write_rows, write_table
 from unclump.samples import read_manifest
 from unclump.steps.batches import Result, model_folder, read_results
 from unclump.totals import totals
@@ -57,7 +57,8 @@ def _count_row(result: Result, card: Card) -> dict[str, Any]:
         **(dict.fromkeys(counts) if found is None else counts),
         "problem": result.problem,
     }
-    return row | {f"sheet_{k}" if k in row else k: text for k, text in sample.extra.items()}
+    taken = set(map(column_key, row))
+    return row | {f"sheet_{k}" if column_key(k) in taken else k: v for k, v in sample.extra.items()}
 
 
 def _object_rows(result: Result) -> Iterator[dict[str, Any]]:
