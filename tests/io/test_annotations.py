@@ -21,6 +21,8 @@ MASKS = [disk(SHAPE, 12, 15, 8), disk(SHAPE, 20, 18, 7), disk(SHAPE, 60, 30, 5)]
     "text",
     [
         "x,y\n1.5,2\n30,4.25\n",
+        "index,axis-0,axis-1\n0,2,1.5\n1,4.25,30\nTotal,6.25,31.5\n",
+        " ,Label,Area,X,Y\n1,a,9,2,2.5\n2,a,9,30.5,4.75\n3,Mean,9,16.25,3.6\n4,SD,0,20,1.6\n",
         "\ufeffX;Y\r\n1,5;2\r\n\r\n30;4,25\r\n;\r\n",
         "Dots of well A1\n\n y \t x \tarea\n2\t1.5\t9\n4.25\t30\t9",
         'sep=,\n"x","y",\n"1,5","2",\n"30","4,25",\n',

@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import sys
@@ -17,7 +16,7 @@ from unclump.io.sheets import as_path
 from unclump.paper.experiments import FIGURES, TABLES, is_paper_model
 from unclump.project.code import code_digest
 from unclump.project.console import closing_words, logged_problems
-from unclump.project.demands import demands, training_minutes
+from unclump.project.demands import demands, gpu_is_promised, promise_device, training_minutes
 from unclump.project.jobs import ANNOTATED, CROSS_VALIDATION
 from unclump.project.manifests import store_samples
 from unclump.project.opening import open_project
@@ -38,24 +37,17 @@ PYTHON = "python -s" if USES_CONDA else shlex.quote(sys.executable)
 ONE_THREAD = "NUMBA_NUM_THREADS=1 RAYON_NUM_THREADS=1 TIFFFILE_NUM_THREADS=1"
 STEP = f"{ONE_THREAD} PYTHONPATH={shlex.quote(PACKAGE_PARENT)} {PYTHON} -P -m unclump.steps"
 
-# Unless the settings say, a GPU is promised wherever the run has GPUs to share out. A cluster
-# job parses this file without the run's resources, so it inherits the answer.
 if workflow.is_main_process:
-    has_gpus = "gpu" in workflow.resource_settings.resources
-    devices = {True: "cuda", False: "cpu", None: "cuda" if has_gpus else "auto"}
-    os.environ["UNCLUMP_DEVICE"] = devices[project.settings.gpu]
-GPU = os.environ.get("UNCLUMP_DEVICE") == "cuda"
+    promise_device(project.settings, "gpu" in workflow.resource_settings.resources)
 
 MIRROR = shlex.quote(str(as_path(project.settings.mirror))) if project.settings.mirror else ""
 
 SCIENCE_ENV = "../../envs/science.yaml"
-TORCH_ENV = "../../envs/torch-cuda.yaml" if GPU else "../../envs/torch-cpu.yaml"
+TORCH_ENV = "../../envs/torch-cuda.yaml" if gpu_is_promised() else "../../envs/torch-cpu.yaml"
 
 EXPORT_FOLDERS = {"fiji": "rois", "qupath": "qupath", "napari": "napari", "labels": "labels"}
 FOLD = r"(\.fold\d+)?"
 MANIFEST = "results/work/manifests/{batch}.json"
-PREDICTIONS = "results/predictions/{model}/{dataset}"
-EVALUATION = "results/evaluation/{model}/{dataset}{scheme}"
 
 
 wildcard_constraints:
@@ -133,9 +125,9 @@ def annotation_pictures(wildcards):
 
 
 def all_results(wildcards):
-    predictions = [PREDICTIONS.format(model=m, dataset=d) for m, d in project.pairs()]
+    predictions = [f"results/predictions/{m}/{d}" for m, d in project.pairs()]
     evaluations = {
-        EVALUATION.format(model=model, dataset=dataset, scheme=scheme): project.method(model)
+        f"results/evaluation/{model}/{dataset}{scheme}": project.method(model)
         for model, dataset in project.pairs()
         for scheme in project.schemes(model, dataset)
     }

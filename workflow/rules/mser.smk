@@ -111,9 +111,17 @@ rule mser_precision_recall:
     input:
         unpack(scoring_inputs),
     output:
-        curves=EVALUATION + "/precision_recall.csv",
-        variants=reported(EVALUATION + "/variants.csv", "variants", "Scores{scheme}"),
-        figure=reported(EVALUATION + "/precision_recall.png", "precision_recall", "Scores{scheme}"),
+        curves="results/evaluation/{model}/{dataset}{scheme}/precision_recall.csv",
+        variants=reported(
+            "results/evaluation/{model}/{dataset}{scheme}/variants.csv",
+            "variants",
+            "Scores{scheme}",
+        ),
+        figure=reported(
+            "results/evaluation/{model}/{dataset}{scheme}/precision_recall.png",
+            "precision_recall",
+            "Scores{scheme}",
+        ),
     log:
         "results/logs/mser_precision_recall/{model}/{dataset}{scheme}.log",
     conda:

@@ -3,10 +3,10 @@ rule write_tables:
         unpack(table_inputs),
         model=model_file,
     output:
-        counts=reported(PREDICTIONS + "/counts.csv", "counts", "Tables"),
-        totals=reported(PREDICTIONS + "/totals.csv", "totals", "Tables"),
-        objects=PREDICTIONS + "/objects.csv",
-        instances=PREDICTIONS + "/instances.json",
+        counts=reported("results/predictions/{model}/{dataset}/counts.csv", "counts", "Tables"),
+        totals=reported("results/predictions/{model}/{dataset}/totals.csv", "totals", "Tables"),
+        objects="results/predictions/{model}/{dataset}/objects.csv",
+        instances="results/predictions/{model}/{dataset}/instances.json",
     log:
         "results/logs/write_tables/{model}/{dataset}.log",
     conda:
@@ -26,7 +26,7 @@ rule export:
         batch=MANIFEST,
         found=batch_results,
     output:
-        PREDICTIONS + "/{folder}/.unclump/{batch}.done",
+        "results/predictions/{model}/{dataset}/{folder}/.unclump/{batch}.done",
     log:
         "results/logs/export/{model}/{dataset}/{folder}/{batch}.log",
     wildcard_constraints:
@@ -64,7 +64,7 @@ rule draw_overlays:
         **needs(2000, minutes=20),
     params:
         code=code_digest("steps.overlays"),
-        shown=PREDICTIONS + "/overlays",
+        shown="results/predictions/{model}/{dataset}/overlays",
     shell:
         "{STEP} overlays.found --model {input.model:q} --manifest {input.manifest:q}"
         " --found {input.found:q} --out {output:q} --shown {params.shown} 2>&1 | tee {log:q}"
@@ -75,8 +75,10 @@ rule draw_charts:
         counts=rules.write_tables.output.counts,
         objects=rules.write_tables.output.objects,
     output:
-        counts_plot=reported(PREDICTIONS + "/counts.png", "counts_by_column", "Plots"),
-        sizes_plot=reported(PREDICTIONS + "/sizes.png", "sizes", "Plots"),
+        counts_plot=reported(
+            "results/predictions/{model}/{dataset}/counts.png", "counts_by_column", "Plots"
+        ),
+        sizes_plot=reported("results/predictions/{model}/{dataset}/sizes.png", "sizes", "Plots"),
     log:
         "results/logs/draw_charts/{model}/{dataset}.log",
     conda:
@@ -96,11 +98,25 @@ rule evaluate:
     input:
         unpack(scoring_inputs),
     output:
-        summary=reported(EVALUATION + "/summary.csv", "summary", "Scores{scheme}"),
-        per_image=reported(EVALUATION + "/per_image.csv", "per_image", "Scores{scheme}"),
-        worst=reported(EVALUATION + "/worst.png", "worst_images", "Scores{scheme}"),
-        tolerance=EVALUATION + "/tolerance.csv",
-        figure=reported(EVALUATION + "/tolerance.png", "tolerance", "Scores{scheme}"),
+        summary=reported(
+            "results/evaluation/{model}/{dataset}{scheme}/summary.csv", "summary", "Scores{scheme}"
+        ),
+        per_image=reported(
+            "results/evaluation/{model}/{dataset}{scheme}/per_image.csv",
+            "per_image",
+            "Scores{scheme}",
+        ),
+        worst=reported(
+            "results/evaluation/{model}/{dataset}{scheme}/worst.png",
+            "worst_images",
+            "Scores{scheme}",
+        ),
+        tolerance="results/evaluation/{model}/{dataset}{scheme}/tolerance.csv",
+        figure=reported(
+            "results/evaluation/{model}/{dataset}{scheme}/tolerance.png",
+            "tolerance",
+            "Scores{scheme}",
+        ),
     log:
         "results/logs/evaluate/{model}/{dataset}{scheme}.log",
     conda:

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from unclump.io.files import replacing
 
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 20
+SUMMARIES = ("total", "sum", "mean", "average", "sd", "min", "max")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
@@ -61,6 +62,17 @@ def read_table(path: Path, required: Sequence[str], known: Sequence[str] = ()) -
         Row(number, dict(zip(names, cells + [""] * len(names), strict=False)))
         for number, cells in lines
         if any(cells) and cells != header
+    ]
+
+
+def without_summaries(rows: list[Row], data: Container[str]) -> list[Row]:
+    """Drop rows that a column not in `data` calls "Total" or, as Fiji does, "Mean" or "SD"."""
+    return [
+        row
+        for row in rows
+        if not any(
+            text.lower() in SUMMARIES for name, text in row.cells.items() if name not in data
+        )
     ]
 
 

@@ -1,6 +1,7 @@
 """The memory, time and hardware that a job asks for."""
 
 import json
+import os
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,19 @@ def demands(
     partition = (gpu and slurm.gpu_partition) or slurm.partition
     place = {"gpu": int(gpu), "slurm_partition": partition, "slurm_account": slurm.account}
     return {"mem_mb": memory, "runtime": runtime} | {k: v for k, v in place.items() if v}
+
+
+def promise_device(settings: Settings, has_gpus: bool) -> None:
+    """Unless the settings say, a GPU is promised wherever the run has GPUs to share out.
+
+    A cluster job parses the workflow without the run's resources, so it inherits the answer.
+    """
+    devices = {True: "cuda", False: "cpu", None: "cuda" if has_gpus else "auto"}
+    os.environ["UNCLUMP_DEVICE"] = devices[settings.gpu]
+
+
+def gpu_is_promised() -> bool:
+    return os.environ.get("UNCLUMP_DEVICE") == "cuda"
 
 
 def training_minutes(training: TrainingSettings, attempt: int, settings: Settings) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from unclump.errors import InputError, Problems
 from unclump.io.formats.marks import Mark, Subject, fits, objects_of, raise_first
-from unclump.io.tables import Row, parse_number, read_table, write_table
+from unclump.io.tables import Row, parse_number, read_table, without_summaries, write_table
 from unclump.objects import Array, Objects
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ FEWEST_TO_SUSPECT = 10
 
 def read_dots(path: Path, subject: Subject, axes: tuple[str, str]) -> Objects:
     rows = read_table(path, required=axes, known=(*CLASS_COLUMNS, *FIJI_MEASUREMENTS))
+    rows = without_summaries(rows, (*axes, *CLASS_COLUMNS))
     # Fiji numbers the rows in a first column that has no name.
     measured = bool(rows) and "" in rows[0].cells and bool(rows[0].cells.keys() & FIJI_MEASUREMENTS)
     if measured:

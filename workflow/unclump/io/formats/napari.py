@@ -9,7 +9,7 @@ import numpy as np
 from unclump.errors import Problems
 from unclump.io.formats.marks import Mark, Subject, objects_of, raise_first
 from unclump.io.formats.polygons import ellipse, fill
-from unclump.io.tables import Row, parse_number, read_table, write_table
+from unclump.io.tables import Row, parse_number, read_table, without_summaries, write_table
 from unclump.objects import Objects
 
 AXES = tuple(f"axis_{number}" for number in range(6))
@@ -17,6 +17,7 @@ AXES = tuple(f"axis_{number}" for number in range(6))
 
 def read_napari(path: Path, subject: Subject) -> Objects:
     rows = read_table(path, AXES[:2], known=(*AXES, "index", "shape_type", "class", "label"))
+    rows = without_summaries(rows, ("class", "label"))
     problems, vertices = Problems(), {}
     for row in rows:
         *_, y, x = sorted(name for name in row.cells if re.fullmatch(r"axis_\d", name))
