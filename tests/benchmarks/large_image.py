@@ -1,6 +1,7 @@
 """Time and memory to predict one large image with each of the demo's models. Run the demo first."""
 
 import sys
+from itertools import product
 
 import numpy as np
 import tifffile
@@ -12,6 +13,7 @@ from unclump.datasets.demo import clumped_cells, overlapping_leaves
 from unclump.evaluation.points import tally_points
 from unclump.normalise import Normaliser
 from unclump.samples import SAMPLES, Sample
+from unclump.steps.batches import read_results
 
 MODELS = {
     "cells_mser": clumped_cells,
@@ -19,13 +21,15 @@ MODELS = {
     "leaves_isoo": overlapping_leaves,
 }
 FOLDER = SCRATCH / "large_image"
-PART = 2000
+SIDES, PART = (2500, 10_000), 1500
+
+
+def large_image(name, side):
+    return np.tile(MODELS[name](100, 500).image, (side // 500, side // 500, 1)).squeeze()
 
 
 def predict_as_the_workflow_does(name, path):
     """Seconds and GiB, and the points that were found."""
-    from unclump.steps.batches import read_results
-
     samples, out = [Sample(name="large", files={"image": path})], FOLDER / "found.zip"
     (FOLDER / "batch.json").write_bytes(SAMPLES.dump_json(samples))
     card = ROOT / "results/models" / name / "model.json"
@@ -48,13 +52,14 @@ def agreement_with_a_part(name, image, points):
 def main():
     parser(__doc__).parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for name, make in MODELS.items():
-        field = make(100, 500).image
-        for side in (2500, 10_000):
-            image = np.tile(field, (side // 500, side // 500, 1)).squeeze()
-            tifffile.imwrite(FOLDER / "large.tif", image)
-            seconds, memory, points = predict_as_the_workflow_does(name, FOLDER / "large.tif")
-            row = {"model": name, "side": side, "objects": len(points), "s": seconds, "GiB": memory}
-            row["s per megapixel"] = seconds / side**2 * 1e6
-            show(row | {"agreement": agreement_with_a_part(name, image, points)})
+    found = {}
+    for name, side in product(MODELS, SIDES):
+        tifffile.imwrite(FOLDER / "large.tif", large_image(name, side))
+        seconds, memory, found[name] = predict_as_the_workflow_does(name, FOLDER / "large.tif")
+        row = {"model": name, "side": side, "objects": len(found[name]), "s": seconds}
+        show(row | {"s per megapixel": seconds / side**2 * 1e6, "GiB": memory})
     (FOLDER / "large.tif").unlink()
+    # Last, because a child's peak memory starts from this process's own.
+    for name, points in found.items():
+        f1 = agreement_with_a_part(name, large_image(name, SIDES[-1]), points)
+        show({"model": name, "F1 between the whole and its part": f1})

@@ -16,7 +16,7 @@ CAPTIONS = {
     "arteta2012/fig2": (
         "Extremal regions of a clump. Each coloured bar in (a) is a region at its threshold."
         " Regions nest or are disjoint (b), so they form a tree (c), on which the best non-"
-        " overlapping set is found exactly. Only regions that hold a dot are drawn, thinned for"
+        "overlapping set is found exactly. Only regions that hold a dot are drawn, thinned for"
         " clarity."
     ),
     "arteta2012/fig3": ("Regions chosen by the structured SVM with inference, over the true dots."),
@@ -51,7 +51,7 @@ CAPTIONS = {
 }
 INTRODUCTION = (
     "Everything here was computed by this run, apart from what is marked as published. A stand-"
-    " in is a public dataset in place of one that is not public. Its images are different, so"
+    "in is a public dataset in place of one that is not public. Its images are different, so"
     " its scores cannot be ranked against the published ones. Pictures show the most crowded"
     " part of the held-out image with the median number of objects."
 )
