@@ -54,7 +54,7 @@ def test_the_demo_passes_under_conda_from_a_bare_host(host, tmp_path):
         "-s",
         ROOT / "Snakefile",
         "--cores",
-        "all",
+        "1",
         "--sdm",
         "conda",
         *CONDA,
