@@ -7,6 +7,7 @@ import yaml
 from PIL import Image
 
 from support import SHARED, needs_shared, rows_of, snakemake, write
+from unclump import ROOT
 from unclump.datasets.demo import write_demo
 from unclump.paper.experiments import FIGURES, TABLES
 
@@ -71,3 +72,9 @@ def test_cross_validation_scores_each_image_with_a_model_that_never_saw_it(resul
     for fold, sample in enumerate(scored, 1):
         card = (results.parent / f"models/paper_hek.fold{fold}/model.json").read_text()
         assert f'"{sample}"' not in card and f'"{scored[fold % 2]}"' in card
+
+
+@pytest.mark.parametrize("target", ["all", "paper"])
+def test_a_dry_run_works_before_any_dataset_is_made(tmp_path, target):
+    shutil.copytree(ROOT / "config", tmp_path / "config")
+    assert "make_dataset" in snakemake(tmp_path, target, "--dry-run")

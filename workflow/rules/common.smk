@@ -46,6 +46,7 @@ SCIENCE_ENV = "../../envs/science.yaml"
 TORCH_ENV = "../../envs/torch-cuda.yaml" if gpu_is_promised() else "../../envs/torch-cpu.yaml"
 
 EXPORT_FOLDERS = {"fiji": "rois", "qupath": "qupath", "napari": "napari", "labels": "labels"}
+RESULTS = "models counts charts overlays exports annotations scores curves".split()
 FOLD = r"(\.fold\d+)?"
 MANIFEST = "results/work/manifests/{batch}.json"
 
@@ -72,6 +73,15 @@ def training_needs(mem_mb):
         return training_minutes(project.model(wildcards.model), attempt, project.settings)
 
     return needs(mem_mb, 0, gpu=True, holds_all=True) | {"runtime": runtime}
+
+
+def named(inputs_of, *names):
+    """Like `unpack`, but the names exist before a checkpoint has run, as a dry run needs."""
+
+    def part(name):
+        return lambda wildcards: inputs_of(wildcards)[name]
+
+    return {name: part(name) for name in names}
 
 
 def model_file(wildcards):

@@ -7,7 +7,7 @@ rule paper:
 
 rule paper_inspect_network:
     input:
-        unpack(lambda wildcards: paper_inputs(project, "boehm2018")),
+        **named(lambda wildcards: paper_inputs(project, "boehm2018"), "experiments", "results"),
     output:
         "results/work/paper/network.zip",
     log:
@@ -26,7 +26,7 @@ rule paper_inspect_network:
 
 rule paper_figure:
     input:
-        unpack(paper_results),
+        **named(paper_results, "experiments", "results"),
         network=branch(evaluate("{paper} == 'boehm2018'"), rules.paper_inspect_network.output, []),
     output:
         report(
@@ -55,7 +55,7 @@ rule paper_figure:
 
 rule paper_table:
     input:
-        unpack(paper_results),
+        **named(paper_results, "experiments", "results"),
     output:
         csv=report(
             "results/paper/{paper}/{item}.csv",

@@ -136,7 +136,7 @@ rule evaluate:
 
 rule write_report:
     input:
-        unpack(all_results),
+        **named(all_results, *RESULTS),
     output:
         "results/report.html",
     log:
@@ -156,7 +156,7 @@ rule write_report:
 
 rule summarise:
     input:
-        unpack(all_results),
+        **named(all_results, *RESULTS),
         report=rules.write_report.output,
     output:
         "results/summary.txt",
