@@ -4,7 +4,7 @@
 demo [ARGS]       run config/config.yaml; ARGS go to Snakemake
 test [ARGS]       run the tests; ARGS go to pytest
 slow [ARGS]       run the tests that need conda and Slurm
-lint              run ruff, mypy and snakefmt
+lint              run ruff, mypy, snakefmt and Snakemake's linter
 benchmark NAME    run tests/benchmarks/NAME.py; without a name, list them
 """
 
@@ -45,6 +45,7 @@ def main(task: str = "", *arguments: str) -> None:
             ["ruff", "format", "--check", ".", "do"],
             ["mypy"],
             ["snakefmt", "--check", "Snakefile", "workflow"],
+            ["snakemake", "--lint"],
         ],
         "benchmark": [["python", "tests/benchmarks/run.py", *arguments]],
     }

@@ -5,10 +5,10 @@ import pytest
 from scipy.io import loadmat
 
 from support import SHARED, disk, needs_shared, objects_of
-from unclump.evaluation.counts import steadiest_best
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores, tally_points
 from unclump.evaluation.tables import Criteria, class_rows
+from unclump.evaluation.thresholds import steadiest_best
 from unclump.objects import Objects
 
 

@@ -1,12 +1,10 @@
 import re
-import shlex
 import sys
 import time
 from pathlib import Path
 
 # The package beside this file, and never an older installed copy.
-PACKAGE_PARENT = str(Path(str(workflow.current_basedir)).resolve().parent)
-sys.path.insert(0, PACKAGE_PARENT)
+sys.path.insert(0, str(Path(str(workflow.current_basedir)).resolve().parent))
 
 from unclump import ROOT
 from unclump.datasets.registry import public_datasets
@@ -21,6 +19,7 @@ from unclump.project.jobs import ANNOTATED, CROSS_VALIDATION
 from unclump.project.manifests import store_samples
 from unclump.project.opening import open_project
 from unclump.project.paper import paper_inputs
+from unclump.project.shell import shell_prefix
 from unclump.settings import NAME_PATTERN
 
 STARTED = time.time()
@@ -32,15 +31,11 @@ except InputError as error:
 project.builtin_sheet = lambda name: checkpoints.make_dataset.get(name=name).output.sheet
 
 USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
-PYTHON = "python -s" if USES_CONDA else shlex.quote(sys.executable)
-# Snakemake limits OpenMP and BLAS to a job's threads. These libraries have pools of their own.
-ONE_THREAD = "NUMBA_NUM_THREADS=1 RAYON_NUM_THREADS=1 TIFFFILE_NUM_THREADS=1"
-STEP = f"{ONE_THREAD} PYTHONPATH={shlex.quote(PACKAGE_PARENT)} {PYTHON} -P -m unclump.steps"
+SHELL_PREFIX = shell_prefix(project.settings, USES_CONDA)
+shell.prefix("{SHELL_PREFIX}")
 
 if workflow.is_main_process:
     promise_device(project.settings, "gpu" in workflow.resource_settings.resources)
-
-MIRROR = shlex.quote(str(as_path(project.settings.mirror))) if project.settings.mirror else ""
 
 SCIENCE_ENV = "../../envs/science.yaml"
 TORCH_ENV = "../../envs/torch-cuda.yaml" if gpu_is_promised() else "../../envs/torch-cpu.yaml"

@@ -20,8 +20,8 @@ rule download_dataset:
     params:
         digest=lambda wildcards: public_datasets()[wildcards.name].sha256,
     shell:
-        "{STEP} datasets.download --name {wildcards.name} --out {output:q} --mirror {MIRROR}"
-        " 2>&1 | tee {log:q}"
+        "step datasets.download --name {wildcards.name} --out {output:q}"
+        ' --mirror="$MIRROR" 2>&1 | tee {log:q}'
 
 
 checkpoint make_dataset:
@@ -40,7 +40,7 @@ checkpoint make_dataset:
     params:
         code=code_digest("steps.datasets"),
     shell:
-        "{STEP} datasets.make_sheet --name {wildcards.name} --source {input:q}"
+        "step datasets.make_sheet --name {wildcards.name} --source {input:q}"
         " --sheet {output.sheet:q} 2>&1 | tee {log:q}"
 
 
@@ -66,4 +66,4 @@ rule check_environment:
     resources:
         mem_mb=2000,
     shell:
-        "{STEP} environment.describe --out {output:q} 2>&1 | tee {log:q}"
+        "step environment.describe --out {output:q} 2>&1 | tee {log:q}"

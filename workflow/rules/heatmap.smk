@@ -17,7 +17,7 @@ rule heatmap_train:
     params:
         code=code_digest("steps.heatmap_training"),
     shell:
-        "{STEP} heatmap_training.fit --examples {input.examples:q} --settings {input.settings:q}"
+        "step heatmap_training.fit --examples {input.examples:q} --settings {input.settings:q}"
         " --start {input.start:q} --code {params.code}"
         " --card {output.card:q} 2>&1 | tee {log:q}"
 
@@ -38,5 +38,5 @@ rule heatmap_predict:
     params:
         code=code_digest("steps.inference", "heatmap.model"),
     shell:
-        "{STEP} inference.predict --model {input.model:q} --batch {input.batch:q}"
+        "step inference.predict --model {input.model:q} --batch {input.batch:q}"
         " --out {output:q} 2>&1 | tee {log:q}"

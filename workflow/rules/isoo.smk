@@ -17,7 +17,7 @@ rule isoo_train:
     params:
         code=code_digest("steps.isoo_training"),
     shell:
-        "{STEP} isoo_training.fit --examples {input.examples:q} --settings {input.settings:q}"
+        "step isoo_training.fit --examples {input.examples:q} --settings {input.settings:q}"
         " --start {input.start:q} --code {params.code}"
         " --card {output.card:q} 2>&1 | tee {log:q}"
 
@@ -38,7 +38,7 @@ rule isoo_predict:
     params:
         code=code_digest("steps.isoo_network"),
     shell:
-        "{STEP} isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
+        "step isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
         " --out {output:q} 2>&1 | tee {log:q}"
 
 
@@ -60,5 +60,5 @@ rule isoo_back_transform:
     params:
         code=code_digest("steps.isoo_masks", "steps.isoo_network"),
     shell:
-        "{STEP} isoo_masks.decode --model {input.model:q} --batch {input.batch:q}"
+        "step isoo_masks.decode --model {input.model:q} --batch {input.batch:q}"
         " --evidence {input.evidence:q} --out {output:q} 2>&1 | tee {log:q}"

@@ -14,7 +14,7 @@ rule mser_extract_regions:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "{STEP} mser_training.regions --examples {input.examples:q} --settings {input.settings:q}"
+        "step mser_training.regions --examples {input.examples:q} --settings {input.settings:q}"
         " --plan {output.plan:q} --out {output.regions:q} 2>&1 | tee {log:q}"
 
 
@@ -35,7 +35,7 @@ rule mser_compute_features:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "{STEP} mser_training.features --examples {input.examples:q}"
+        "step mser_training.features --examples {input.examples:q}"
         " --settings {input.settings:q} --plan {input.plan:q} --regions {input.regions:q}"
         " --out {output:q} 2>&1 | tee {log:q}"
 
@@ -56,7 +56,7 @@ rule mser_binary_svm:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "{STEP} mser_training.binary_svm --examples {input.examples:q}"
+        "step mser_training.binary_svm --examples {input.examples:q}"
         " --settings {input.settings:q} --features {input.features:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
@@ -82,7 +82,7 @@ rule mser_structured_svm:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "{STEP} mser_training.structured_svm --examples {input.examples:q}"
+        "step mser_training.structured_svm --examples {input.examples:q}"
         " --settings {input.settings:q} --plan {input.plan:q} --features {input.features:q}"
         " --binary {input.binary:q} --card {output.card:q} 2>&1 | tee {log:q}"
 
@@ -103,7 +103,7 @@ rule mser_infer:
     params:
         code=code_digest("steps.inference", "mser.model"),
     shell:
-        "{STEP} inference.predict --model {input.model:q} --batch {input.batch:q} --out {output:q}"
+        "step inference.predict --model {input.model:q} --batch {input.batch:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
 
@@ -133,6 +133,6 @@ rule mser_precision_recall:
         code=code_digest("steps.mser_curves"),
         radius=match_radius,
     shell:
-        "{STEP} mser_curves.trace --models {input.models:q} --manifests {input.manifests:q}"
+        "step mser_curves.trace --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --curves {output.curves:q} --variants {output.variants:q}"
         " --figure {output.figure:q} --radius {params.radius} 2>&1 | tee {log:q}"

@@ -20,7 +20,7 @@ rule paper_inspect_network:
     params:
         code=code_digest("steps.paper_network"),
     shell:
-        "{STEP} paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
+        "step paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
 
@@ -48,7 +48,7 @@ rule paper_figure:
     params:
         code=code_digest("steps.paper"),
     shell:
-        "{STEP} paper.figure --name {wildcards.paper}/{wildcards.item}"
+        "step paper.figure --name {wildcards.paper}/{wildcards.item}"
         " --experiments {input.experiments:q} --network {input.network:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
@@ -79,7 +79,7 @@ rule paper_table:
         code=code_digest("steps.paper"),
         published=content_digest(ROOT / "resources/published.yaml"),
     shell:
-        "{STEP} paper.table --name {wildcards.paper}/{wildcards.item}"
+        "step paper.table --name {wildcards.paper}/{wildcards.item}"
         " --experiments {input.experiments:q} --out {output:q} 2>&1 | tee {log:q}"
 
 
@@ -103,6 +103,6 @@ rule paper_report:
     params:
         code=code_digest("steps.paper"),
     shell:
-        "{STEP} paper.report --experiments {input.experiments:q} --figures {input.figures:q}"
+        "step paper.report --experiments {input.experiments:q} --figures {input.figures:q}"
         " --tables {input.tables:q} --page {output.page:q} --summary {output.summary:q}"
         " 2>&1 | tee {log:q}"

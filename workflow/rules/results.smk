@@ -17,7 +17,7 @@ rule write_tables:
     params:
         code=code_digest("steps.tables"),
     shell:
-        "{STEP} tables.write --model {input.model:q} --manifest {input.manifest:q}"
+        "step tables.write --model {input.model:q} --manifest {input.manifest:q}"
         " --found {input.found:q} --counts {output.counts:q} 2>&1 | tee {log:q}"
 
 
@@ -38,9 +38,10 @@ rule export:
         **needs(2000, minutes=20),
     params:
         code=code_digest("steps.exports"),
+        annotated=ANNOTATED,
     shell:
-        "{STEP} exports.write --batch {input.batch:q} --found {input.found:q}"
-        " --annotated {ANNOTATED:q} --done {output:q} 2>&1 | tee {log:q}"
+        "step exports.write --batch {input.batch:q} --found {input.found:q}"
+        " --annotated {params.annotated} --done {output:q} 2>&1 | tee {log:q}"
 
 
 rule draw_overlays:
@@ -66,7 +67,7 @@ rule draw_overlays:
         code=code_digest("steps.overlays"),
         shown="results/predictions/{model}/{dataset}/overlays",
     shell:
-        "{STEP} overlays.found --model {input.model:q} --manifest {input.manifest:q}"
+        "step overlays.found --model {input.model:q} --manifest {input.manifest:q}"
         " --found {input.found:q} --out {output:q} --shown {params.shown} 2>&1 | tee {log:q}"
 
 
@@ -89,7 +90,7 @@ rule draw_charts:
     params:
         code=code_digest("steps.charts"),
     shell:
-        "{STEP} charts.draw --counts {input.counts:q} --objects {input.objects:q}"
+        "step charts.draw --counts {input.counts:q} --objects {input.objects:q}"
         " --counts_plot {output.counts_plot:q} --sizes_plot {output.sizes_plot:q}"
         " 2>&1 | tee {log:q}"
 
@@ -128,10 +129,10 @@ rule evaluate:
         code=code_digest("steps.evaluation"),
         radius=match_radius,
     shell:
-        "{STEP} evaluation.score --models {input.models:q} --manifests {input.manifests:q}"
+        "step evaluation.score --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --summary {output.summary:q} --per_image {output.per_image:q}"
-        " --tolerance {output.tolerance:q} --figure {output.figure:q} --worst {output.worst:q} --radius {params.radius}"
-        " 2>&1 | tee {log:q}"
+        " --tolerance {output.tolerance:q} --figure {output.figure:q} --worst {output.worst:q}"
+        " --radius {params.radius} 2>&1 | tee {log:q}"
 
 
 rule write_report:
@@ -150,7 +151,7 @@ rule write_report:
     params:
         code=code_digest("steps.report"),
     shell:
-        "{STEP} report.write --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
+        "step report.write --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
         " 2>&1 | tee {log:q}"
 
 
@@ -171,6 +172,6 @@ rule summarise:
     params:
         code=code_digest("steps.summary"),
     shell:
-        "{STEP} summary.write --models {input.models:q} --report {input.report:q}"
+        "step summary.write --models {input.models:q} --report {input.report:q}"
         " --counts {input.counts:q} --scores {input.scores:q}"
         " --out {output:q} 2>&1 | tee {log:q}"

@@ -13,8 +13,9 @@ rule read_samples:
         **needs(2000, minutes=20, holds_all=True),
     params:
         code=code_digest("steps.samples", ignoring=("figures",)),
+        annotated=ANNOTATED,
     shell:
-        "{STEP} samples.read_and_split --manifest {input.manifest:q} --annotated {ANNOTATED:q}"
+        "step samples.read_and_split --manifest {input.manifest:q} --annotated {params.annotated}"
         " --out {output:q} 2>&1 | tee {log:q}"
 
 
@@ -42,7 +43,7 @@ rule draw_annotations:
         code=code_digest("steps.overlays"),
         shown="results/annotations/{dataset}",
     shell:
-        "{STEP} overlays.annotated --manifest {input.manifest:q} --out {output:q}"
+        "step overlays.annotated --manifest {input.manifest:q} --out {output:q}"
         " --shown {params.shown} 2>&1 | tee {log:q}"
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
@@ -74,13 +73,3 @@ def mean_and_sd(name: str, values: ArrayLike) -> Scores:
 def pooled_curve(per_image: Iterable[Sequence[Tally]]) -> list[Tally]:
     """One tally per threshold, from each image's tallies at those thresholds."""
     return [Tally.pooled(tallies) for tallies in zip(*per_image, strict=True)]
-
-
-def steadiest_best(merits: ArrayLike, width: float = 2.0) -> int:
-    """The index of the best of evenly spaced thresholds, after smoothing over `width` of them.
-
-    With few objects the raw curve is jagged or flat on top, and its first peak is luck.
-    """
-    smooth = gaussian_filter1d(np.nan_to_num(np.asarray(merits, float)), width, mode="nearest")
-    best = np.flatnonzero(smooth >= smooth.max() - 1e-6)
-    return int(best[len(best) // 2])

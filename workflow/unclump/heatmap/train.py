@@ -10,8 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unclump.evaluation.counts import pooled_curve, steadiest_best
-from unclump.evaluation.points import tally_points
+from unclump.evaluation.thresholds import threshold_for_points
 from unclump.examples import Example, drawing_odds, for_thresholds
 from unclump.heatmap.model import Model, make_network
 from unclump.heatmap.plan import Plan
@@ -101,15 +100,10 @@ def train(
 
 
 def choose_threshold(model: Model, validation: Sequence[Example]) -> float:
-    per_image, radius = [], model.plan.diameter / 2
-    for example in validation:
-        found = model.detect(model.plan.normaliser(example.image)).inside(example.region)
-        dots = example.truth.points
-        per_image.append(
-            [tally_points(dots, found.points[found.scores > t], radius) for t in THRESHOLDS]
-        )
-    curve = pooled_curve(per_image)
-    index = steadiest_best([tally.f1 + tally.balance for tally in curve])
-    f1 = curve[index].f1
-    log.info("The threshold %.2f gives an F1 of %.3f on validation images", THRESHOLDS[index], f1)
-    return float(THRESHOLDS[index])
+    pairs = [
+        (example.truth, model.detect(model.plan.normaliser(example.image)).inside(example.region))
+        for example in validation
+    ]
+    _, threshold, f1 = threshold_for_points(pairs, THRESHOLDS, radius=model.plan.diameter / 2)
+    log.info("The threshold %.2f gives an F1 of %.3f on validation images", threshold, f1)
+    return threshold

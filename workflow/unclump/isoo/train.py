@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unclump.evaluation.counts import Tally, steadiest_best
-from unclump.evaluation.masks import good_cells, overlaps, tally_masks
+from unclump.evaluation.thresholds import threshold_for_masks
 from unclump.examples import Example, drawing_odds, for_thresholds
 from unclump.isoo.crops import Crop, Scene
 from unclump.isoo.decode import Thresholds, back_transform
@@ -20,7 +19,6 @@ from unclump.isoo.plan import Plan
 from unclump.nets.devices import device_of
 from unclump.nets.loop import Run, fit
 from unclump.normalise import Normaliser
-from unclump.objects import Objects
 
 log = logging.getLogger(__name__)
 
@@ -58,41 +56,16 @@ def train(
 
 
 def choose_thresholds(model: Model, validation: Sequence[Example]) -> Thresholds:
-    """The thresholds at which objects are best matched one to one, with an unbiased count.
-
-    FNo has a say too, but on its own it would reward a flood of masks.
-    """
     evidence = [model.evidence(example.image) for example in validation]
     options = []
     for level, handicap in MASK_THRESHOLDS.items():
         lenient = Thresholds(score=SCORE_THRESHOLDS[0], mask=level, duplicate=DUPLICATE_DICE)
-        images = [
+        pairs = [
             (example.truth, back_transform(seen, model.plan, lenient).inside(example.region))
             for example, seen in zip(validation, evidence, strict=True)
         ]
-        merits, f1s = _merits(images)
-        index = steadiest_best(merits)
-        chosen = lenient.model_copy(update={"score": float(SCORE_THRESHOLDS[index])})
-        options.append((merits[index] - handicap, f1s[index], chosen))
+        merit, score, f1 = threshold_for_masks(pairs, SCORE_THRESHOLDS)
+        options.append((merit - handicap, f1, lenient.model_copy(update={"score": score})))
     _, f1, best = max(options, key=lambda option: option[0])
     log.info("The thresholds %s give an object F1 of %.3f on validation images", best, f1)
     return best
-
-
-def _merits(images: list[tuple[Objects, Objects]]) -> tuple[list[float], list[float]]:
-    """For each of SCORE_THRESHOLDS, the sum of F1, balance and 1 - FNo; and the F1 alone."""
-    pairs = [
-        (len(truth), overlaps(truth.outlines, found.outlines), found.scores)
-        for truth, found in images
-    ]
-    merits, f1s = [], []
-    for least in SCORE_THRESHOLDS:
-        kept = [
-            (true, every.among(scores > least), (scores > least).sum())
-            for true, every, scores in pairs
-        ]
-        tally = Tally.pooled(tally_masks(some, true, found) for true, some, found in kept)
-        good = sum(len(good_cells(some)) for _, some, _ in kept)
-        merits.append(tally.f1 + tally.balance + good / max(tally.true, 1))
-        f1s.append(tally.f1)
-    return merits, f1s

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from unclump.evaluation.counts import pooled_curve, steadiest_best
+from unclump.evaluation.counts import pooled_curve
+from unclump.evaluation.thresholds import steadiest_best
 from unclump.examples import Example
 from unclump.mser.candidates import Candidates
 from unclump.mser.curves import OFFSETS, curve

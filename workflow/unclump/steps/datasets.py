@@ -14,10 +14,10 @@ from unclump.io.tables import write_rows
 log = logging.getLogger(__name__)
 
 
-def download(name: str, out: Path, mirror: Path | None = None) -> None:
+def download(name: str, out: Path, mirror: str) -> None:
     entry = public_datasets()[name]
     log.info("%s, by %s. %s.", entry.title, entry.credit, entry.terms)
-    fetch(entry, out, mirror)
+    fetch(entry, out, Path(mirror) if mirror else None)
 
 
 def make_sheet(name: str, source: list[Path], sheet: Path) -> None:

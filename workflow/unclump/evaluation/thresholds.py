@@ -1,0 +1,62 @@
+"""Choosing the least score of an object, from what was found in validation images."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter1d
+
+from unclump.evaluation.counts import Tally
+from unclump.evaluation.masks import good_cells, overlaps, tally_masks
+from unclump.evaluation.points import tally_points
+from unclump.objects import Array, Objects
+
+Pairs = Sequence[tuple[Objects, Objects]]
+
+
+class Choice(NamedTuple):
+    """`merit` is what the threshold was chosen for, and ranks it against other choices."""
+
+    merit: float
+    threshold: float
+    f1: float
+
+
+def threshold_for_points(pairs: Pairs, thresholds: Array, radius: float) -> Choice:
+    """The threshold at which (truth, found) points match best, with an unbiased count."""
+    choices = []
+    for least in thresholds.tolist():
+        tally = Tally.pooled(
+            tally_points(truth.points, found.points[found.scores > least], radius)
+            for truth, found in pairs
+        )
+        choices.append(Choice(tally.f1 + tally.balance, least, tally.f1))
+    return choices[steadiest_best([choice.merit for choice in choices])]
+
+
+def threshold_for_masks(pairs: Pairs, thresholds: Array) -> Choice:
+    """The same for outlines. FNo has a say too, though alone it would reward a flood of masks."""
+    meetings = [overlaps(truth.outlines, found.outlines) for truth, found in pairs]
+    choices = []
+    for least in thresholds.tolist():
+        tallies, good = [], 0
+        for (truth, found), every in zip(pairs, meetings, strict=True):
+            kept = found.scores > least
+            tallies.append(tally_masks(every.among(kept), len(truth), kept.sum()))
+            good += len(good_cells(every.among(kept)))
+        tally = Tally.pooled(tallies)
+        choices.append(
+            Choice(tally.f1 + tally.balance + good / max(tally.true, 1), least, tally.f1)
+        )
+    return choices[steadiest_best([choice.merit for choice in choices])]
+
+
+def steadiest_best(merits: ArrayLike, width: float = 2.0) -> int:
+    """The index of the best of evenly spaced thresholds, after smoothing over `width` of them.
+
+    With few objects the raw curve is jagged or flat on top, and its first peak is luck.
+    """
+    smooth = gaussian_filter1d(np.nan_to_num(np.asarray(merits, float)), width, mode="nearest")
+    best = np.flatnonzero(smooth >= smooth.max() - 1e-6)
+    return int(best[len(best) // 2])
