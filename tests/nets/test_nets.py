@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from unclump.nets.augment import Warp, change_intensity, sample
 from unclump.nets.peaks import find_peaks, gaussians
 from unclump.nets.plan import Architecture
 from unclump.nets.tiling import input_tiles
-from unclump.nets.unet import Decoder, Encoder
+from unclump.nets.unet import Decoder, Encoder, Joining, Pointwise
 
 
 @pytest.mark.parametrize(
@@ -60,3 +61,11 @@ def test_peaks_come_back_to_a_fraction_of_a_pixel_and_a_plateau_counts_once():
     points = torch.tensor([[5.3, 4.8], [20.5, 12.5]])
     found, _ = find_peaks(gaussians(points, 1.5, 30).amax(dim=0).numpy(), radius=1)
     np.testing.assert_allclose(found, points, atol=0.01)
+
+
+def test_the_quick_convolutions_equal_plain_ones():
+    torch.manual_seed(0)
+    maps = torch.randn(2, 3, 9, 7), torch.randn(2, 5, 9, 7)
+    joining, pointwise = Joining(8, 4, 3, padding=1), Pointwise(3, 6)
+    torch.testing.assert_close(joining(maps), nn.Conv2d.forward(joining, torch.cat(maps, dim=1)))
+    torch.testing.assert_close(pointwise(maps[0]), nn.Conv2d.forward(pointwise, maps[0]))

@@ -5,9 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unclump.objects import Array, Objects
+from unclump.objects import Array, Objects, Outline, Shape
 from unclump.samples import VALIDATION_SHARE
-from unclump.scaling import outline_above, rescale_points, resize, scaled_shape, zoom_between
+from unclump.scaling import (
+    nearest_pixels,
+    outline_above,
+    rescale_points,
+    resize,
+    scaled_shape,
+    zoom_between,
+)
 
 FEWEST_VALIDATION_OBJECTS = 8
 
@@ -45,22 +52,8 @@ def at_pixel_size(example: Example, size_um: float | None) -> Example:
     shape = scaled_shape(full, zoom_between(example.pixel_size_um, size_um))
     if shape == full:
         return example
-    nearest = np.ix_(
-        *(
-            ((np.arange(new) + 0.5) * old / new).astype(int)
-            for new, old in zip(shape, full, strict=True)
-        )
-    )
-    objects, landmarks = example.objects, example.landmarks
-    # An object that would shrink to nothing keeps its faint trace.
-    outlines = tuple(
-        o
-        and (
-            outline_above(0.5, o.mask, o.top, o.left, full, shape)
-            or outline_above(0, o.mask, o.top, o.left, full, shape)
-        )
-        for o in objects.outlines
-    )
+    objects, landmarks, nearest = example.objects, example.landmarks, nearest_pixels(full, shape)
+    outlines = tuple(outline and _resized(outline, full, shape) for outline in objects.outlines)
     points = rescale_points(objects.points, full, shape)
     return replace(
         example,
@@ -71,6 +64,12 @@ def at_pixel_size(example: Example, size_um: float | None) -> Example:
         semantic=None if example.semantic is None else example.semantic[nearest],
         pixel_size_um=size_um,
     )
+
+
+def _resized(outline: Outline, source: Shape, target: Shape) -> Outline | None:
+    """An object that would shrink to nothing keeps its faint trace."""
+    window = outline.mask, outline.top, outline.left, source, target
+    return outline_above(0.5, *window) or outline_above(0, *window)
 
 
 def split_off_strip(example: Example, side: int) -> tuple[Example, Example]:

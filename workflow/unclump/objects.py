@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -43,7 +44,7 @@ class Outline:
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    @property
+    @cached_property
     def area(self) -> int:
         return int(np.count_nonzero(self.mask))
 
@@ -54,7 +55,9 @@ class Outline:
 
     @property
     def centroid(self) -> Array:
-        return self.pixels.mean(axis=0)
+        columns, rows = self.mask.sum(axis=0), self.mask.sum(axis=1)
+        x, y = np.arange(self.left, self.right), np.arange(self.top, self.bottom)
+        return np.array([columns @ x, rows @ y]) / rows.sum()
 
     def holds(self, points: Array) -> Array:
         """Which of the (n, 2) x, y points lie on the object."""

@@ -47,6 +47,12 @@ def resize_part(image: Array, shape: Shape, rows: slice, columns: slice) -> Arra
     )
 
 
+def nearest_pixels(source: Shape, target: Shape) -> tuple[Array, ...]:
+    """An index that resizes an image of labels, which must not be blended."""
+    sides = zip(source, target, strict=True)
+    return np.ix_(*(((np.arange(new) + 0.5) * old / new).astype(int) for old, new in sides))
+
+
 def rescale_points(points: Array, source: Shape, target: Shape) -> Array:
     """Where x, y points in an image of shape `source` lie once it is resized to `target`."""
     return (points + 0.5) * np.divide(target, source)[::-1] - 0.5

@@ -19,32 +19,18 @@ def draw_overlay(
 
     What lies outside `region` is veiled in grey.
     """
-    step = -(-max(objects.shape) // LARGEST_SIDE)
-    picture = Image.fromarray(for_display(image[::step, ::step])).convert("RGB")
-    if region is not None:
-        picture.paste("grey", mask=Image.fromarray(~region[::step, ::step] * np.uint8(150)))
-    enlarge = -(-SMALLEST_SIDE // max(picture.size))
-    picture = picture.resize(
-        (picture.width * enlarge, picture.height * enlarge), Image.Resampling.NEAREST
-    )
-    pen, zoom = ImageDraw.Draw(picture), enlarge / step
-
-    def trace(outline: Outline, colour: str, width: int) -> None:
-        for line in contours(outline):
-            pen.line(((line + 0.5) * zoom).ravel().tolist(), colour, width)
-
+    picture, zoom = _backdrop(image, region)
+    pen = ImageDraw.Draw(picture)
     for index, outline in enumerate(objects.outlines):
         colour = object_colour(objects, index, classes)
+        centre = ((objects.points[index] + 0.5) * zoom).tolist()
         if outline:
-            trace(outline, colour, 2)
-        pen.circle(
-            ((objects.points[index] + 0.5) * zoom).tolist(),
-            2 if outline else 5,
-            colour,
-            None if outline else "black",
-        )
+            _trace(pen, outline, zoom, colour)
+            pen.circle(centre, 2, colour)
+        else:
+            pen.circle(centre, 5, colour, outline="black")
     for outline in [] if objects.patches is None else objects.patches.outlined:
-        trace(outline, YELLOW, 2)
+        _trace(pen, outline, zoom, YELLOW)
     if len(classes) > 1:
         _key(pen, classes)
     return picture
@@ -78,6 +64,22 @@ def contours(outline: Outline) -> list[Array]:
     """Closed (m, 2) x, y lines around an outline and its holes."""
     corner = (outline.left - 1, outline.top - 1)
     return [line[:, ::-1] + corner for line in find_contours(np.pad(outline.mask, 1), 0.5)]
+
+
+def _backdrop(image: Array, region: Array | None) -> tuple[Image.Image, float]:
+    """The image at a size that is good to look at, and the factor that brought it there."""
+    step = -(-max(image.shape[:2]) // LARGEST_SIDE)
+    picture = Image.fromarray(for_display(image[::step, ::step])).convert("RGB")
+    if region is not None:
+        picture.paste("grey", mask=Image.fromarray(~region[::step, ::step] * np.uint8(150)))
+    enlarge = -(-SMALLEST_SIDE // max(picture.size))
+    size = picture.width * enlarge, picture.height * enlarge
+    return picture.resize(size, Image.Resampling.NEAREST), enlarge / step
+
+
+def _trace(pen: ImageDraw.ImageDraw, outline: Outline, zoom: float, colour: str) -> None:
+    for line in contours(outline):
+        pen.line(((line + 0.5) * zoom).ravel().tolist(), colour, width=2)
 
 
 def _key(pen: ImageDraw.ImageDraw, classes: Sequence[str]) -> None:

@@ -38,7 +38,7 @@ def _read_tile(
         outputs.detection[0, :, *tile.whole].softmax(dim=0).cpu().numpy(), plan
     )
     kept = np.flatnonzero(tile.owns(points) & (scores > lowest))
-    sizes = [_box_size(network, outputs, voters[k], plan) for k in kept]
+    sizes = _box_sizes(network, outputs, [voters[k] for k in kept], plan)
     layers = (1, 1) if network.refiner else (2, len(layer_offsets(plan)))
     planes = np.zeros((len(kept), *layers, plan.window, plan.window), np.uint8)
     at_once = max(1, VOXELS_AT_ONCE // (layers[1] * plan.window**2))
@@ -47,21 +47,23 @@ def _read_tile(
         where = torch.tensor(points[kept[some]]).to(outputs.detection)
         first = torch.zeros(len(where), dtype=torch.long, device=where.device)
         if network.refiner:
-            logits = network.refiner(outputs, first, where, torch.stack(sizes[some]))
+            logits = network.refiner(outputs, first, where, sizes[some])
             planes[some, 0, 0] = _as_bytes(logits.sigmoid())
         else:
             planes[some] = _as_bytes(unshear(outputs.volumes, first, where, plan))
-    boxes = np.reshape([size.tolist() for size in sizes], (-1, 2))
-    return points[kept] + tile.origin, scores[kept], labels[kept], boxes, planes
+    return points[kept] + tile.origin, scores[kept], labels[kept], sizes.cpu().numpy(), planes
 
 
-def _box_size(network: Network, outputs: Outputs, voters: Array, plan: Plan) -> Tensor:
-    """Width and height: the majority's step over a disk, or the expected step at a peak."""
-    x, y = torch.tensor(voters.T, device=outputs.detection.device)
+def _box_sizes(network: Network, outputs: Outputs, voters: list[Array], plan: Plan) -> Tensor:
+    """(n, 2) widths and heights: the expected step at a peak, or the majority's over a disk."""
+    if not voters:
+        return outputs.detection.new_zeros(0, 2)
+    x, y = torch.tensor(np.concatenate(voters).T, device=outputs.detection.device)
     logits = network.box_logits(outputs, torch.zeros_like(x), y, x)
     if plan.points == "peaks":
-        return expected_sizes(logits, plan)[0]
-    return logits.argmax(dim=2).mode(dim=0).values * plan.largest / BOX_STEPS
+        return expected_sizes(logits, plan)
+    votes = logits.argmax(dim=2).split(list(map(len, voters)))
+    return torch.stack([steps.mode(dim=0).values for steps in votes]) * plan.largest / BOX_STEPS
 
 
 def _as_bytes(probabilities: Tensor) -> Array:

@@ -30,7 +30,7 @@ def training_loss(
     loss = (
         DETECTION_WEIGHT * _detection_loss(outputs, crops, plan)
         + BOX_WEIGHT * _box_loss(network, outputs, crops, plan)
-        + VOLUME_WEIGHT * _volume_loss(outputs, crops, plan, rng)
+        + VOLUME_WEIGHT * _volume_loss(network, outputs, crops, plan, rng)
         + SEMANTIC_WEIGHT * _semantic_loss(outputs, crops)
     )
     if network.refiner:
@@ -63,7 +63,7 @@ def _box_loss(network: Network, outputs: Outputs, crops: Sequence[Crop], plan: P
 
 
 def _volume_loss(
-    outputs: Outputs, crops: Sequence[Crop], plan: Plan, rng: np.random.Generator
+    network: Network, outputs: Outputs, crops: Sequence[Crop], plan: Plan, rng: np.random.Generator
 ) -> Tensor:
     """Weighted sigmoid cross entropy, on a lattice of pixels that shifts at every step."""
     rows, columns = (
@@ -77,7 +77,9 @@ def _volume_loss(
         target, weight = sheared_targets(masks, pivots, pixels[columns], pixels[rows], plan)
         targets.append(target)
         weights.append(weight * crop.known[rows, columns])
-    logits = outputs.volumes[..., rows, columns].contiguous()
+    # The head runs again on the lattice alone, so that its gradient need not fill the volumes.
+    lattice = outputs.segmentation_features.movedim(1, -1)[:, rows, columns].movedim(-1, 1)
+    logits = network.volume_logits(lattice).contiguous()
     return bce(logits, torch.stack(targets), torch.stack(weights))
 
 

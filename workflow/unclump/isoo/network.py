@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from unclump.isoo.plan import BOX_STEPS, Plan
 from unclump.isoo.shear import cut_windows, layer_offsets, unshear, window_pixels
 from unclump.nets.plan import Architecture
-from unclump.nets.unet import RARE, Decoder, Encoder, head
+from unclump.nets.unet import RARE, Decoder, Encoder, Pointwise, head
 
 REFINER_FEATURES = 12
 
@@ -48,10 +48,13 @@ class Network(nn.Module):
     def forward(self, image: Tensor) -> Outputs:
         maps = self.encoder(image)
         detecting, segmenting = self.detection_decoder(maps), self.segmentation_decoder(maps)
-        volumes = self.volumes(segmenting).unflatten(1, (2, -1))
+        volumes = self.volume_logits(segmenting)
         return Outputs(
             self.detection(detecting), volumes, self.semantic(segmenting), detecting, segmenting
         )
+
+    def volume_logits(self, segmentation_features: Tensor) -> Tensor:
+        return self.volumes(segmentation_features).unflatten(1, (2, -1))
 
     def box_logits(self, outputs: Outputs, image: Tensor, y: Tensor, x: Tensor) -> Tensor:
         """(n, 2, R + 1) for width and height: a 1×1 convolution, run only where it is read."""
@@ -69,12 +72,12 @@ class Refiner(nn.Module):
     def __init__(self, plan: Plan, shape: Architecture) -> None:
         super().__init__()
         self.plan = plan
-        self.squeeze = nn.Conv2d(plan.segmentation_widths[0], REFINER_FEATURES, 1)
+        self.squeeze = Pointwise(plan.segmentation_widths[0], REFINER_FEATURES)
         channels = REFINER_FEATURES + 4 + 2 * len(layer_offsets(plan))
         self.encoder = Encoder(channels, shape)
         self.decoder = Decoder(shape.widths[:-1], shape)
-        self.coarse = nn.Conv2d(shape.widths[0], 4, 1)
-        self.fine = nn.Conv2d(channels, 1, 1)
+        self.coarse = Pointwise(shape.widths[0], 4)
+        self.fine = Pointwise(channels, 1)
 
     def forward(self, outputs: Outputs, images: Tensor, points: Tensor, sizes: Tensor) -> Tensor:
         """(n, window, window) logits, for (n, 2) points and box sizes in the given `images`."""

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from unclump.errors import InputError
 from unclump.nets.checkpoints import load_checkpoint, save_checkpoint
 from unclump.nets.devices import device_of, on_best_device
+from unclump.nets.muon import Muon
 from unclump.nets.plan import Schedule
 from unclump.objects import Array
 
@@ -53,7 +54,7 @@ def fit(
     _start_from(network, run.start)
     on_best_device(network)
     network.train()
-    kind = torch.optim.Adam if schedule.kind == "stepped" else torch.optim.AdamW
+    kind = torch.optim.Adam if schedule.kind == "stepped" else Muon
     optimiser = kind(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
     path, device = run.checkpoint, device_of(network)
     first = load_checkpoint(path, network, optimiser) if path and path.exists() else 0

@@ -51,7 +51,7 @@ class Architecture(BaseModel, frozen=True):
 
 
 class Schedule(BaseModel, frozen=True):
-    """`cosine` is AdamW, warmed up and annealed. `stepped` is Adam, cut to a fifth four times."""
+    """`cosine` is Muon, warmed up and annealed. `stepped` is Adam, cut to a fifth four times."""
 
     kind: Literal["cosine", "stepped"] = "cosine"
     steps: int

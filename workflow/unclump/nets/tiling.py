@@ -19,8 +19,7 @@ TILES_AT_ONCE = 4
 
 def network_input(normalised: Array, shape: Shape, net: Architecture) -> Tensor:
     """(h, w, c) -> the (c, rows, columns) input whose output has the working `shape`."""
-    fine = (shape[0] * net.oversample, shape[1] * net.oversample)
-    return torch.from_numpy(resize(normalised, fine)).permute(2, 0, 1)
+    return torch.from_numpy(resize(normalised, _finer(shape, net))).permute(2, 0, 1)
 
 
 def input_tiles(
@@ -31,19 +30,10 @@ def input_tiles(
     The output starts at the tile's view, and is exact for `margin` pixels around the core.
     It may run past the view's end.
     """
-    k, (height, width) = net.oversample, shape
     for tile in tiles(shape, size, margin + net.reach, net.stride):
-        (top, bottom), (left, right) = (
-            (span.start - net.trim, span.start + net.output_size(span.stop - span.start) + net.trim)
-            for span in tile.view
-        )
-        spans = slice(k * max(top, 0), k * bottom), slice(k * max(left, 0), k * right)
-        part = torch.tensor(resize_part(normalised, (k * height, k * width), *spans)).permute(
-            2, 0, 1
-        )[None]
-        missing = (-left, right - width, -top, bottom - height)
-        padded = F.pad(part, [k * max(side, 0) for side in missing])
-        yield tile, padded.contiguous(memory_format=torch.channels_last)
+        rows, columns = (_input_span(span, net) for span in tile.view)
+        part = _padded_part(normalised, _finer(shape, net), rows, columns)
+        yield tile, part.contiguous(memory_format=torch.channels_last)
 
 
 def outputs_by_tile(
@@ -58,11 +48,29 @@ def outputs_by_tile(
     for _, alike in groupby(inputs, lambda pair: pair[1].shape):
         while group := list(islice(alike, at_once)):
             outputs = network(torch.cat([part for _, part in group]).to(device))
-            for k, (tile, _) in enumerate(group):
-                one = slice(k, k + 1)
-                yield (
-                    tile,
-                    outputs[one]
-                    if isinstance(outputs, Tensor)
-                    else outputs._make(m[one] for m in outputs),
-                )
+            yield from ((tile, _one_of(outputs, k)) for k, (tile, _) in enumerate(group))
+
+
+def _finer(shape: Shape, net: Architecture) -> Shape:
+    return shape[0] * net.oversample, shape[1] * net.oversample
+
+
+def _input_span(view: slice, net: Architecture) -> range:
+    """The input pixels that the network needs for a view. They may lie outside the image."""
+    stop = view.start + net.output_size(view.stop - view.start)
+    return range((view.start - net.trim) * net.oversample, (stop + net.trim) * net.oversample)
+
+
+def _padded_part(image: Array, shape: Shape, rows: range, columns: range) -> Tensor:
+    """(1, c, rows, columns) of the image resized to `shape`, with zeros beyond its edges."""
+    inside = (slice(max(span.start, 0), span.stop) for span in (rows, columns))
+    part = torch.tensor(resize_part(image, shape, *inside)).permute(2, 0, 1)[None]
+    beyond = (-columns.start, columns.stop - shape[1], -rows.start, rows.stop - shape[0])
+    return F.pad(part, [max(side, 0) for side in beyond])
+
+
+def _one_of(outputs: Any, index: int) -> Any:
+    """One image's part of a tensor, or of a named tuple of them."""
+    if isinstance(outputs, Tensor):
+        return outputs[index : index + 1]
+    return outputs._make(_one_of(maps, index) for maps in outputs)

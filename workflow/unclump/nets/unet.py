@@ -1,6 +1,7 @@
 """The parts of a U-Net: a contracting path, and expanding paths that read its feature maps."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unclump.nets.devices import mixed_precision
@@ -9,11 +10,30 @@ from unclump.nets.plan import Architecture
 RARE = -4.0  # a bias with which a head for rare events starts out saying "no"
 
 
-def _layer(inputs: int, outputs: int, shape: Architecture, stride: int = 1) -> nn.Sequential:
+class Pointwise(nn.Conv2d):
+    """A 1×1 convolution as a matrix product, which leaves channels-last maps as they lie."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return F.linear(maps.movedim(1, -1), self.weight.flatten(1), self.bias).movedim(-1, 1)
+
+
+class Joining(nn.Conv2d):
+    """A convolution of two maps as if they were concatenated, which would be slow."""
+
+    def forward(self, maps: tuple[Tensor, Tensor]) -> Tensor:  # type: ignore[override]
+        first, second = self.weight.split([part.shape[1] for part in maps], dim=1)
+        result = F.conv2d(maps[0], first, self.bias, padding=self.padding)
+        return result.add_(F.conv2d(maps[1], second, padding=self.padding))
+
+
+def _layer(
+    inputs: int, outputs: int, shape: Architecture, stride: int = 1, kind: type = nn.Conv2d
+) -> nn.Sequential:
     normed = shape.activation == "batch_norm_relu"
-    convolution = nn.Conv2d(
-        inputs, outputs, stride + 2, stride, padding=int(shape.padded), bias=not normed
-    )
+    convolution = kind(inputs, outputs, stride + 2, stride, int(shape.padded), bias=not normed)
     if normed:
         return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
     nn.init.kaiming_normal_(convolution.weight)  # as the U-Net paper asks, lacking batch norm
@@ -54,7 +74,8 @@ class Decoder(nn.Module):
         for skip, width in reversed(list(zip(shape.widths[:-1], widths, strict=True))):
             self.upsample.append(nn.ConvTranspose2d(channels, width, 2, 2))
             further = (_layer(width, width, shape) for _ in range(shape.decoder_convolutions - 1))
-            self.levels.append(nn.Sequential(_layer(skip + width, width, shape), *further))
+            first = _layer(skip + width, width, shape, kind=Joining)
+            self.levels.append(nn.Sequential(first, *further))
             channels = width
 
     def forward(self, maps: list[Tensor]) -> Tensor:
@@ -64,13 +85,13 @@ class Decoder(nn.Module):
                 features = upsample(features)
                 if cut := (skip.shape[-1] - features.shape[-1]) // 2:
                     skip = skip[..., cut:-cut, cut:-cut]
-                features = level(torch.cat([skip, features], dim=1))
+                features = level((skip, features))
         # The heads and the losses work in full precision.
         return features.float() if features.dtype == torch.bfloat16 else features
 
 
-def head(inputs: int, biases: list[float]) -> nn.Conv2d:
+def head(inputs: int, biases: list[float]) -> Pointwise:
     """A 1×1 convolution whose outputs start out at `biases`."""
-    convolution = nn.Conv2d(inputs, len(biases), 1)
+    convolution = Pointwise(inputs, len(biases))
     convolution.bias = nn.Parameter(torch.tensor(biases))
     return convolution

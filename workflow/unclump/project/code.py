@@ -13,9 +13,8 @@ PACKAGE = Path(__file__).resolve().parents[1]
 def code_digest(*modules: str, ignoring: tuple[str, ...] = ()) -> str:
     """A digest of modules, such as "steps.tables", and all that they import from this package."""
     names = sorted({name for module in modules for name in imported_by(module)})
-    return text_digest("".join(_source(name) for name in names if not name.startswith(ignoring)))[
-        :16
-    ]
+    sources = [_source(name) for name in names if not name.startswith(ignoring)]
+    return text_digest("".join(sources))[:16]
 
 
 def imported_by(module: str) -> set[str]:

@@ -14,7 +14,7 @@ from unclump.io.sheets import as_path, match_images, read_sheet
 from unclump.paper.experiments import CONFIGURATION, PAPER_PRESET, adjustments
 from unclump.project.jobs import MODELS, Project, annotated, trained_here
 from unclump.project.reading import as_configured
-from unclump.project.splits import folds_of
+from unclump.project.splits import folds_of, learners
 from unclump.samples import Sample
 from unclump.settings import Settings
 
@@ -33,7 +33,10 @@ def open_project(files: Sequence[Path], overrides: Mapping[str, Any]) -> Project
     configuration = _with_paper(files, overrides, problems)
     settings = configuration.sound_settings(problems)
     samples = _list_datasets(settings, configuration, problems)
-    _check_models(settings, configuration, samples, problems)
+    if not problems:  # or else a faulty row might be the one that seems to be missing
+        _check_training_rows(settings, configuration, samples, problems)
+    _check_names(settings, configuration, problems)
+    _check_folders(settings, configuration, problems)
     if problems:
         # A job normally looks inside the files. There will be none, so do it here if we can.
         with suppress(ImportError), problems.gathering():
@@ -77,13 +80,9 @@ def _list_datasets(
     return samples
 
 
-def _check_models(
-    settings: Settings,
-    configuration: Configuration,
-    samples: dict[str, list[Sample]],
-    problems: Problems,
-) -> None:
-    sheets_are_sound, declared = not problems, configuration.values.get("datasets", {})
+def _check_names(settings: Settings, configuration: Configuration, problems: Problems) -> None:
+    # A faulty dataset is missing from the settings, but it has been reported already.
+    declared = configuration.values.get("datasets", {})
     for name, model in settings.models.items():
         for key, datasets in (("train", model.train), ("predict", model.predict or [])):
             problems.extend(
@@ -91,26 +90,39 @@ def _check_models(
                 for dataset in datasets
                 if isinstance(declared, dict) and dataset not in declared
             )
-        if sheets_are_sound and model.train and all(d in samples for d in model.train):
-            rows = [sample for dataset in model.train for sample in samples[dataset]]
-            if not any(sample.annotated and sample.split in ("", "train") for sample in rows):
-                place = configuration.place("models", name, "train")
-                problems.append(f"{place}: has no training row with an annotation")
-            first = model.train[0]
-            folds = settings.datasets[first].cross_validation
-            if folds and len(folds_of(samples[first], folds)) < 2:
-                place = configuration.place("datasets", first, "cross_validation")
-                problems.append(f"{place}: needs at least two training rows")
+    for kind, folder in (("models", MODELS), ("datasets", "results")):
+        names = [name.lower() for name in getattr(settings, kind)]
+        if len(set(names)) < len(names):
+            problems.append(f"two {kind} differ only in case, and could share a folder in {folder}")
+
+
+def _check_training_rows(
+    settings: Settings,
+    configuration: Configuration,
+    samples: dict[str, list[Sample]],
+    problems: Problems,
+) -> None:
+    for name, model in settings.models.items():
+        if not model.train or any(dataset not in samples for dataset in model.train):
+            continue
+        if not any(learners(samples[dataset]) for dataset in model.train):
+            place = configuration.place("models", name, "train")
+            problems.append(f"{place}: has no training row with an annotation")
+        first = model.train[0]
+        folds = settings.datasets[first].cross_validation
+        if folds and len(folds_of(samples[first], folds)) < 2:
+            place = configuration.place("datasets", first, "cross_validation")
+            problems.append(f"{place}: needs at least two training rows")
+
+
+def _check_folders(settings: Settings, configuration: Configuration, problems: Problems) -> None:
+    for name, model in settings.models.items():
         if model.load and not trained_here(as_path(model.load), settings):
             with problems.gathering(configuration.place("models", name, "load")):
                 read_card(as_path(model.load))
         if model.start_from:
             with problems.gathering(configuration.place("models", name, "start_from")):
                 _check_start(name, settings)
-    for kind, folder in (("models", MODELS), ("datasets", "results")):
-        names = [name.lower() for name in getattr(settings, kind)]
-        if len(set(names)) < len(names):
-            problems.append(f"two {kind} differ only in case, and could share a folder in {folder}")
 
 
 def _check_start(name: str, settings: Settings) -> None:

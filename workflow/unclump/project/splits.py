@@ -20,25 +20,25 @@ def assign_splits(samples: Sequence[Sample], validated_elsewhere: bool = False) 
     With no validation rows, about a fifth of the training images are set aside. Where there are
     few, whole images are too dear, and each gives a strip instead.
     """
-    learners = _learners(samples)
-    drawn = {name for name in learners if lot(name) < VALIDATION_SHARE}
+    names = learners(samples)
+    drawn = {name for name in names if lot(name) < VALIDATION_SHARE}
     splits: dict[str, Split]
     if validated_elsewhere or has_validation_rows(samples):
-        splits = dict.fromkeys(learners, "train")
-    elif len(learners) >= FEWEST_TO_SET_ASIDE_WHOLE and 0 < len(drawn) <= len(learners) / 2:
-        splits = {name: "validation" if name in drawn else "train" for name in learners}
+        splits = dict.fromkeys(names, "train")
+    elif len(names) >= FEWEST_TO_SET_ASIDE_WHOLE and 0 < len(drawn) <= len(names) / 2:
+        splits = {name: "validation" if name in drawn else "train" for name in names}
     else:
-        splits = dict.fromkeys(learners, "parts")
+        splits = dict.fromkeys(names, "parts")
     return [s.model_copy(update={"split": splits.get(s.name, s.split)}) for s in samples]
 
 
-def _learners(samples: Sequence[Sample]) -> set[str]:
+def learners(samples: Sequence[Sample]) -> set[str]:
     return {sample.name for sample in samples if sample.annotated and sample.split in ("", "train")}
 
 
 def folds_of(samples: Sequence[Sample], folds: int | str) -> list[set[str]]:
     """Deal the training samples' names into even folds, or into one each for "leave_one_out"."""
-    names = sorted(_learners(samples), key=lot)
+    names = sorted(learners(samples), key=lot)
     count = min(folds, len(names)) if isinstance(folds, int) else len(names)
     return [set(names[start::count]) for start in range(count)]
 

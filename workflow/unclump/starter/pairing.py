@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -40,27 +40,11 @@ def pair_files(
     """`files` lie in the images' `folder` or in the annotations' own."""
     pictures = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     masks = _masks_among(pictures, folder, annotations)
-    if pattern:
-        images = {
-            Path(p): own
-            for p, own in match_fields(folder / pattern).items()
-            if Path(p) not in masks
-        }
-    else:
-        images = {path: {} for path in pictures if path not in masks}
-    pairing = Pairing(images)
-    by_name = defaultdict(list)
-    for image in images:
-        for name in _names_of(image):
-            by_name[name].append(image)
-    claims = defaultdict(list)
+    fields = match_fields(folder / pattern) if pattern else {str(path): {} for path in pictures}
+    pairing = Pairing({Path(p): own for p, own in fields.items() if Path(p) not in masks})
     others = [path for path in files if path.suffix.lower() in ANNOTATION_SUFFIXES]
-    for annotation in dict.fromkeys([*masks.values(), *others]):
-        owners = _owners(annotation, by_name)
-        pairing.notes += [] if owners else [f"{annotation}: matches no single image by name"]
-        for image in owners:
-            claims[image].append(annotation)
-    for image in images:
+    claims = _claims(pairing, dict.fromkeys([*masks.values(), *others]))
+    for image in pairing.images:
         _settle(pairing, image, claims[image])
     pairing.notes += [
         f"{path}: open it in Fiji with Bio-Formats, and save each image as TIFF"
@@ -68,6 +52,20 @@ def pair_files(
         if path.suffix.lower() in VENDOR_SUFFIXES
     ]
     return pairing
+
+
+def _claims(pairing: Pairing, annotations: Iterable[Path]) -> dict[Path, list[Path]]:
+    """The annotations that seem to be each image's. Those that are no image's are noted."""
+    by_name, claims = defaultdict(list), defaultdict(list)
+    for image in pairing.images:
+        for name in _names_of(image):
+            by_name[name].append(image)
+    for annotation in annotations:
+        owners = _owners(annotation, by_name)
+        pairing.notes += [] if owners else [f"{annotation}: matches no single image by name"]
+        for image in owners:
+            claims[image].append(annotation)
+    return claims
 
 
 def _plain(path: Path) -> str:
