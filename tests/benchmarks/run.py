@@ -1,5 +1,6 @@
 """Runs a benchmark by name. Run these by hand, on an idle machine.
 
+    python3 do benchmark peers [--mirror FOLDER] [--cores N]
     python3 do benchmark accuracy METHOD DATASET [--seed N ...] [--mirror FOLDER] [--cores N]
     python3 do benchmark mser_speed [--mirror FOLDER]
     python3 do benchmark plate [--mirror FOLDER]

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support import assert_same_objects
+from support import assert_same_objects, disk
 from unclump.datasets.demo import clumped_cells
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
 from unclump.examples import Example
 from unclump.heatmap.plan import make_plan
-from unclump.heatmap.train import train
+from unclump.heatmap.train import peak_widths, train
 from unclump.nets.loop import Run
 from unclump.objects import Objects
 from unclump.scaling import rescale_points, resize
@@ -76,3 +76,11 @@ def test_a_crowded_field_of_five_pixel_cells():
     new = small(60)
     found = trained([small(seed) for seed in range(5)], 200).predict(new.image)
     assert point_scores([(new.objects, found)], 2)["F1"] > 0.9
+
+
+def test_a_larger_cell_gets_a_wider_peak(model):
+    plan, points = model.plan, np.array([[30.0, 30], [90, 90]])
+    radii = np.array([0.5, 0.85]) * plan.diameter
+    cells = sum(disk((128, 128), *point, r) for point, r in zip(points, radii, strict=True))
+    widths = peak_widths(np.float32(np.dstack([cells, cells])), points, plan)
+    assert widths / plan.sigma == pytest.approx([1, 1.7], rel=0.25) and widths[1] > 1.3 * widths[0]

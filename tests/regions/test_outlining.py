@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from support import dice, disk
 from unclump.blobs import Blobs
 from unclump.objects import Objects
 from unclump.regions.measure import edges, ranks, region_mask
 from unclump.regions.outlining import Outliner
+from unclump.regions.territories import territories
 from unclump.regions.tree import extremal_regions
 
 SHAPE = (90, 90)
@@ -35,3 +37,35 @@ def test_lone_and_touching_cells_are_outlined_and_nothing_is_invented(bright):
     found = Objects.of(SHAPE, points, outliner(image, points))
     assert all(dice(found.mask(k), cell) > 0.85 for k, cell in enumerate(cells))
     assert found.outlines[3] is None
+
+
+def outlined(image, points, diameter=14):
+    outliner = Outliner(blobs=Blobs(diameter=diameter, bright=True, channel=None), scale=1)
+    image = ndimage.gaussian_filter(image, 0.7)[..., None].astype(np.float32)
+    return Objects.of(SHAPE, points, outliner(image, np.array(points, float)))
+
+
+def test_a_dim_cell_that_touches_a_bright_one_keeps_its_size():
+    points = [(40, 40), (54, 40)]
+    cells = [disk(SHAPE, *point, 7) for point in points]
+    found = outlined(np.maximum(cells[0] * 1.5, cells[1] * 0.3), points)
+    assert all(dice(found.mask(k), cell) > 0.85 for k, cell in enumerate(cells))
+
+
+def test_a_pale_middle_and_a_doubled_dot_do_not_cost_the_outline():
+    cell = disk(SHAPE, 40, 40, 8)
+    found = outlined(1.0 * (cell & ~disk(SHAPE, 40, 40, 3)), [(40, 40), (40, 40)], diameter=16)
+    assert dice(found.mask(0), cell) > 0.85 and found.outlines[1] is None
+
+
+def test_a_cell_does_not_leak_through_a_gap_in_its_halo():
+    cell, halo = disk(SHAPE, 40, 40, 7), disk(SHAPE, 40, 40, 10)
+    halo[38:43, 40:] = False
+    found = outlined(np.where(cell, 0.3, -1.0 * halo), [(40, 40), (18, 40), (40, 18), (40, 62)])
+    assert dice(found.mask(0), cell) > 0.8
+
+
+def test_territories_agree_with_a_nearest_neighbour_search():
+    points = np.random.default_rng(0).uniform(-0.5, 29.5, (12, 2))
+    gaps, nearest = KDTree(points).query(np.stack(np.meshgrid(range(30), range(25)), axis=-1))
+    np.testing.assert_equal(territories(points, (25, 30), 5.5), np.where(gaps < 5.5, nearest, -1))

@@ -16,7 +16,7 @@ WORKING_DIAMETER = 8.0  # in the output; the network's input is twice as fine
 
 
 class Plan(BaseModel, frozen=True):
-    """`sigma`, the width of a dot's peak, `crop` and `tile` are in working pixels."""
+    """`sigma`, the width of a typical cell's peak, `crop` and `tile` are in working pixels."""
 
     normaliser: Normaliser
     outliner: Outliner
@@ -46,5 +46,5 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> Plan:
         outliner=Outliner.fit(blobs, images, dots),
         classes=class_names(example.truth for example in examples),
         scale=min(WORKING_DIAMETER / blobs.diameter, 1.0),
-        schedule=Schedule(steps=settings.steps_or(2400), learning_rate=5e-3, weight_decay=0.05),
+        schedule=Schedule(steps=settings.steps_or(1800), learning_rate=5e-3, weight_decay=0.05),
     )

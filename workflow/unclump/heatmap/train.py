@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 THRESHOLDS = np.linspace(0.06, 0.8, 38).round(2)
 LOSS_WEIGHT = 20.0
+NARROWEST_PEAK, WIDEST_PEAK = 0.8, 2.0  # as multiples of a typical cell's
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Scene:
     image: Tensor
     known: Tensor
     points: Tensor
+    sigmas: Tensor
     labels: Tensor
     learned: Array
 
@@ -51,13 +53,13 @@ class Scene:
         shape = scaled_shape(full, plan.scale)
         region = np.ones(full, bool) if example.region is None else example.region
         points = rescale_points(objects.points, full, shape)
+        normalised = plan.normaliser(example.image)
         return cls(
             shape=shape,
-            image=network_input(
-                plan.normaliser(example.image), shape, plan.architecture
-            ).contiguous(),
+            image=network_input(normalised, shape, plan.architecture).contiguous(),
             known=torch.from_numpy(resize(region, shape))[None, None],
             points=torch.tensor(points).float(),
+            sigmas=torch.tensor(peak_widths(normalised, objects.points, plan)).float(),
             labels=torch.tensor(objects.labels(plan.classes)),
             learned=points[values_at(region, objects.points)],
         )
@@ -68,12 +70,23 @@ class Scene:
         warp = Warp.random(plan.crop, centre, plan.zoom, rng)
         grid = warp.grid()
         near = (self.points - warp.centre).norm(dim=1) < plan.crop
-        peaks = gaussians(warp.to_crop(self.points[near]), plan.sigma, plan.crop)
+        peaks = gaussians(warp.to_crop(self.points[near]), self.sigmas[near], plan.crop)
         return (
             change_intensity(sample_input(self.image, grid, self.shape, plan.architecture), rng),
             peak_targets(peaks, self.labels[near], len(plan.classes)),
             sample(self.known, grid[None], self.shape)[0, 0],
         )
+
+
+def peak_widths(normalised: Array, dots: Array, plan: Plan) -> Array:
+    """Each dot's σ in working pixels, which is wider for a cell with a larger outline.
+
+    The middle of a large cell is less certain. Asked for it exactly, a network answers with a
+    low peak, or with two.
+    """
+    areas = np.array([o.area if o else 0 for o in plan.outliner(normalised, dots)])
+    sizes = 2 * np.sqrt(areas / np.pi) / plan.diameter
+    return plan.sigma * sizes.clip(NARROWEST_PEAK, WIDEST_PEAK)
 
 
 def train(

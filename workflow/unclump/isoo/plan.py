@@ -118,7 +118,7 @@ def _default(settings: TrainingSettings, reach: float) -> dict:
         "segmentation_widths": (24, 32, 48),
         "refiner": Architecture(widths=(24, 32, 48), oversample=2),
         "thresholds": "validation",
-        "schedule": Schedule(steps=settings.steps_or(2000), learning_rate=7e-3, weight_decay=0.05),
+        "schedule": Schedule(steps=settings.steps_or(1500), learning_rate=7e-3, weight_decay=0.05),
         "crop": crop,
         "batch": max(2, round(40_000 / crop**2)),
         "zoom": 0.15,

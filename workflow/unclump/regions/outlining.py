@@ -1,8 +1,8 @@
 """Outlining given points with the image's own extremal regions.
 
-Each region that holds some of the points, and is a plausible size for that many cells, is worth
-its edge contrast once per point. Exact selection on the forest then decides between a clump's
-outer edge and its members' own. A chosen clump is shared out among its points.
+Every pixel belongs to its nearest point, and a wall between those territories keeps regions from
+joining. So a dim cell beside a bright one gets a level of its own. Of the nested regions that
+hold a point, it takes the one that is large and round and has the most contrast across its edge.
 """
 
 import math
@@ -15,18 +15,20 @@ from scipy import ndimage
 
 from unclump.blobs import Blobs
 from unclump.objects import Array, Outline
-from unclump.regions.measure import edges, ranks, region_mask
+from unclump.regions.measure import dots_inside, edges, region_sums
 from unclump.regions.select import best_selection
+from unclump.regions.territories import WALL, lowest_nearby, territories, walled
 from unclump.regions.tree import Forest, extremal_regions, to_levels
 from unclump.scaling import outline_above, rescale_points, resize_part, scaled_shape
 from unclump.tiles import tiles
 
 WORKING_DIAMETER = 20
-LEAST_AREA, MOST_AREA = 0.12, 6.0  # per point, as shares of a typical cell's
-MOST_SIDE = 8  # diameters
+LEAST_AREA, MOST_AREA = 0.04, 6.0  # as shares of a typical cell's
+REACH = 2.5  # of an outline from its point, in diameters
 FAINTEST = 0.08  # as a share of the training cells' median contrast
 # The steepest line of a blurred edge lies inside where people draw it. This leans outwards.
-AREA_POWER = 0.8
+AREA_POWER = 0.9
+SMOOTHING, ANCHOR_REACH = 1 / 14, 0.25  # in diameters
 
 
 class Outliner(BaseModel, frozen=True):
@@ -35,7 +37,7 @@ class Outliner(BaseModel, frozen=True):
     blobs: Blobs
     scale: float
     least_contrast: float = 0.0
-    tile: int = 1024
+    tile: int = 1536
 
     @classmethod
     def fit(cls, blobs: Blobs, images: Sequence[Array], dots: Sequence[Array]) -> Self:
@@ -58,54 +60,52 @@ class Outliner(BaseModel, frozen=True):
         diameter, full = self.blobs.diameter * self.scale, image.shape[:2]
         shape = scaled_shape(full, self.scale)
         points = rescale_points(points, full, shape).clip(0, np.subtract(shape[::-1], 1))
-        for tile in tiles(shape, self.tile, margin=math.ceil((MOST_SIDE + 1) * diameter)):
+        for tile in tiles(shape, self.tile, margin=math.ceil((2 * REACH + 1) * diameter)):
             seen = np.flatnonzero(tile.sees(points - tile.origin))
             local = points[seen] - tile.origin
             owned = tile.owns(local)
             if not owned.any():
                 continue
             plane = self.blobs.plane(resize_part(image, shape, *tile.view))
-            smooth = ndimage.gaussian_filter(plane, diameter / 14)
-            for k, share, contrast in self._in_tile(smooth, local, diameter):
+            smooth = ndimage.gaussian_filter(plane, SMOOTHING * diameter)
+            for k, own, contrast in self._in_tile(smooth, local, diameter):
                 if owned[k]:
-                    left, top = (tile.origin + (share.left, share.top)).tolist()
-                    yield seen[k], outline_above(0.5, share.mask, top, left, shape, full), contrast
+                    left, top = (tile.origin + (own.left, own.top)).tolist()
+                    yield seen[k], outline_above(0.5, own.mask, top, left, shape, full), contrast
 
     def _in_tile(
         self, plane: Array, points: Array, diameter: float
     ) -> Iterator[tuple[int, Outline, float]]:
-        forest = extremal_regions(to_levels(plane, self.blobs.bright))
+        levels = to_levels(plane, self.blobs.bright)
+        owner = territories(points, plane.shape, REACH * diameter)
+        forest = extremal_regions(walled(levels, owner))
+        # A nucleus may be pale in the middle, and its dark rim is then the region to find.
+        anchors = lowest_nearby(points, forest.levels, owner, ANCHOR_REACH * diameter)
         contrast, length = edges(forest, -plane if self.blobs.bright else plane)
-        rank = ranks(forest)
-        x, y = np.floor(points + 0.5).astype(int).T
-        by_rank = np.argsort(rank[y, x])
-        first, last = np.searchsorted(rank[y, x][by_rank], [forest.start, forest.stop])
-        credible = contrast * (contrast > self.least_contrast)
-        worth = credible * _likeness(forest, last - first, length, diameter)
+        held, point = dots_inside(forest, anchors)
+        strays = region_sums(forest, owner.ravel()[forest.order] < 0)
+        credible = (held == 1) & (strays == 0) & (contrast > self.least_contrast)
+        worth = credible * contrast * _likeness(forest, length, diameter)
         for node in np.flatnonzero(best_selection(forest.parent, worth)).tolist():
-            held = by_rank[first[node] : last[node]]
-            shares = _share_out(region_mask(forest, rank, node), points[held])
-            yield from ((k, s, contrast[node]) for k, s in zip(held, shares, strict=True) if s)
+            k, (top, left, bottom, right) = point[node], forest.box[node].tolist()
+            # One pixel further, and in the plain levels, to win back its part of the walls.
+            top, left = max(top - 1, 0), max(left - 1, 0)
+            box = np.s_[top : bottom + 2, left : right + 2]
+            candidate = (owner[box] == k) & (levels[box] <= forest.level[node])
+            mask = _solid_piece(candidate, anchors[k] - (left, top))
+            yield k, Outline(top, left, mask), contrast[node]
 
 
-def _likeness(forest: Forest, held: Array, length: Array, diameter: float) -> Array:
-    """`held`, weighted by how like that many cells each region is in size and shape."""
-    share = forest.area / np.maximum(held, 1) / (math.pi * diameter**2 / 4)
-    side = (forest.box[:, 2:] - forest.box[:, :2]).max(axis=1) + 1
-    plausible = (share >= LEAST_AREA) & (share <= MOST_AREA) & (side <= MOST_SIDE * diameter)
-    # 1 for so many disks, whose pixel edges are 8 radii long; low for a region that has leaked.
-    roundness = np.minimum(64 / math.pi * forest.area * np.maximum(held, 1) / length**2, 1)
-    return held * share**AREA_POWER * roundness * plausible
+def _likeness(forest: Forest, length: Array, diameter: float) -> Array:
+    """How like one cell each region is, in size and shape."""
+    share = forest.area / (math.pi * diameter**2 / 4)
+    plausible = (share >= LEAST_AREA) & (share <= MOST_AREA) & (forest.level < WALL)
+    # 1 for a disk, whose pixel edges are 8 radii long; low for a region that has leaked.
+    roundness = np.minimum(64 / math.pi * forest.area / length**2, 1)
+    return share**AREA_POWER * roundness * plausible
 
 
-def _share_out(region: Outline, points: Array) -> list[Outline | None]:
-    """Fill the region's holes, and give each pixel to the nearest point."""
-    mask = ndimage.binary_fill_holes(region.mask)
-    if len(points) == 1:
-        return [Outline(region.top, region.left, mask)]
-    y, x = np.indices(mask.shape)[..., None]
-    px, py = (points - (region.left, region.top)).T
-    nearest = np.hypot(x - px, y - py).argmin(axis=2)
-    return [
-        Outline.around(mask & (nearest == k), region.top, region.left) for k in range(len(points))
-    ]
+def _solid_piece(mask: Array, pixel: Array) -> Array:
+    """The connected piece of `mask` that holds an x, y pixel, with its holes filled."""
+    (x, y), (pieces, _) = pixel, ndimage.label(mask)
+    return ndimage.binary_fill_holes(pieces == pieces[y, x])

@@ -1,0 +1,91 @@
+"""Spotiflow's default network, losses and augmentation, trained from scratch."""
+
+import json
+import math
+import tempfile
+import time
+
+import lightning.pytorch as pl
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from spotiflow.model import Spotiflow, SpotiflowModelConfig
+from spotiflow.model.trainer import SpotiflowModelCheckpoint
+
+from contenders.contest import cut_to_region, stretched
+from unclump.evaluation.thresholds import threshold_for_points
+from unclump.objects import Objects
+from unclump.scaling import rescale_points, resize, scaled_shape
+
+OVERSAMPLE, SIGMA, CROP, LEARNING_RATE = 1.4, 2.0, 48, 2e-3
+THRESHOLDS = np.linspace(0.1, 0.98, 45)
+
+
+class AgainstTheClock(SpotiflowModelCheckpoint):
+    """Anneals the rate to zero as the time runs out, which suits a short run. Saves nothing."""
+
+    def __init__(self, seconds):
+        self.started, self.seconds = time.perf_counter(), seconds
+
+    def on_train_batch_start(self, trainer, *_):
+        done = min((time.perf_counter() - self.started) / self.seconds, 1)
+        rate = LEARNING_RATE * min(1, 20 * done) * (1 + math.cos(math.pi * done)) / 2
+        trainer.optimizers[0].param_groups[0]["lr"] = rate
+        trainer.should_stop = done == 1
+
+    def on_fit_start(self, *_):
+        pass
+
+    on_validation_end = on_train_end = on_fit_start
+
+
+def train(contest, folder, seconds):
+    pl.seed_everything(0)
+    scale = min(OVERSAMPLE * contest.scale, 1.0)
+    images, objects = zip(*(cut_to_region(e, scale) for e in contest.training), strict=True)
+    spots = [each.points[:, ::-1].astype(np.float32) for each in objects]
+    settings = {"channels": images[0].shape[2], "scale": scale}
+    network = _network(settings)
+    schedule = {"crop_size": CROP, "num_train_samples": 400, "num_epochs": 10**6}
+    with tempfile.TemporaryDirectory() as scratch:
+        network.fit(
+            *(images, spots, images[:1], spots[:1]),  # its own validation is put to no use
+            train_config=schedule | {"lr_reduce_patience": 0},
+            device="cpu",
+            logger=False,
+            callbacks=[AgainstTheClock(seconds)],
+            default_root_dir=scratch,
+        )
+    lenient = _finder(network, settings | {"threshold": THRESHOLDS[0]})
+    choice = threshold_for_points(contest.validation_pairs(lenient), THRESHOLDS, contest.radius)
+    weights = {name: value.contiguous() for name, value in network.state_dict().items()}
+    save_file(weights, folder / "weights.safetensors")
+    (folder / "settings.json").write_text(json.dumps(settings | choice._asdict()))
+
+
+def load(folder):
+    settings = json.loads((folder / "settings.json").read_text())
+    network = _network(settings)
+    network.load_state_dict(load_file(folder / "weights.safetensors"))
+    return _finder(network, settings)
+
+
+def _network(settings):
+    network = Spotiflow(SpotiflowModelConfig(in_channels=settings["channels"], sigma=SIGMA))
+    return network.to(memory_format=torch.channels_last)  # which is faster on a CPU
+
+
+def _finder(network, settings):
+    def find(image):
+        full, shape = image.shape[:2], scaled_shape(image.shape, settings["scale"])
+        spots, details = network.predict(
+            resize(stretched(image), shape),
+            settings["threshold"],
+            min_distance=2,
+            normalizer=None,
+            verbose=False,
+            device="cpu",
+        )
+        return Objects.of(full, rescale_points(spots[:, ::-1], shape, full), scores=details.prob)
+
+    return find
