@@ -23,7 +23,8 @@ def set_up() -> None:
     wanted, installed = (ROOT / "pyproject.toml").read_bytes(), VENV / "installed.toml"
     if not installed.exists() or installed.read_bytes() != wanted:
         print("Installing unclump in .venv. This takes a few minutes, once.", flush=True)
-        venv.create(VENV, with_pip=True)
+        if not (BIN / "pip").exists():
+            venv.create(VENV, with_pip=True, symlinks=True)
         run("python", "-m", "pip", "install", "--quiet", "--editable", ".[dev]")
         installed.write_bytes(wanted)
 
