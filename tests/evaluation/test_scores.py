@@ -8,7 +8,7 @@ from support import SHARED, disk, needs_shared, objects_of
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores, tally_points
 from unclump.evaluation.tables import Criteria, class_rows
-from unclump.evaluation.thresholds import steadiest_best
+from unclump.evaluation.thresholds import steadiest_best, threshold_for_points
 from unclump.objects import Objects
 
 
@@ -71,3 +71,15 @@ def test_a_wrong_class_counts_against_its_class_but_not_overall():
 
 def test_the_middle_of_a_plateau_is_the_chosen_threshold():
     assert steadiest_best([1 if 10 <= k <= 30 else 0.5 for k in range(50)]) == 20
+
+
+def test_a_handicap_decides_between_near_ties_but_not_against_clear_evidence():
+    thresholds, truth = np.linspace(0.05, 0.8, 76), Objects.of((9, 99), [(0, 0), (20, 0), (40, 0)])
+
+    def chosen(scores, pull):
+        found = Objects.of(truth.shape, truth.points, scores=scores)
+        handicaps = pull * np.square(thresholds - 0.4)
+        return threshold_for_points([(truth, found)], thresholds, 1, handicaps).threshold
+
+    assert chosen([0.6] * 3, pull=0) < 0.35 and chosen([0.6] * 3, pull=2) == pytest.approx(0.4)
+    assert chosen([0.2] * 3, pull=2) < 0.2

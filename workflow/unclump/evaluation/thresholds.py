@@ -23,8 +23,13 @@ class Choice(NamedTuple):
     f1: float
 
 
-def threshold_for_points(pairs: Pairs, thresholds: Array, radius: float) -> Choice:
-    """The threshold at which (truth, found) points match best, with an unbiased count."""
+def threshold_for_points(
+    pairs: Pairs, thresholds: Array, radius: float, handicaps: Array | float = 0.0
+) -> Choice:
+    """The threshold at which (truth, found) points match best, with an unbiased count.
+
+    `handicaps` are taken from each threshold's merit.
+    """
     choices = []
     for least in thresholds.tolist():
         tally = Tally.pooled(
@@ -32,7 +37,7 @@ def threshold_for_points(pairs: Pairs, thresholds: Array, radius: float) -> Choi
             for truth, found in pairs
         )
         choices.append(Choice(tally.f1 + tally.balance, least, tally.f1))
-    return choices[steadiest_best([choice.merit for choice in choices])]
+    return choices[steadiest_best(np.nan_to_num([choice.merit for choice in choices]) - handicaps)]
 
 
 def threshold_for_masks(pairs: Pairs, thresholds: Array) -> Choice:

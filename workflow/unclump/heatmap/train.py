@@ -31,6 +31,8 @@ from unclump.scaling import rescale_points, resize, scaled_shape
 log = logging.getLogger(__name__)
 
 THRESHOLDS = np.linspace(0.06, 0.8, 38).round(2)
+# The best threshold for a few validation dots is partly luck, so it is pulled toward the usual one.
+USUAL_THRESHOLD, PULL = 0.4, 10.0
 LOSS_WEIGHT = 20.0
 NARROWEST_PEAK, WIDEST_PEAK = 0.8, 2.0  # as multiples of a typical cell's
 
@@ -117,6 +119,8 @@ def choose_threshold(model: Model, validation: Sequence[Example]) -> float:
         (example.truth, model.detect(model.plan.normaliser(example.image)).inside(example.region))
         for example in validation
     ]
-    _, threshold, f1 = threshold_for_points(pairs, THRESHOLDS, radius=model.plan.diameter / 2)
+    dots = sum(len(truth) for truth, _ in pairs)
+    handicaps = PULL * np.square(THRESHOLDS - USUAL_THRESHOLD) / np.sqrt(max(dots, 1))
+    _, threshold, f1 = threshold_for_points(pairs, THRESHOLDS, model.plan.diameter / 2, handicaps)
     log.info("The threshold %.2f gives an F1 of %.3f on validation images", threshold, f1)
     return threshold
