@@ -1,5 +1,7 @@
 """The table and the plot of the benchmark against peers."""
 
+import math
+
 from matplotlib.figure import Figure
 
 from unclump.figures.style import save_figure
@@ -60,26 +62,31 @@ def comparisons(rows):
 
 
 def learning_curves(rows):
-    """A panel per dataset: unclump's score by the number of images, and each peer's with all."""
-    datasets = list(dict.fromkeys(row["dataset"] for row in rows))
-    figure = Figure(figsize=(2.3 * len(datasets), 2.9))
-    for axes, dataset in zip(figure.subplots(1, len(datasets), sharey=True), datasets, strict=True):
-        here = sorted((row for row in rows if row["dataset"] == dataset), key=_images)
-        ours = [row for row in here if row["name"] in OURS]
-        score = "F1" if "F1" in ours[0] else "object_F1"
-        axes.plot(list(map(_images, ours)), [row[score] for row in ours], "o-", label="unclump")
-        for peer in (row for row in here if score in SCORES.get(row["name"], ())):
-            index = list(SCORES).index(peer["name"])
-            label = NAMES[peer["name"]].strip("`")
-            axes.plot(peer["images"], peer[score], "sv^D"[index], c=f"C{index + 1}", label=label)
-        axes.set(xscale="log", title=f"{dataset}: {score.replace('_', ' ')}")
-        ticks = [f"{row['images']}\n{row['annotated']}" for row in ours]
-        axes.set_xticks(list(map(_images, ours)), ticks)
-        axes.minorticks_off()
-        axes.grid(axis="y", alpha=0.3)
-        axes.legend(loc="lower left")
+    """unclump's score by the number of images, and each peer's with all of them."""
+    peers = [row for row in rows if row["name"] not in OURS]
+    panels = list(dict.fromkeys((peer["dataset"], SCORES[peer["name"]][0]) for peer in peers))
+    figure = Figure(figsize=(8, 5))
+    grid = figure.subplots(2, math.ceil(len(panels) / 2), sharey=True)
+    for axes, (dataset, score) in zip(grid.flat, panels, strict=False):
+        _panel(axes, sorted((row for row in rows if row["dataset"] == dataset), key=_images), score)
+        axes.set_title(f"{dataset}: {score.replace('_', ' ')}")
+    key = {line.get_label(): line for axes in grid.flat for line in axes.lines}
+    figure.legend(key.values(), key, loc="outside upper center", ncols=len(key))
     figure.supxlabel("annotated images, and the objects in them", fontsize=9)
     return figure
+
+
+def _panel(axes, rows, score):
+    ours = [row for row in rows if row["name"] in OURS]
+    axes.plot(list(map(_images, ours)), [row[score] for row in ours], "o-", label="unclump")
+    for index, name in enumerate(SCORES, 1):
+        look = {"marker": " sv^D"[index], "c": f"C{index}", "ls": "", "ms": 8, "mfc": "none"}
+        for peer in (row for row in rows if row["name"] == name and SCORES[name][0] == score):
+            axes.plot(peer["images"], peer[score], label=NAMES[name].strip("`"), **look)
+    axes.set(xscale="log", xlim=(0.8, 1.3 * ours[-1]["images"]))
+    axes.set_xticks(list(map(_images, ours)), [f"{r['images']}\n{r['annotated']}" for r in ours])
+    axes.minorticks_off()
+    axes.grid(axis="y", alpha=0.3)
 
 
 def _images(row):

@@ -76,7 +76,10 @@ def _network(settings):
 
 
 def _finder(network, settings):
+    threads = torch.get_num_threads()
+
     def find(image):
+        torch.set_num_threads(threads)  # its peak finder halves them, for the next image too
         full, shape = image.shape[:2], scaled_shape(image.shape, settings["scale"])
         spots, details = network.predict(
             resize(stretched(image), shape),
