@@ -46,7 +46,7 @@ def main(task: str = "", *arguments: str) -> None:
             ["ruff", "format", "--check", ".", "do"],
             ["mypy"],
             ["snakefmt", "--check", "Snakefile", "workflow"],
-            ["snakemake", "--lint"],
+            ["snakemake", "paper", "--lint"],
         ],
         "benchmark": [["python", "tests/benchmarks/run.py", *arguments]],
     }

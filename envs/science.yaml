@@ -3,6 +3,7 @@ channels:
 dependencies:
   - python=3.12
   - cvxpy=1.9.2
+  - filelock=4.2.0
   - imagecodecs=2026.8.16
   - matplotlib-base=3.11.2
   - numba=0.68.0

@@ -2,6 +2,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
+  - filelock=4.2.0
   - imagecodecs=2026.8.16
   - numba=0.68.0
   - numpy=2.4.6

@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import csv
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from unclump import ROOT
-from unclump.objects import Objects, Outline
+from unclump.core.objects import Objects, Outline
 
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(
@@ -64,3 +65,16 @@ def snakemake(folder, *arguments, ok=True, cores=1):
     assert (result.returncode == 0) == ok, result.stdout
     assert "Traceback" not in result.stdout, result.stdout
     return result.stdout
+
+
+def unclump_run(folder, *arguments, ok=True):
+    """`unclump run` in `folder`, and all that it printed."""
+    command = [Path(sys.executable).with_name("unclump"), "run", "--cores", "1", *arguments]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    output = result.stderr + result.stdout
+    assert (result.returncode == 0) == ok and "Traceback" not in output, output
+    return output
+
+
+def jobs_in(output):
+    return re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)

@@ -1,5 +1,6 @@
 """Time and memory to predict one large image with each of the demo's models. Run the demo first."""
 
+import json
 import sys
 from itertools import product
 
@@ -9,10 +10,11 @@ from projects import SCRATCH, measured, parser, show
 
 import unclump
 from unclump import ROOT
+from unclump.core.samples import SAMPLES, Sample
 from unclump.datasets.demo import clumped_cells, overlapping_leaves
 from unclump.evaluation.points import tally_points
-from unclump.normalise import Normaliser
-from unclump.samples import SAMPLES, Sample
+from unclump.imaging.normalise import Normaliser
+from unclump.project.kept_models import model_folder
 from unclump.steps.batches import read_results
 
 MODELS = {
@@ -32,8 +34,9 @@ def predict_as_the_workflow_does(name, path):
     """Seconds and GiB, and the points that were found."""
     samples, out = [Sample(name="large", files={"image": path})], FOLDER / "found.zip"
     (FOLDER / "batch.json").write_bytes(SAMPLES.dump_json(samples))
-    card = ROOT / "results/models" / name / "model.json"
-    step = [sys.executable, "-m", "unclump.steps", "inference.predict", "--model", card]
+    pointer = ROOT / "results/work/models" / name / "pointer.json"
+    (FOLDER / "pointer.json").write_text(json.dumps({"folder": str(ROOT / model_folder(pointer))}))
+    step = [sys.executable, "-m", "unclump.steps", "inference.predict", "--model", "pointer.json"]
     cost = measured([*step, "--batch", "batch.json", "--out", out], FOLDER)
     return *cost, next(read_results(samples, [out])).found.points
 
@@ -41,7 +44,7 @@ def predict_as_the_workflow_does(name, path):
 def agreement_with_a_part(name, image, points):
     """The F1 between the whole's objects and a corner's own, under the whole's normalisation."""
     model, inner = unclump.load(ROOT / "results/models" / name), PART - 200
-    normaliser = getattr(model, "normaliser", None) or model.plan.normaliser
+    normaliser = model.plan.normaliser
     corner, real = normaliser(image)[:PART, :PART].copy(), Normaliser.__call__
     Normaliser.__call__ = lambda _, given: given
     own = model.predict(corner).points

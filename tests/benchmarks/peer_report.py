@@ -5,7 +5,7 @@ import math
 from matplotlib.figure import Figure
 
 from unclump.figures.style import save_figure
-from unclump.io.tables import write_rows
+from unclump.io.tables.delimited import write_rows
 
 NAMES = {
     "spotiflow": "Spotiflow",

@@ -14,8 +14,12 @@ from peer_report import write_report
 from projects import SCRATCH, Project, parser, show
 
 from unclump import ROOT
+from unclump.core.errors import Problems
+from unclump.core.holding_out import name_hash
+from unclump.core.settings import TrainingSettings
+from unclump.core.text import text_digest
 from unclump.datasets.registry import public_datasets
-from unclump.errors import Problems
+from unclump.evaluation.leakage import source_of
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
 from unclump.io.archives import (
@@ -26,12 +30,10 @@ from unclump.io.archives import (
     write_records,
 )
 from unclump.io.examples import read_example
-from unclump.io.files import text_digest
-from unclump.io.sheets import read_sheet
+from unclump.io.tables.sheets import read_sheet
 from unclump.project.code import code_digest
-from unclump.project.splits import assign_splits, lot, to_learn_from, to_score
-from unclump.settings import TrainingSettings
-from unclump.steps.lessons import parts_of
+from unclump.project.splits import assign_splits, to_learn_from, to_score
+from unclump.training.sets import AnnotatedImage, training_set_of
 
 HERE, FOLDER = Path(__file__).parent, SCRATCH / "peers"
 
@@ -67,7 +69,7 @@ class Entry(NamedTuple):
     def folder(self):
         """Named for the code that trains it, so that a stopped benchmark can go on."""
         if self == self.ours:
-            code = code_digest(f"{self.name}.train")
+            code = code_digest(f"methods.{self.name}.train")
         else:
             code = text_digest((HERE / f"contenders/{self.name}.py").read_text())
         return FOLDER / f"{self.dataset}_{self.images}_{self.name}_{code[:8]}"
@@ -106,16 +108,22 @@ def write_contests(dataset, options):
     samples = read_sheet(project.folder / sheet, Problems())
     tests = (pack_example(read_example(sample)) for sample in to_score(samples))
     write_records(FOLDER / f"{dataset}_test.zip", tests)
-    learners = sorted(to_learn_from(samples), key=lambda sample: lot(f"drawn {sample.name}"))
+    learners = sorted(to_learn_from(samples), key=lambda sample: name_hash(f"drawn {sample.name}"))
     method, radius = CONTENDERS[dataset][0], public_datasets()[dataset].match_radius or 0
     for images in (0, *FEW_IMAGES) if dataset in WITH_FEW_IMAGES else (0,):
         chosen = sorted(assign_splits(learners[: images or None]), key=lambda sample: sample.name)
-        parts = [(s, *part) for s in chosen for part in parts_of(s, read_example(s)).items()]
-        training = [example for _, split, example in parts if split == "train"]
-        plan = import_module(f"unclump.{method}.plan").make_plan(training, TrainingSettings())
+        training_set = training_set_of([annotated_image(sample) for sample in chosen])
+        make_plan = import_module(f"unclump.methods.{method}.plan").make_plan
+        plan = make_plan(training_set.training, TrainingSettings())
         shared = {"scale": plan.scale, "radius": radius, "images": len(chosen)}
-        records = ({"split": split} | shared | pack_example(e) for _, split, e in parts)
+        parts = {"train": training_set.training, "validation": training_set.validation}
+        records = ({"split": s} | shared | pack_example(e) for s in parts for e in parts[s])
         write_records(Entry(dataset, method, images).contest, records)
+
+
+def annotated_image(sample):
+    example = read_example(sample)
+    return AnnotatedImage(source_of(sample, example), example)
 
 
 def train(entry):
@@ -135,14 +143,14 @@ def score(entry, cores):
         list(read_records(out)),
     )
     pairs = list(zip(truths, map(unpack_objects, records), strict=True))
-    lesson = list(read_records(entry.contest))
+    contest = list(read_records(entry.contest))
     row = entry._asdict() | {
-        "images": int(lesson[0]["images"]),
-        "annotated": sum(len(unpack_example(record).truth) for record in lesson),
+        "images": int(contest[0]["images"]),
+        "annotated": sum(len(unpack_example(record).truth) for record in contest),
         "training_s": entry.seconds,
         "prediction_s": np.mean([record["seconds"] for record in records]),
     }
-    if radius := float(lesson[0]["radius"]):
+    if radius := float(contest[0]["radius"]):
         row["F1"] = point_scores(pairs, radius)["F1"]
     if all(any(objects.outlined for objects in side) for side in zip(*pairs, strict=True)):
         scores = mask_scores(pairs)

@@ -12,14 +12,14 @@ from accuracy import trained
 from projects import Project, parser, show
 
 import unclump
+from unclump.analysis.measurements import measure
+from unclump.core.samples import Sample
 from unclump.figures.overlays import draw_overlay
-from unclump.io.formats.coco import _annotations
-from unclump.io.formats.fiji import write_rois
-from unclump.io.tables import write_rows
-from unclump.measurements import measure
-from unclump.samples import Sample
+from unclump.io.annotations.coco import _annotations
+from unclump.io.annotations.fiji import write_rois
+from unclump.io.tables.delimited import write_rows
 from unclump.steps.batches import Result
-from unclump.steps.tables import _object_rows
+from unclump.steps.counts import _object_rows
 
 load = cache(unclump.load)
 
@@ -66,9 +66,10 @@ def main():
     options = parser(__doc__).parse_args()
     source, *_ = trained("mser", "hela", 0, options)
     project = plate_project(10_000, source, options)
-    seconds, _ = project.run("--dry-run", "--quiet", "rules")
+    time.sleep(2)  # until the files' digests may be remembered
+    first, repeated = (project.run("--dry-run", "--quiet", "rules")[0] for _ in range(2))
     jobs = re.findall(r"^total +(\d+)", (project.folder / "output.txt").read_text(), re.MULTILINE)
-    show({"images": 10_000, "dry run s": seconds, "jobs": jobs[-1]})
+    show({"images": 10_000, "first dry run s": first, "repeated s": repeated, "jobs": jobs[-1]})
     for count in (200, 2000):
         project = plate_project(count, source, options)
         seconds, memory = project.run()

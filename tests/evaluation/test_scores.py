@@ -5,11 +5,11 @@ import pytest
 from scipy.io import loadmat
 
 from support import SHARED, disk, needs_shared, objects_of
+from unclump.core.objects import Objects
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores, tally_points
-from unclump.evaluation.tables import Criteria, class_rows
+from unclump.evaluation.summaries import Criteria, class_rows
 from unclump.evaluation.thresholds import steadiest_best, threshold_for_points
-from unclump.objects import Objects
 
 
 @needs_shared

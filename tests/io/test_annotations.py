@@ -8,10 +8,10 @@ from pycocotools.coco import COCO
 
 import unclump
 from support import assert_same_objects, disk, objects_of, write
-from unclump.errors import InputError
+from unclump.core.errors import InputError
+from unclump.io.annotations.coco import write_coco
+from unclump.io.annotations.masks import write_mask_folder
 from unclump.io.archives import pack_objects, read_records, unpack_objects, write_records
-from unclump.io.formats.coco import write_coco
-from unclump.io.formats.masks import write_mask_folder
 
 SHAPE = (40, 2000)
 MASKS = [disk(SHAPE, 12, 15, 8), disk(SHAPE, 20, 18, 7), disk(SHAPE, 60, 30, 5)]

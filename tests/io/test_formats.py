@@ -10,18 +10,18 @@ from scipy import ndimage
 
 import unclump
 from support import assert_same_objects, disk, objects_of, write
-from unclump.errors import InputError
-from unclump.io.annotations import read_objects, read_region
-from unclump.io.formats import marks
-from unclump.io.formats.coco import write_coco
-from unclump.io.formats.dots import write_dots
-from unclump.io.formats.fiji import write_rois
-from unclump.io.formats.masks import write_label_image, write_mask_folder
-from unclump.io.formats.napari import write_napari_points
-from unclump.io.formats.polygons import fill, trace
-from unclump.io.formats.qupath import write_qupath
+from unclump.core.errors import InputError
+from unclump.core.objects import Objects, Outline
+from unclump.io.annotations import marks
+from unclump.io.annotations.coco import write_coco
+from unclump.io.annotations.dots import write_dots
+from unclump.io.annotations.fiji import write_rois
+from unclump.io.annotations.masks import write_label_image, write_mask_folder
+from unclump.io.annotations.napari import write_napari_points
+from unclump.io.annotations.polygons import fill, trace
+from unclump.io.annotations.qupath import write_qupath
+from unclump.io.annotations.reading import read_objects, read_region
 from unclump.io.guarded import GuardedFolder
-from unclump.objects import Objects, Outline
 
 SHAPE = (24, 31)
 CLASSES = ["a", "größe µ", "=1+1"]
@@ -154,7 +154,7 @@ def table(header, size, shift=0):
 )
 def test_dots_in_microns_are_converted_where_the_calibration_settles_it(tmp_path, text, size):
     found = read_objects(
-        write(tmp_path / "a.csv", text), marks.Subject((100, 100), "a", size, True)
+        write(tmp_path / "a.csv", text), marks.ImageFacts((100, 100), "a", size, True)
     )
     np.testing.assert_allclose(found.points, GRID)
 

@@ -5,7 +5,7 @@ import tifffile
 from PIL import Image
 
 import unclump
-from unclump.errors import InputError
+from unclump.core.errors import InputError
 
 GREY = np.random.default_rng(0).integers(0, 256, (12, 17), np.uint8)
 COLOUR = np.dstack([GREY, GREY // 2, 255 - GREY])

@@ -8,11 +8,11 @@ import tifffile
 
 import unclump
 from support import write
-from unclump.errors import InputError, Problems
-from unclump.io.pictures import detection_image, read_picture
-from unclump.io.sheets import match_images, read_sheet
+from unclump.core.errors import InputError, Problems
+from unclump.core.settings import DatasetSettings
+from unclump.io.images.pictures import detection_image, read_picture
+from unclump.io.tables.sheets import match_images, read_sheet
 from unclump.project.reading import as_configured
-from unclump.settings import DatasetSettings
 
 TZCYX = np.random.default_rng(0).integers(0, 999, (2, 3, 2, 8, 9), np.uint16)
 

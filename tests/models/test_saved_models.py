@@ -8,15 +8,20 @@ import numpy as np
 import pytest
 
 import unclump
-from unclump.card import FORMAT_VERSION
-from unclump.settings import Method
+from unclump.core.settings import MethodName
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("method", get_args(Method))
-def test_a_saved_model_still_predicts_the_same(version, method):
-    folder = Path(__file__).with_name(f"format_{version}")
-    found = unclump.load(folder / method).predict(unclump.read_image(folder / "image.png"))
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parent.glob("format_*")), ids=lambda p: p.name
+)
+@pytest.mark.parametrize("method", get_args(MethodName))
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_saved_model_still_predicts_the_same(folder, method, saved_again, tmp_path):
+    model = unclump.load(folder / method)
+    if saved_again:
+        model.save(tmp_path)
+        model = unclump.load(tmp_path)
+    found = model.predict(unclump.read_image(folder / "image.png"))
     x, y, area = np.transpose(json.loads((folder / "expected.json").read_text())[method])
     np.testing.assert_allclose(found.points.T, [x, y], atol=0.1)
     np.testing.assert_allclose([outline.area for outline in found.outlines], area, atol=1)

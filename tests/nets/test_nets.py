@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch import nn
 
+from unclump.nets.architecture import Architecture
 from unclump.nets.augment import Warp, change_intensity, sample
 from unclump.nets.peaks import find_peaks, gaussians
-from unclump.nets.plan import Architecture
 from unclump.nets.tiling import input_tiles
 from unclump.nets.unet import Decoder, Encoder, Joining, Pointwise
 

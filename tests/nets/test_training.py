@@ -1,19 +1,21 @@
 """Interruption, and as much of the GPU path as a CPU can run."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+from unclump.core.examples import TrainingSet
+from unclump.core.runs import Run
+from unclump.core.settings import TrainingSettings
 from unclump.datasets.demo import overlapping_leaves
-from unclump.errors import InputError
-from unclump.isoo.network import Network
-from unclump.isoo.plan import make_plan
-from unclump.isoo.train import train
+from unclump.methods.isoo.network import Network
+from unclump.methods.isoo.plan import make_plan
+from unclump.methods.isoo.train import learn
 from unclump.nets import devices, loop
 from unclump.nets.tiling import input_tiles, outputs_by_tile
-from unclump.settings import TrainingSettings
 from unclump.steps import training
 
 EXAMPLES = [overlapping_leaves(seed, 128) for seed in range(2)]
@@ -23,11 +25,11 @@ PLAN = make_plan(EXAMPLES, TrainingSettings(steps=6, scale=0.4)).model_copy(
 
 
 def weights_after(run):
-    return train(EXAMPLES, [], PLAN, run).export()[1]
+    return learn(TrainingSet(EXAMPLES, []), PLAN, run).export()[1]
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, monkeypatch):
-    run = loop.Run(seed=3, checkpoint=tmp_path / "checkpoint")
+    run = Run(seed=3, checkpoint=tmp_path / "checkpoint")
     unbroken, saved = weights_after(replace(run, checkpoint=None)), []
 
     def save_and_die(path, network, optimiser, step):
@@ -48,16 +50,15 @@ def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, monkeypatch):
 
 def test_a_checkpoint_belongs_to_one_set_of_data_settings_and_code(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    lesson = training.Lesson(TrainingSettings(), [], [], [], None)
-    monkeypatch.setattr(training, "read_lesson", lambda *_: lesson)
-    monkeypatch.setattr(training, "save_model", lambda *_: None)
-    files, paths = (tmp_path / "examples", tmp_path / "settings"), []
+    files, paths = (tmp_path / "images", tmp_path / "recipe"), []
+    monkeypatch.setattr(training, "read_images", lambda _: [])
+    monkeypatch.setattr(training, "read_recipe", lambda _: SimpleNamespace(settings=None))
+    monkeypatch.setattr(training, "install", lambda _name, _recipe, _start, learn, _out: learn())
+    monkeypatch.setattr(training, "fit", lambda _i, _s, run, _e: paths.append(run.checkpoint))
     for *contents, code in ["abc", "Xbc", "aXc", "abX", "abc"]:
         for file, content in zip(files, contents, strict=True):
             file.write_text(content)
-        training.train_and_save(
-            lambda _, run: paths.append(run.checkpoint), *files, [], code, tmp_path / "m/card"
-        )
+        training.train("m", *files, [], code, tmp_path / "pointer")
     assert len(set(paths)) == 4 and paths[0] == paths[-1]
 
 
@@ -70,15 +71,15 @@ def test_drawing_ahead_gives_the_same_batches_in_order():
 
 
 def test_mixed_precision_trains_to_nearly_the_same_weights(monkeypatch):
-    full = weights_after(loop.Run())
+    full = weights_after(Run())
     monkeypatch.setattr(devices, "_has_bfloat16", lambda _: True)
-    mixed, name = weights_after(loop.Run()), "volumes.weight"
+    mixed, name = weights_after(Run()), "volumes.weight"
     assert mixed[name].dtype == np.float32 and 0 < np.abs(mixed[name] - full[name]).mean() < 0.005
 
 
 def test_batched_tiles_equal_single_ones():
     network, image = (
-        Network(3, PLAN).eval(),
+        Network(PLAN).eval(),
         np.float32(np.random.default_rng(0).random((80, 900, 3))),
     )
     inputs = list(input_tiles(image, (40, 450), PLAN.architecture, 48, margin=0))
@@ -86,11 +87,3 @@ def test_batched_tiles_equal_single_ones():
         single, batched = (list(outputs_by_tile(network, inputs, count)) for count in (1, 3))
     assert [tile for tile, _ in batched] == [tile for tile, _ in inputs]
     torch.testing.assert_close([o for _, o in batched], [o for _, o in single])
-
-
-def test_a_promised_gpu_that_is_missing_is_an_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert devices.best_device().type == "cpu"
-    monkeypatch.setenv("UNCLUMP_DEVICE", "cuda")
-    with pytest.raises(InputError, match="promised a GPU"):
-        devices.best_device()

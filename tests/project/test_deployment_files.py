@@ -7,12 +7,13 @@ import yaml
 from packaging.requirements import Requirement
 
 from unclump import ROOT
+from unclump.core.samples import Sample
+from unclump.core.settings import Settings, TrainingSettings
 from unclump.io.files import replacing
-from unclump.project.code import PACKAGE, imported_by
-from unclump.project.demands import demands, training_minutes
+from unclump.project.code import imported_by, source_code
+from unclump.project.demands import Demands, training_minutes
+from unclump.project.failures import record_failure
 from unclump.project.manifests import store_samples
-from unclump.samples import Sample
-from unclump.settings import Settings, TrainingSettings
 
 CONDA_NAMES = {"matplotlib-base": "matplotlib", "pytorch-cpu": "torch", "pytorch-gpu": "torch"}
 IMPORT_NAMES = {
@@ -48,27 +49,63 @@ def test_each_rules_environment_has_all_that_its_step_imports():
     steps = re.findall(r"conda:\s+(SCIENCE|TORCH)_ENV.*?code_digest\((.*?)\)", text, re.DOTALL)
     assert len(steps) > 20
     for environment, modules in steps:
-        names = {n for module in re.findall(r'"(\w+\.\w+)"', modules) for n in imported_by(module)}
+        names = {n for module in re.findall(r'"([\w.]+)"', modules) for n in imported_by(module)}
         if "steps.isoo_masks" in names:  # which is only told to rerun with the network's code
             names = imported_by("steps.isoo_masks")
-        source = "".join(
-            PACKAGE.joinpath(*n.split(".")).with_suffix(".py").read_text() for n in names
-        )
+        source = "".join(map(source_code, names))
         imported = set(re.findall(r"^\s*(?:from|import) (\w+)", source, re.MULTILINE))
         needed = {name for name in REQUIRED if IMPORT_NAMES.get(name, name) in imported}
         assert needed <= set(pins("science" if environment == "SCIENCE" else "torch-cpu")), modules
 
 
-def test_demands_follow_the_images_and_grow_on_retry(tmp_path, monkeypatch):
+def demands(settings, *amounts, **options):
+    return Demands(settings, lambda rule, _: Path(f"{rule}.log"))(*amounts, **options)
+
+
+def test_demands_follow_the_images(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Path("large.tif").open("wb") as file:
         file.truncate(100_000_000)
     batch = [str(store_samples([Sample(name="a", files={"image": Path("large.tif")})]))]
-    asked = demands(Settings(), 1000, 10, gpu=True)
-    assert [asked["mem_mb"](None, batch, attempt) for attempt in (1, 2)] == [7000, 14000]
-    assert [asked["runtime"](None, files, 1) for files in ([], batch)] == [10, 13]
-    assert asked["gpu"] == 1 and "gpu" not in demands(Settings(gpu=False), 1, 1, gpu=True)
-    assert training_minutes(TrainingSettings(preset="paper"), 1, Settings()) == 1440
+    asked = demands(Settings(), 1000, 10)
+    assert asked["mem_mb"](None, batch, 1, "rule") == 7000
+    assert [asked["runtime"](None, files, 1, "rule") for files in ([], batch)] == [10, 13]
+
+
+@pytest.mark.parametrize(
+    ("causes", "memory", "minutes"),
+    [
+        (["other", "other"], 1000, 10),
+        (["time", "time"], 1000, 40),
+        (["memory", "time"], 2000, 20),
+        (["other"], 2000, 20),  # the second try was killed without a word
+    ],
+)
+def test_a_retry_asks_for_more_of_only_what_was_lacking(
+    tmp_path, monkeypatch, causes, memory, minutes
+):
+    monkeypatch.chdir(tmp_path)
+    for cause in causes:
+        record_failure(Path("rule.log"), cause)
+    record_failure(Path("another.log"), "other")
+    asked = demands(Settings(), 1000, 10)
+    assert [asked[name](None, [], 3, "rule") for name in ("mem_mb", "runtime")] == [memory, minutes]
+
+
+def test_training_time_follows_each_methods_own_steps_up_to_the_limit():
+    minutes = [training_minutes(TrainingSettings(method=name)) for name in ("heatmap", "isoo")]
+    assert minutes == [33, 30]
+    longest = training_minutes(TrainingSettings(method="isoo", preset="paper"))
+    assert demands(Settings(), 1, longest)["runtime"](None, [], 1, "rule") == 1440
+
+
+def test_a_gpu_is_asked_for_in_one_way_or_not_at_all():
+    def asked(**settings):
+        resources = demands(Settings(**settings), 1, 1, gpu=True)
+        return {name: resources[name] for name in ("gpu", "gres") if name in resources}
+
+    assert asked() == {"gpu": 1} and asked(gpu=False, slurm={"gres": "gpu:1"}) == {}
+    assert asked(slurm={"gres": "gpu:a100:1"}) == {"gres": "gpu:a100:1"}
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):

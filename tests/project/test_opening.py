@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +6,10 @@ import pytest
 from PIL import Image
 
 from support import write
-from unclump import ROOT
-from unclump.errors import InputError
+from unclump.core.errors import InputError
 from unclump.io.files import safe_file_name
-from unclump.project import code
-from unclump.project.code import imported_by
-from unclump.project.opening import open_project
-from unclump.schemas import FOLDER, schema_files
+from unclump.project.opening import open_project, users_configuration
+from unclump.project.schemas import FOLDER, schema_files
 
 CONFIG = "datasets:\n  d:\n    samples: s.csv\nmodels:\n  m:\n    method: mser\n    train: d\n"
 
@@ -30,7 +25,7 @@ def folder(tmp_path, monkeypatch):
 def opened(config=CONFIG, sheet="image,annotation\nimages/a.png,images/a.csv\n"):
     write(Path("config/config.yaml"), config)
     write(Path("s.csv"), sheet)
-    return open_project([], {})
+    return open_project(users_configuration([], {}))
 
 
 def problems(*arguments, **options):
@@ -96,40 +91,17 @@ def test_a_pattern_passes_over_system_files_and_keeps_names_apart():
 
 def test_the_default_configuration_never_leaks_into_another():
     opened(CONFIG.replace("  m:", "  demo:"))
-    project = open_project([write(Path("mine.yaml"), CONFIG)], {"models": {}})
+    project = open_project(users_configuration([write(Path("mine.yaml"), CONFIG)], {"models": {}}))
     assert project.own_models() == ["m"]
 
 
-def test_test_rows_and_new_images_leave_the_training_manifest_alone():
-    before = opened().training_manifest("m")
+def test_test_rows_and_new_images_leave_the_recipe_alone():
+    before = opened().recipe("m")
     sheet = "well,image,annotation,split\nA,images/b.png,images/a.csv,test\n"
     sheet += "B,images/a.png,images/a.csv,\n"
-    assert opened(sheet=sheet).training_manifest("m") == before
+    assert opened(sheet=sheet).recipe("m") == before
     write(Path("images/a.csv"), "x,y\n2,2\n")
-    assert opened().training_manifest("m") != before
-
-
-def test_parsing_the_workflow_needs_no_scientific_library():
-    program = "import sys, unclump.project.opening; print(*sys.modules)"
-    loaded = subprocess.check_output(
-        [sys.executable, "-c", program], cwd=ROOT / "workflow", text=True
-    )
-    assert not {"numpy", "numba", "torch", "pandas"} & set(loaded.split())
-
-
-def test_imports_point_one_way():
-    for step in ("inference", "mser_training"):
-        assert not [
-            m for m in imported_by(f"steps.{step}") if m.startswith(("isoo", "heatmap", "nets"))
-        ]
-    for step in ("mser_training", "isoo_training", "heatmap_training"):
-        assert not [m for m in imported_by(f"steps.{step}") if m.startswith("figures")]
-    for method in (methods := {"mser", "isoo", "heatmap"}):
-        assert not [
-            m
-            for m in imported_by(f"{method}.train")
-            if m.startswith(("steps", "io.formats", "io.pictures", *methods - {method}))
-        ]
+    assert opened().recipe("m") != before
 
 
 def test_the_schema_files_are_current():
@@ -158,13 +130,16 @@ def test_every_sample_gets_a_file_name_of_its_own_inside_the_folder():
     assert all(re.fullmatch(r"[^./][^/]{0,80}", file) for file in files)
 
 
-def test_a_figures_code_is_no_part_of_the_samples_fingerprint(monkeypatch):
-    def digests():
-        return [
-            code.code_digest.__wrapped__("steps.samples", ignoring=skip)
-            for skip in ((), ("figures",))
-        ]
-
-    before, real = digests(), code._source
-    monkeypatch.setattr(code, "_source", lambda name: real(name) + "#" * name.startswith("figures"))
-    assert [old == new for old, new in zip(before, digests(), strict=True)] == [False, True]
+def test_a_folder_of_images_leaves_out_the_projects_own_results():
+    write(Path("results/predictions/m/d/overlays/a.png"), "")
+    for pattern, count in [
+        (".", 3),
+        ("'**/*.png'", 2),
+        ("'{a}/{b}/m/d/overlays/a.png'", 0),
+        ("results/predictions", 1),
+    ]:
+        config = CONFIG.replace("datasets:\n", f"datasets:\n  p:\n    images: {pattern}\n")
+        if count:
+            assert len(opened(config).samples("p")) == count
+        else:
+            assert "matches no file" in problems(config)

@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from unclump.core.samples import Sample
 from unclump.project.manifests import lasting_batches
 from unclump.project.splits import assign_splits, to_score
-from unclump.samples import Sample
 
 
 def rows(count, split="", prefix="image"):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from unclump.regions.measure import centroids, dots_inside, ranks, region_mask
+from unclump.regions.measure import centroids, dots_inside, node_mask, ranks
 from unclump.regions.stable import LEAST_DIVERSITY, stable_regions
 from unclump.regions.tree import extremal_regions
 
@@ -47,7 +47,7 @@ def test_measurements_agree_with_each_regions_own_pixels(seed):
     counts, one = dots_inside(forest, dots.astype(float))
     for node, region in enumerate(pixel_sets(forest)):
         pixels = {(p % levels.shape[1], p // levels.shape[1]) for p in region}
-        assert set(map(tuple, region_mask(forest, ranks(forest), node).pixels)) == pixels
+        assert set(map(tuple, node_mask(forest, ranks(forest), node).pixels)) == pixels
         assert centroids(forest)[node] == pytest.approx(np.mean(list(pixels), axis=0))
         held = [k for k, dot in enumerate(dots) if tuple(dot) in pixels]
         assert counts[node] == len(held) and one[node] in (held or [-1])

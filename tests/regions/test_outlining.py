@@ -4,9 +4,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from support import dice, disk
-from unclump.blobs import Blobs
-from unclump.objects import Objects
-from unclump.regions.measure import edges, ranks, region_mask
+from unclump.core.objects import Objects
+from unclump.imaging.cell_size import Appearance
+from unclump.regions.measure import edges, node_mask, ranks
 from unclump.regions.outlining import Outliner
 from unclump.regions.territories import territories
 from unclump.regions.tree import extremal_regions
@@ -19,7 +19,7 @@ def test_edges_agree_with_each_regions_own_border():
     forest, plane = extremal_regions(rng.integers(0, 6, (9, 9), np.uint8)), rng.random((9, 9))
     rises, lengths = edges(forest, plane)
     for node in range(len(rises) - 1):
-        inside = Objects.of((9, 9), outlines=[region_mask(forest, ranks(forest), node)]).mask(0)
+        inside = Objects.of((9, 9), outlines=[node_mask(forest, ranks(forest), node)]).mask(0)
         sides = [np.diff(inside.astype(int), axis=axis) for axis in (0, 1)]
         total = -sum((side * np.diff(plane, axis=axis)).sum() for axis, side in enumerate(sides))
         assert lengths[node] == sum(np.abs(side).sum() for side in sides)
@@ -33,16 +33,18 @@ def test_lone_and_touching_cells_are_outlined_and_nothing_is_invented(bright):
     noise = np.random.default_rng(0).normal(0, 0.01, SHAPE)
     image = (ndimage.gaussian_filter(np.any(cells, axis=0) * 1.0, 0.7) + noise)[..., None]
     image = (image if bright else -image).astype(np.float32)
-    outliner = Outliner.fit(Blobs(diameter=14, bright=bright, channel=None), [image], [points[:3]])
-    found = Objects.of(SHAPE, points, outliner(image, points))
+    appearance = Appearance(bright=bright, channel=None)
+    outliner = Outliner.fit([image], [points[:3]], 14, appearance)
+    found = Objects.of(SHAPE, points, outliner(image, points, 14, appearance))
     assert all(dice(found.mask(k), cell) > 0.85 for k, cell in enumerate(cells))
     assert found.outlines[3] is None
 
 
 def outlined(image, points, diameter=14):
-    outliner = Outliner(blobs=Blobs(diameter=diameter, bright=True, channel=None), scale=1)
+    outliner = Outliner(working_diameter=diameter)
+    bright = Appearance(bright=True, channel=None)
     image = ndimage.gaussian_filter(image, 0.7)[..., None].astype(np.float32)
-    return Objects.of(SHAPE, points, outliner(image, np.array(points, float)))
+    return Objects.of(SHAPE, points, outliner(image, np.array(points, float), diameter, bright))
 
 
 def test_a_dim_cell_that_touches_a_bright_one_keeps_its_size():

@@ -69,7 +69,7 @@ def on_slurm(project, *arguments, ok=True):
     state = project / "slurm_state"
     shutil.rmtree(state, ignore_errors=True)
     state.mkdir()
-    command = [Path(sys.executable).with_name("unclump"), "run", "--profile", "slurm", *CONDA]
+    command = [Path(sys.executable).with_name("unclump"), "run", "--profile=slurm", *CONDA]
     command += [
         "--slurm-status-command",
         "squeue",
@@ -110,9 +110,13 @@ def test_a_cluster_without_gpus_gives_the_counts_of_a_local_run(project):
         ("COMPLETED", "plain", "lab")
     }
     assert not any("gpu" in str(job.get("TresPerJob")) for job in jobs)
+    # Back on the login node, without conda, the cluster's model is kept.
+    assert "heatmap_train" not in snakemake(project, "--dry-run")
 
 
-def test_gpu_rules_alone_ask_for_one_fail_without_it_and_ask_for_more_on_retry(project):
+@pytest.mark.parametrize("gres", ["", "gres: 'gpu:1', "])
+def test_gpu_rules_alone_ask_for_one_and_fail_without_it_with_no_more_on_retry(project, gres):
+    write(project / "config/config.yaml", CONFIG.replace("slurm: {", "slurm: {" + gres))
     # Without conda, so that no CUDA environment need be built for a GPU that is not real.
     profile = (ROOT / "profiles/slurm/config.yaml").read_text()
     write(project / "slurm/config.yaml", profile.replace("software-deployment-method: conda", ""))
@@ -121,11 +125,15 @@ def test_gpu_rules_alone_ask_for_one_fail_without_it_and_ask_for_more_on_retry(p
     first, second = (job for job in jobs if job["rule"] == "heatmap_train")
     for job in jobs:
         on_card = job["rule"] == "heatmap_train"
-        assert ("gpu" in job.get("TresPerJob", "")) == (job["Partition"] == "cards") == on_card
+        assert (
+            ("gpu" in job.get("TresPerNode" if gres else "TresPerJob", ""))
+            == (job["Partition"] == "cards")
+            == on_card
+        )
     assert (first["TimeLimit"], second["TimeLimit"], first["NumCPUs"]) == (
         "00:16:00",
-        "00:32:00",
+        "00:16:00",
         "4",
     )
     memory = [int(job["MinMemoryNode"].rstrip("M")) for job in (first, second)]
-    assert memory[1] == 2 * memory[0] > 8000
+    assert memory[1] == memory[0] >= 4000

@@ -7,10 +7,11 @@ import zipfile
 
 import numpy as np
 import pytest
+import tifffile
 from pycocotools.coco import COCO
 
 import unclump
-from support import rows_of, snakemake, write
+from support import jobs_in, rows_of, snakemake, write
 from unclump.datasets.demo import write_demo
 from unclump.io.files import safe_file_name
 
@@ -21,6 +22,7 @@ datasets:
   plate: {images: plate/*.png}
 models:
   dots: {method: mser, train: cells, predict: [cells, plate]}
+  peaks: {method: heatmap, train: cells, steps: 20, predict: []}
   masks: {method: isoo, train: leaves, steps: 60, scale: 0.5}
 batch_size: 4
 """
@@ -29,24 +31,20 @@ AWKWARD = "größe µ <b> {x} $HOME 'a'.b.png"
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
-def jobs_in(output):
-    return re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)
-
-
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("my project")
     write_demo("demo_cells", folder / "cells/samples.csv", train=4, test=2, size=160)
     write_demo("demo_leaves", folder / "leaves/samples.csv", train=3, test=0, size=160)
     with (folder / "cells/samples.csv").open("a") as sheet:
-        # A training image under another name, which must not be scored.
-        sheet.write("copy.png,test,cells_01.csv,=1+1,../../x\n")
+        # A training image under another name and in another format, which must not be scored.
+        sheet.write("copy.tif,test,cells_01.csv,=1+1,../../x\n")
     rows = (folder / "cells/samples.csv").read_text()
     write(
         folder / "cells/samples.csv",
         rows.replace("treatment", "treatment,sample,Count").replace("control", "<b>"),
     )
-    shutil.copy(folder / "cells/cells_01.png", folder / "cells/copy.png")
+    tifffile.imwrite(folder / "cells/copy.tif", unclump.read_image(folder / "cells/cells_01.png"))
     (folder / "plate").mkdir()
     shutil.copy(folder / "cells/cells_05.png", folder / "plate" / AWKWARD)
     write(folder / "config/config.yaml", CONFIG)
@@ -77,6 +75,25 @@ def test_the_rules_and_the_api_give_the_same_objects(project, model, dataset):
         assert (results / "overlays" / f"{safe_file_name(row['sample'])}.png").exists()
 
 
+@pytest.mark.parametrize(
+    ("model", "dataset", "settings"),
+    [("dots", "cells", {"method": "mser"}), ("peaks", "cells", {"method": "heatmap", "steps": 20})],
+)
+def test_the_rules_and_the_api_train_the_same_model(project, tmp_path, model, dataset, settings):
+    folder = project / dataset
+    rows = [row for row in rows_of(folder / "samples.csv") if row["split"] == "train"][::-1]
+    files = ([folder / row[column] for row in rows] for column in ("image", "annotation"))
+    unclump.train(*files, **settings).save(tmp_path)
+    for name in ("weights.safetensors", "model.json"):
+        ours, theirs = (f / name for f in (tmp_path, project / "results/models" / model))
+        assert without_versions(ours) == without_versions(theirs)
+
+
+def without_versions(path):
+    """Those of the libraries that a process happened to have loaded."""
+    return re.sub(rb'"versions": {.*?}', b"", path.read_bytes(), flags=re.DOTALL)
+
+
 def test_scores_are_per_class_with_patches_and_the_sheets_text_stays_text(project):
     summary = rows_of(project / "results/evaluation/masks/leaves/summary.csv")
     assert [row["class"] for row in summary] == ["all", "pointed", "round", "patch_1"]
@@ -85,7 +102,6 @@ def test_scores_are_per_class_with_patches_and_the_sheets_text_stays_text(projec
     counts = rows_of(project / "results/predictions/dots/cells/counts.csv")
     assert [row["treatment"] for row in counts[-2:]] == ["treated", "'=1+1"]
     assert "sheet_Count" in counts[0] and not list(project.parent.glob("**/x.*"))
-    assert "<b>" not in (project / "results/report.html").read_text()
     (awkward,) = rows_of(project / "results/predictions/dots/plate/counts.csv")
     assert (awkward["image"], awkward["count"]) == (f"plate/{AWKWARD}", counts[4]["count"])
 
@@ -100,10 +116,14 @@ def test_a_second_run_does_nothing_and_the_report_builds(project):
 def test_a_truncated_image_fails_the_run_last_and_only_its_batch_reruns(project):
     whole = (project / "cells/cells_06.png").read_bytes()
     (project / "plate/cut.png").write_bytes(whole[:500])
+    (hostile := project / "plate/zz<img src=x>&.png").write_bytes(b"")
     output = snakemake(project, ok=False)
-    assert "plate/cut.png: cannot be read" in output[-1200:]
+    assert "plate/cut.png: cannot be read" in output[-1500:]
     counts = project / "results/predictions/dots/plate/counts.csv"
-    cut, other = rows_of(counts)
+    cut, other, _ = rows_of(counts)
+    report = (project / "results/report.html").read_text()
+    assert "zz&lt;img src=x&gt;&amp;.png" in report and "<img src=x>" not in report
+    hostile.unlink()
     assert cut["count"] == "" and "cannot be read" in cut["problem"] and int(other["count"]) > 0
     (project / "plate/cut.png").write_bytes(whole)
     jobs = jobs_in(snakemake(project))

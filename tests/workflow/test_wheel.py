@@ -16,7 +16,7 @@ import unclump
 from support import rows_of, write
 from unclump import ROOT
 from unclump.datasets.demo import clumped_cells
-from unclump.io.formats.fiji import write_rois
+from unclump.io.annotations.fiji import write_rois
 
 CONFIG = """
 datasets:
@@ -123,6 +123,6 @@ def test_from_a_plate_and_clicks_to_counts_then_correct_and_retrain(command, tmp
         CONFIG.replace("steps: 100", "steps: 10, start_from: first_model"),
     )
     output = run(command, "run", "--cores", "1", cwd=project)
-    assert "tensors start from the earlier model" in output and "Kept results/" in output
+    assert "tensors start from the earlier model" in output and "Warning: Kept results/" in output
     assert (corrected.read_bytes(), note.read_text()) == (saved, "mine")
     assert float(rows_of(project / "results/evaluation/cells/images/summary.csv")[0]["F1"]) > 0.85

@@ -6,44 +6,67 @@ from pathlib import Path
 # The package beside this file, and never an older installed copy.
 sys.path.insert(0, str(Path(str(workflow.current_basedir)).resolve().parent))
 
-from unclump import ROOT
+from unclump.core.errors import InputError
+from unclump.core.settings import NAME_PATTERN
 from unclump.datasets.registry import public_datasets
-from unclump.errors import InputError
-from unclump.io.files import content_digest
-from unclump.io.sheets import as_path
-from unclump.paper.experiments import FIGURES, TABLES, is_paper_model
+from unclump.project import results, run_state
 from unclump.project.code import code_digest
-from unclump.project.console import closing_words, logged_problems
-from unclump.project.demands import demands, gpu_is_promised, promise_device, training_minutes
-from unclump.project.jobs import ANNOTATED, CROSS_VALIDATION
-from unclump.project.manifests import store_samples
-from unclump.project.opening import open_project
-from unclump.project.paper import paper_inputs
+from unclump.project.demands import Demands, training_minutes
+from unclump.project.events import announce
+from unclump.project.failures import forget_failures
+from unclump.project.jobs import builtin_files
+from unclump.project.last_words import closing_words, logged_problems
+from unclump.project.opening import open_project, users_configuration
+from unclump.project.paths import CROSS_VALIDATION, EXPORT_FOLDERS
+from unclump.project.request import read_request
 from unclump.project.shell import shell_prefix
-from unclump.settings import NAME_PATTERN
+from unclump.project.upkeep import settle, tidy
 
 STARTED = time.time()
 
+
+def opened_project(request):
+    configuration = users_configuration(list(map(Path, workflow.overwrite_configfiles)), config)
+    if workflow.is_main_process:
+        run_state.decide_paper(request, configuration)
+    if not run_state.paper_is_wanted():
+        return open_project(configuration)
+    from unclump.paper.configuration import PAPER_MODELS, with_paper
+
+    return open_project(with_paper(configuration), on_request=PAPER_MODELS)
+
+
+def kept_models(request):
+    """Those that no rule may train. A cluster job is told what to run, so it needs no list."""
+    if not workflow.is_main_process:
+        return []
+    run_state.decide_retraining(request, project.settings)
+    run_state.decide_device(project.settings, "gpu" in workflow.resource_settings.resources)
+    return settle(project, run_state.is_asked_again)
+
+
 try:
-    project = open_project([Path(path) for path in workflow.overwrite_configfiles], config)
+    REQUEST = read_request()
+    project = opened_project(REQUEST)
+    KEPT = kept_models(REQUEST)
 except InputError as error:
     sys.exit(error.report())
-project.builtin_sheet = lambda name: checkpoints.make_dataset.get(name=name).output.sheet
+project.await_builtin = lambda name: checkpoints.make_dataset.get(name=name)
 
 USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
 SHELL_PREFIX = shell_prefix(project.settings, USES_CONDA)
 shell.prefix("{SHELL_PREFIX}")
 
-if workflow.is_main_process:
-    promise_device(project.settings, "gpu" in workflow.resource_settings.resources)
-
 SCIENCE_ENV = "../../envs/science.yaml"
-TORCH_ENV = "../../envs/torch-cuda.yaml" if gpu_is_promised() else "../../envs/torch-cpu.yaml"
-
-EXPORT_FOLDERS = {"fiji": "rois", "qupath": "qupath", "napari": "napari", "labels": "labels"}
-RESULTS = "models counts charts overlays exports annotations scores curves".split()
+TORCH_ENV = f"../../envs/torch-{'cuda' if run_state.gpu_is_promised() else 'cpu'}.yaml"
 FOLD = r"(\.fold\d+)?"
-MANIFEST = "results/work/manifests/{batch}.json"
+MANIFEST = "results/work/manifests/{batch}/{batch}.json"
+# Snakemake leaves an `update` file in place while its job runs, and if the job fails.
+MODEL_FILES = {
+    "card": update("results/models/{model}/model.json"),
+    "weights": update("results/models/{model}/weights.safetensors"),
+}
+POINTER = "results/work/models/{model}/pointer.json"
 
 
 wildcard_constraints:
@@ -55,19 +78,26 @@ wildcard_constraints:
 
 
 def one_of(names):
-    """A wildcard constraint for these models and their folds."""
-    return f"({'|'.join(map(re.escape, names)) or '(?!)'}){FOLD}"
+    return f"({'|'.join(map(re.escape, names)) or '(?!)'})"
 
 
-def needs(mem_mb, minutes, **options):
-    return demands(project.settings, mem_mb, minutes, **options)
+def to_train(method):
+    """A wildcard constraint for a method's models and their folds, less those that are kept."""
+    return f"(?!{one_of(KEPT)}/){one_of(project.trained(method))}{FOLD}"
+
+
+def log_of(rule_name, wildcards):
+    return Path(workflow.get_rule(rule_name).log[0].apply_wildcards(dict(wildcards.items())))
+
+
+needs = Demands(project.settings, log_of)
 
 
 def training_needs(mem_mb):
-    def runtime(wildcards, attempt):
-        return training_minutes(project.model(wildcards.model), attempt, project.settings)
+    def minutes(wildcards):
+        return training_minutes(project.model(wildcards.model))
 
-    return needs(mem_mb, 0, gpu=True, holds_all=True) | {"runtime": runtime}
+    return needs(mem_mb, minutes, gpu=True, holds_all=True)
 
 
 def named(inputs_of, *names):
@@ -79,37 +109,29 @@ def named(inputs_of, *names):
     return {name: part(name) for name in names}
 
 
-def model_file(wildcards):
-    return project.model_file(wildcards.model)
+def model_pointer(wildcards):
+    return project.pointer(wildcards.model)
 
 
 def earlier_model(wildcards):
-    folder = project.model(wildcards.model).start_from
-    return [project.folder_file(as_path(folder))] if folder else []
+    return project.start_pointers(wildcards.model)
 
 
-def lesson(wildcards):
-    """What a model learns from."""
-    return {
-        "examples": f"results/work/examples/{project.training_manifest(wildcards.model).stem}.zip",
-        "settings": project.settings_manifest(wildcards.model),
-    }
+def training_inputs(wildcards):
+    return project.training_inputs(wildcards.model)
 
 
 def table_inputs(wildcards):
-    pair = wildcards.model, wildcards.dataset
-    found = project.predictions(*pair, project.rows(*pair))
-    return {"manifest": project.table_manifest(*pair), "found": found}
+    return project.table_inputs(wildcards.model, wildcards.dataset)
 
 
 def overlay_inputs(wildcards):
-    pair = wildcards.model, wildcards.dataset
-    drawn = project.drawn(*pair)
-    return {"manifest": store_samples(drawn), "found": project.predictions(*pair, drawn)}
+    return project.overlay_inputs(wildcards.model, wildcards.dataset)
 
 
 def scoring_inputs(wildcards):
-    return project.scoring_inputs(wildcards.model, wildcards.dataset, wildcards.scheme)
+    inputs = project.scoring_inputs(wildcards.model, wildcards.dataset, wildcards.scheme)
+    return inputs | {"measured_on": project.radius_manifest(wildcards.dataset)}
 
 
 def match_radius(wildcards):
@@ -117,40 +139,14 @@ def match_radius(wildcards):
 
 
 def batch_results(wildcards):
-    method = project.method(wildcards.model)
-    return f"results/work/found/{method}/{wildcards.model}/{wildcards.batch}.zip"
-
-
-def annotation_pictures(wildcards):
-    used = {
-        d for m in map(project.model, project.own_models()) for d in m.train + m.datasets_to_predict
-    }
-    annotated = [d for d in sorted(used) if any(s.annotated for s in project.samples(d))]
-    return [f"results/work/annotations/{dataset}" for dataset in annotated]
+    return project.batch_results(wildcards.model, wildcards.batch)
 
 
 def all_results(wildcards):
-    predictions = [f"results/predictions/{m}/{d}" for m, d in project.pairs()]
-    evaluations = {
-        f"results/evaluation/{model}/{dataset}{scheme}": project.method(model)
-        for model, dataset in project.pairs()
-        for scheme in project.schemes(model, dataset)
-    }
-    return {
-        "models": [project.model_file(model) for model in project.own_models()],
-        "counts": [f"{folder}/counts.csv" for folder in predictions],
-        "charts": [f"{folder}/counts.png" for folder in predictions],
-        "overlays": [f"results/work/overlays/{m}/{d}" for m, d in project.pairs()],
-        "exports": [
-            f"{folder}/{EXPORT_FOLDERS[tool]}/.unclump/{batch}.done"
-            for folder, (_, dataset) in zip(predictions, project.pairs())
-            for tool in project.settings.export
-            for batch in project.batches(dataset)
-        ],
-        "annotations": annotation_pictures(wildcards),
-        "scores": [f"{folder}/summary.csv" for folder in evaluations],
-        "curves": [f"{f}/variants.csv" for f, method in evaluations.items() if method == "mser"],
-    }
+    return results.all_results(project)
+
+
+ALL_RESULTS = named(all_results, "models", "counts", "scores", "others")
 
 
 def reported(path, caption, category, **options):
@@ -165,18 +161,4 @@ def reported(path, caption, category, **options):
 
 
 def download_of(wildcards):
-    entry = public_datasets().get(wildcards.name)
-    return [f"resources/downloads/{entry.name}"] if entry else []
-
-
-def paper_results(wildcards):
-    return paper_inputs(project, wildcards.paper)
-
-
-def paper_files(items, endings):
-    return [
-        f"results/paper/{paper}/{item}.{ending}"
-        for paper, names in items.items()
-        for item in names
-        for ending in endings
-    ]
+    return builtin_files(wildcards.name)[1:]

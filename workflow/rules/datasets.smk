@@ -20,8 +20,8 @@ rule download_dataset:
     params:
         digest=lambda wildcards: public_datasets()[wildcards.name].sha256,
     shell:
-        "step datasets.download --name {wildcards.name} --out {output:q}"
-        ' --mirror="$MIRROR" 2>&1 | tee {log:q}'
+        "step {log:q} datasets.download --name {wildcards.name} --out {output:q}"
+        ' --mirror="$MIRROR"'
 
 
 checkpoint make_dataset:
@@ -31,6 +31,9 @@ checkpoint make_dataset:
         sheet="resources/datasets/{name}/samples.csv",
     log:
         "results/logs/make_dataset/{name}.log",
+    wildcard_constraints:
+        # Made again by another version, its files might differ, and so retrain its models.
+        name=f"(?!{one_of(project.made)}/){NAME_PATTERN}",
     priority: 2
     conda:
         SCIENCE_ENV
@@ -40,15 +43,15 @@ checkpoint make_dataset:
     params:
         code=code_digest("steps.datasets"),
     shell:
-        "step datasets.make_sheet --name {wildcards.name} --source {input:q}"
-        " --sheet {output.sheet:q} 2>&1 | tee {log:q}"
+        "step {log:q} datasets.make_sheet --name {wildcards.name} --source {input:q}"
+        " --sheet {output.sheet:q}"
 
 
 # All that needs the internet. Running a job in each environment builds it, where
 # `--conda-create-envs-only` would miss those that only jobs behind a checkpoint use.
 rule prepare:
     input:
-        project.builtin_sheets(project.own_models()),
+        project.builtins_to_make(project.own_models()),
         "results/work/environments/science.txt",
         "results/work/environments/torch.txt",
     localrule: True
@@ -66,4 +69,13 @@ rule check_environment:
     resources:
         mem_mb=2000,
     shell:
-        "step environment.describe --out {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} environment.describe --out {output:q}"
+
+
+# Lets a made dataset's sheet be named as a target. It has nothing to do.
+rule keep_dataset:
+    output:
+        update("resources/datasets/{name}/samples.csv"),
+    wildcard_constraints:
+        name=one_of(project.made),
+    localrule: True

@@ -1,30 +1,30 @@
 rule heatmap_train:
     input:
-        unpack(lesson),
+        unpack(training_inputs),
         start=earlier_model,
     output:
-        card="results/models/{model}/model.json",
-        weights="results/models/{model}/weights.safetensors",
+        **MODEL_FILES,
+        pointer=POINTER,
     log:
         "results/logs/heatmap_train/{model}.log",
     wildcard_constraints:
-        model=one_of(project.trained("heatmap")),
+        model=to_train("heatmap"),
     conda:
         TORCH_ENV
     threads: 4
     resources:
         **training_needs(4000),
     params:
-        code=code_digest("steps.heatmap_training"),
+        code=code_digest("steps.training", "methods.heatmap.train"),
     shell:
-        "step heatmap_training.fit --examples {input.examples:q} --settings {input.settings:q}"
-        " --start {input.start:q} --code {params.code}"
-        " --card {output.card:q} 2>&1 | tee {log:q}"
+        "step {log:q} training.train --name {wildcards.model} --images {input.images:q}"
+        " --recipe {input.recipe:q} --start {input.start:q} --code {params.code}"
+        " --out {output.pointer:q}"
 
 
 rule heatmap_predict:
     input:
-        model=model_file,
+        model=model_pointer,
         batch=MANIFEST,
     output:
         "results/work/found/heatmap/{model}/{batch}.zip",
@@ -36,7 +36,7 @@ rule heatmap_predict:
     resources:
         **needs(4000, minutes=20, gpu=True),
     params:
-        code=code_digest("steps.inference", "heatmap.model"),
+        code=code_digest("steps.inference", "methods.heatmap.detector"),
     shell:
-        "step inference.predict --model {input.model:q} --batch {input.batch:q}"
-        " --out {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} inference.predict --model {input.model:q} --batch {input.batch:q}"
+        " --out {output:q}"

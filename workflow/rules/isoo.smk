@@ -1,30 +1,30 @@
 rule isoo_train:
     input:
-        unpack(lesson),
+        unpack(training_inputs),
         start=earlier_model,
     output:
-        card="results/models/{model}/model.json",
-        weights="results/models/{model}/weights.safetensors",
+        **MODEL_FILES,
+        pointer=POINTER,
     log:
         "results/logs/isoo_train/{model}.log",
     wildcard_constraints:
-        model=one_of(project.trained("isoo")),
+        model=to_train("isoo"),
     conda:
         TORCH_ENV
     threads: 8
     resources:
         **training_needs(4000),
     params:
-        code=code_digest("steps.isoo_training"),
+        code=code_digest("steps.training", "methods.isoo.train"),
     shell:
-        "step isoo_training.fit --examples {input.examples:q} --settings {input.settings:q}"
-        " --start {input.start:q} --code {params.code}"
-        " --card {output.card:q} 2>&1 | tee {log:q}"
+        "step {log:q} training.train --name {wildcards.model} --images {input.images:q}"
+        " --recipe {input.recipe:q} --start {input.start:q} --code {params.code}"
+        " --out {output.pointer:q}"
 
 
 rule isoo_predict:
     input:
-        model=model_file,
+        model=model_pointer,
         batch=MANIFEST,
     output:
         evidence=temp("results/work/evidence/{model}/{batch}.zip"),
@@ -38,13 +38,13 @@ rule isoo_predict:
     params:
         code=code_digest("steps.isoo_network"),
     shell:
-        "step isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
-        " --out {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
+        " --out {output:q}"
 
 
 rule isoo_back_transform:
     input:
-        model=model_file,
+        model=model_pointer,
         batch=MANIFEST,
         evidence=rules.isoo_predict.output.evidence,
     output:
@@ -60,5 +60,5 @@ rule isoo_back_transform:
     params:
         code=code_digest("steps.isoo_masks", "steps.isoo_network"),
     shell:
-        "step isoo_masks.decode --model {input.model:q} --batch {input.batch:q}"
-        " --evidence {input.evidence:q} --out {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} isoo_masks.decode --model {input.model:q} --batch {input.batch:q}"
+        " --evidence {input.evidence:q} --out {output:q}"

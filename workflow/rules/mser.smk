@@ -1,9 +1,9 @@
 rule mser_extract_regions:
     input:
-        unpack(lesson),
+        unpack(training_inputs),
     output:
-        plan="results/work/mser/{model}/plan.json",
-        regions="results/work/mser/{model}/regions.zip",
+        plan=temp("results/work/mser/{model}/plan.json"),
+        regions=temp("results/work/mser/{model}/regions.zip"),
     log:
         "results/logs/mser_extract_regions/{model}.log",
     conda:
@@ -14,17 +14,17 @@ rule mser_extract_regions:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "step mser_training.regions --examples {input.examples:q} --settings {input.settings:q}"
-        " --plan {output.plan:q} --out {output.regions:q} 2>&1 | tee {log:q}"
+        "step {log:q} mser_training.regions --images {input.images:q} --recipe {input.recipe:q}"
+        " --plan {output.plan:q} --out {output.regions:q}"
 
 
 rule mser_compute_features:
     input:
-        unpack(lesson),
+        unpack(training_inputs),
         plan=rules.mser_extract_regions.output.plan,
         regions=rules.mser_extract_regions.output.regions,
     output:
-        features="results/work/mser/{model}/features.zip",
+        features=temp("results/work/mser/{model}/features.zip"),
     log:
         "results/logs/mser_compute_features/{model}.log",
     conda:
@@ -35,17 +35,16 @@ rule mser_compute_features:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "step mser_training.features --examples {input.examples:q}"
-        " --settings {input.settings:q} --plan {input.plan:q} --regions {input.regions:q}"
-        " --out {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} mser_training.features --images {input.images:q} --plan {input.plan:q}"
+        " --regions {input.regions:q} --out {output:q}"
 
 
 rule mser_binary_svm:
     input:
-        unpack(lesson),
+        unpack(training_inputs),
         features=rules.mser_compute_features.output.features,
     output:
-        weights="results/work/mser/{model}/binary.zip",
+        weights=temp("results/work/mser/{model}/binary.zip"),
     log:
         "results/logs/mser_binary_svm/{model}.log",
     conda:
@@ -56,24 +55,23 @@ rule mser_binary_svm:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "step mser_training.binary_svm --examples {input.examples:q}"
-        " --settings {input.settings:q} --features {input.features:q} --out {output:q}"
-        " 2>&1 | tee {log:q}"
+        "step {log:q} mser_training.binary_svm --images {input.images:q}"
+        " --features {input.features:q} --out {output:q}"
 
 
 rule mser_structured_svm:
     input:
-        unpack(lesson),
+        unpack(training_inputs),
         plan=rules.mser_extract_regions.output.plan,
         features=rules.mser_compute_features.output.features,
         binary=rules.mser_binary_svm.output.weights,
     output:
-        card="results/models/{model}/model.json",
-        weights="results/models/{model}/weights.safetensors",
+        **MODEL_FILES,
+        pointer=POINTER,
     log:
         "results/logs/mser_structured_svm/{model}.log",
     wildcard_constraints:
-        model=one_of(project.trained("mser")),
+        model=to_train("mser"),
     conda:
         SCIENCE_ENV
     threads: 1
@@ -82,14 +80,14 @@ rule mser_structured_svm:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "step mser_training.structured_svm --examples {input.examples:q}"
-        " --settings {input.settings:q} --plan {input.plan:q} --features {input.features:q}"
-        " --binary {input.binary:q} --card {output.card:q} 2>&1 | tee {log:q}"
+        "step {log:q} mser_training.structured_svm --name {wildcards.model}"
+        " --images {input.images:q} --recipe {input.recipe:q} --plan {input.plan:q}"
+        " --features {input.features:q} --binary {input.binary:q} --out {output.pointer:q}"
 
 
 rule mser_infer:
     input:
-        model=model_file,
+        model=model_pointer,
         batch=MANIFEST,
     output:
         "results/work/found/mser/{model}/{batch}.zip",
@@ -101,10 +99,9 @@ rule mser_infer:
     resources:
         **needs(2000, minutes=20),
     params:
-        code=code_digest("steps.inference", "mser.model"),
+        code=code_digest("steps.inference", "methods.mser.detector"),
     shell:
-        "step inference.predict --model {input.model:q} --batch {input.batch:q} --out {output:q}"
-        " 2>&1 | tee {log:q}"
+        "step {log:q} inference.predict --model {input.model:q} --batch {input.batch:q} --out {output:q}"
 
 
 rule mser_precision_recall:
@@ -133,6 +130,7 @@ rule mser_precision_recall:
         code=code_digest("steps.mser_curves"),
         radius=match_radius,
     shell:
-        "step mser_curves.trace --models {input.models:q} --manifests {input.manifests:q}"
+        "step {log:q} mser_curves.trace --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --curves {output.curves:q} --variants {output.variants:q}"
-        " --figure {output.figure:q} --radius {params.radius} 2>&1 | tee {log:q}"
+        " --figure {output.figure:q} --radius {params.radius}"
+        " --measured_on {input.measured_on:q}"

@@ -1,7 +1,16 @@
+from unclump import ROOT
+from unclump.io.files import content_digest
+from unclump.paper.configuration import PAPER_MODELS
+from unclump.paper.experiments import FIGURES, TABLES, paper_files
+from unclump.paper.inputs import paper_inputs
+
+
 rule paper:
     input:
         "results/paper/summary.txt",
-        project.builtin_sheets(filter(is_paper_model, project.settings.models)),
+        "results/paper/report.html",
+        paper_files(FIGURES, ["png", "pdf"]) + paper_files(TABLES, ["csv", "md", "tex"]),
+        project.builtins_to_make(PAPER_MODELS),
     localrule: True
 
 
@@ -20,13 +29,12 @@ rule paper_inspect_network:
     params:
         code=code_digest("steps.paper_network"),
     shell:
-        "step paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
-        " 2>&1 | tee {log:q}"
+        "step {log:q} paper_network.inspect --experiments {input.experiments:q} --out {output:q}"
 
 
 rule paper_figure:
     input:
-        **named(paper_results, "experiments", "results"),
+        **named(lambda wildcards: paper_inputs(project, wildcards.paper), "experiments", "results"),
         network=branch(evaluate("{paper} == 'boehm2018'"), rules.paper_inspect_network.output, []),
     output:
         report(
@@ -48,14 +56,13 @@ rule paper_figure:
     params:
         code=code_digest("steps.paper"),
     shell:
-        "step paper.figure --name {wildcards.paper}/{wildcards.item}"
+        "step {log:q} paper.figure --name {wildcards.paper}/{wildcards.item}"
         " --experiments {input.experiments:q} --network {input.network:q} --out {output:q}"
-        " 2>&1 | tee {log:q}"
 
 
 rule paper_table:
     input:
-        **named(paper_results, "experiments", "results"),
+        **named(lambda wildcards: paper_inputs(project, wildcards.paper), "experiments", "results"),
     output:
         csv=report(
             "results/paper/{paper}/{item}.csv",
@@ -79,8 +86,8 @@ rule paper_table:
         code=code_digest("steps.paper"),
         published=content_digest(ROOT / "resources/published.yaml"),
     shell:
-        "step paper.table --name {wildcards.paper}/{wildcards.item}"
-        " --experiments {input.experiments:q} --out {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} paper.table --name {wildcards.paper}/{wildcards.item}"
+        " --experiments {input.experiments:q} --out {output:q}"
 
 
 rule paper_report:
@@ -103,6 +110,5 @@ rule paper_report:
     params:
         code=code_digest("steps.paper"),
     shell:
-        "step paper.report --experiments {input.experiments:q} --figures {input.figures:q}"
+        "step {log:q} paper.report --experiments {input.experiments:q} --figures {input.figures:q}"
         " --tables {input.tables:q} --page {output.page:q} --summary {output.summary:q}"
-        " 2>&1 | tee {log:q}"

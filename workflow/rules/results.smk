@@ -1,12 +1,13 @@
 rule write_tables:
     input:
         unpack(table_inputs),
-        model=model_file,
+        model=model_pointer,
     output:
         counts=reported("results/predictions/{model}/{dataset}/counts.csv", "counts", "Tables"),
         totals=reported("results/predictions/{model}/{dataset}/totals.csv", "totals", "Tables"),
         objects="results/predictions/{model}/{dataset}/objects.csv",
         instances="results/predictions/{model}/{dataset}/instances.json",
+        receipt="results/work/receipts/predictions/{model}/{dataset}/tables.json",
     log:
         "results/logs/write_tables/{model}/{dataset}.log",
     conda:
@@ -15,10 +16,10 @@ rule write_tables:
     resources:
         **needs(2000, minutes=20),
     params:
-        code=code_digest("steps.tables"),
+        code=code_digest("steps.counts"),
     shell:
-        "step tables.write --model {input.model:q} --manifest {input.manifest:q}"
-        " --found {input.found:q} --counts {output.counts:q} 2>&1 | tee {log:q}"
+        "step {log:q} counts.write --model {input.model:q} --manifest {input.manifest:q}"
+        " --found {input.found:q} --counts {output.counts:q} --receipt {output.receipt:q}"
 
 
 rule export:
@@ -26,7 +27,7 @@ rule export:
         batch=MANIFEST,
         found=batch_results,
     output:
-        "results/predictions/{model}/{dataset}/{folder}/.unclump/{batch}.done",
+        "results/work/receipts/predictions/{model}/{dataset}/{folder}/{batch}.json",
     log:
         "results/logs/export/{model}/{dataset}/{folder}/{batch}.log",
     wildcard_constraints:
@@ -38,24 +39,25 @@ rule export:
         **needs(2000, minutes=20),
     params:
         code=code_digest("steps.exports"),
-        annotated=ANNOTATED,
+        shown="results/predictions/{model}/{dataset}/{folder}",
     shell:
-        "step exports.write --batch {input.batch:q} --found {input.found:q}"
-        " --annotated {params.annotated} --done {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} exports.write --batch {input.batch:q} --found {input.found:q}"
+        " --folder {params.shown} --receipt {output:q}"
 
 
 rule draw_overlays:
     input:
         unpack(overlay_inputs),
-        model=model_file,
+        model=model_pointer,
     output:
-        reported(
+        pictures=reported(
             directory("results/work/overlays/{model}/{dataset}"),
             "overlay",
             "Overlays",
             patterns=["{sample}.png"],
             labels={"sample": "{sample}"},
         ),
+        receipt="results/work/receipts/predictions/{model}/{dataset}/overlays.json",
     log:
         "results/logs/draw_overlays/{model}/{dataset}.log",
     conda:
@@ -67,13 +69,15 @@ rule draw_overlays:
         code=code_digest("steps.overlays"),
         shown="results/predictions/{model}/{dataset}/overlays",
     shell:
-        "step overlays.found --model {input.model:q} --manifest {input.manifest:q}"
-        " --found {input.found:q} --out {output:q} --shown {params.shown} 2>&1 | tee {log:q}"
+        "step {log:q} overlays.found --model {input.model:q} --manifest {input.manifest:q}"
+        " --found {input.found:q} --out {output.pictures:q} --shown {params.shown}"
+        " --receipt {output.receipt:q}"
 
 
 rule draw_charts:
     input:
         counts=rules.write_tables.output.counts,
+        totals=rules.write_tables.output.totals,
         objects=rules.write_tables.output.objects,
     output:
         counts_plot=reported(
@@ -90,9 +94,9 @@ rule draw_charts:
     params:
         code=code_digest("steps.charts"),
     shell:
-        "step charts.draw --counts {input.counts:q} --objects {input.objects:q}"
+        "step {log:q} charts.draw --counts {input.counts:q} --objects {input.objects:q}"
+        " --totals {input.totals:q}"
         " --counts_plot {output.counts_plot:q} --sizes_plot {output.sizes_plot:q}"
-        " 2>&1 | tee {log:q}"
 
 
 rule evaluate:
@@ -129,15 +133,15 @@ rule evaluate:
         code=code_digest("steps.evaluation"),
         radius=match_radius,
     shell:
-        "step evaluation.score --models {input.models:q} --manifests {input.manifests:q}"
+        "step {log:q} evaluation.score --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --summary {output.summary:q} --per_image {output.per_image:q}"
         " --tolerance {output.tolerance:q} --figure {output.figure:q} --worst {output.worst:q}"
-        " --radius {params.radius} 2>&1 | tee {log:q}"
+        " --radius {params.radius} --measured_on {input.measured_on:q}"
 
 
 rule write_report:
     input:
-        **named(all_results, *RESULTS),
+        **ALL_RESULTS,
     output:
         "results/report.html",
     log:
@@ -151,13 +155,12 @@ rule write_report:
     params:
         code=code_digest("steps.report"),
     shell:
-        "step report.write --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
-        " 2>&1 | tee {log:q}"
+        "step {log:q} report.write --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
 
 
 rule summarise:
     input:
-        **named(all_results, *RESULTS),
+        **ALL_RESULTS,
         report=rules.write_report.output,
     output:
         "results/summary.txt",
@@ -171,7 +174,8 @@ rule summarise:
         **needs(500, minutes=10),
     params:
         code=code_digest("steps.summary"),
+        names=project.own_models(),
     shell:
-        "step summary.write --models {input.models:q} --report {input.report:q}"
+        "step {log:q} summary.write --models {input.models:q} --report {input.report:q}"
         " --counts {input.counts:q} --scores {input.scores:q}"
-        " --out {output:q} 2>&1 | tee {log:q}"
+        " --names {params.names} --out {output:q}"

@@ -2,7 +2,7 @@ rule read_samples:
     input:
         manifest=MANIFEST,
     output:
-        "results/work/examples/{batch}.zip",
+        "results/work/training_images/{batch}.zip",
     log:
         "results/logs/read_samples/{batch}.log",
     priority: 1
@@ -12,18 +12,16 @@ rule read_samples:
     resources:
         **needs(2000, minutes=20, holds_all=True),
     params:
-        code=code_digest("steps.samples", ignoring=("figures",)),
-        annotated=ANNOTATED,
+        code=code_digest("steps.samples"),
     shell:
-        "step samples.read_and_split --manifest {input.manifest:q} --annotated {params.annotated}"
-        " --out {output:q} 2>&1 | tee {log:q}"
+        "step {log:q} samples.read --manifest {input.manifest:q} --out {output:q}"
 
 
 rule draw_annotations:
     input:
         manifest=lambda wildcards: project.annotation_manifest(wildcards.dataset),
     output:
-        report(
+        pictures=report(
             directory("results/work/annotations/{dataset}"),
             caption="../report/annotation.rst",
             category="Annotations",
@@ -31,6 +29,7 @@ rule draw_annotations:
             patterns=["{sample}.png"],
             labels={"sample": "{sample}"},
         ),
+        receipt="results/work/receipts/annotations/{dataset}.json",
     log:
         "results/logs/draw_annotations/{dataset}.log",
     priority: 2  # so that the pictures are there to check while a model trains
@@ -43,11 +42,20 @@ rule draw_annotations:
         code=code_digest("steps.overlays"),
         shown="results/annotations/{dataset}",
     shell:
-        "step overlays.annotated --manifest {input.manifest:q} --out {output:q}"
-        " --shown {params.shown} 2>&1 | tee {log:q}"
+        "step {log:q} overlays.annotated --manifest {input.manifest:q} --out {output.pictures:q}"
+        " --shown {params.shown} --receipt {output.receipt:q}"
 
 
 rule annotations:
     input:
-        annotation_pictures,
+        lambda wildcards: results.annotation_pictures(project),
+    localrule: True
+
+
+# Lets a kept model's files be named as targets. It has nothing to do.
+rule keep_model:
+    output:
+        **MODEL_FILES,
+    wildcard_constraints:
+        model=one_of(KEPT),
     localrule: True

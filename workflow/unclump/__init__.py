@@ -7,17 +7,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Holds workflow/, envs/, resources/ and config/, in a checkout and in a wheel alike.
 ROOT = Path(__file__).resolve().parents[2]
 
 _HOMES = {
-    "InputError": "unclump.errors",
-    "Objects": "unclump.objects",
+    "Cancelled": "unclump.core.runs",
+    "InputError": "unclump.core.errors",
+    "Model": "unclump.models",
+    "Objects": "unclump.core.objects",
     "load": "unclump.models",
-    "read_annotation": "unclump.io.annotations",
-    "read_image": "unclump.io.pictures",
+    "read_annotation": "unclump.io.annotations.reading",
+    "read_image": "unclump.io.images.pictures",
+    "train": "unclump.training.api",
 }
 __all__ = list(_HOMES)
 

@@ -6,7 +6,12 @@ import sys
 from pathlib import Path
 
 from unclump import ROOT, __version__
-from unclump.errors import InputError
+from unclump.core.errors import InputError
+from unclump.io.model_folders import CARD
+from unclump.project.paths import MODELS
+from unclump.project.running import run_quietly
+
+AS_SNAKEMAKE_PRINTS = {"--verbose", "--printshellcmds", "-p", "--dry-run", "--dryrun", "-n", "-np"}
 
 
 def main() -> None:
@@ -20,11 +25,11 @@ def main() -> None:
     init.add_argument("--pattern", help="file names, such as '{well}_s{site}_w{channel}.tif'")
     commands.add_parser("run", help="run the workflow here; arguments go to Snakemake")
     if sys.argv[1:2] == ["run"]:
-        run(sys.argv[2:])
+        sys.exit(run(sys.argv[2:]))
     options = parser.parse_args()
     if (options.annotations or options.pattern) and not options.images:
         parser.error("--annotations and --pattern need --images")
-    from unclump.starter.project import start  # `run` must work without the scientific libraries
+    from unclump.project.starter import start  # `run` must work without the scientific libraries
 
     try:
         print(
@@ -36,16 +41,44 @@ def main() -> None:
         sys.exit(f"{error.filename}: {error.strerror}")
 
 
-def run(arguments: list[str]) -> None:
-    """Become Snakemake. The user's arguments come last, so that they win.
+def run(arguments: list[str]) -> int:
+    if sys.platform == "win32":
+        sys.exit(
+            "unclump run needs Linux or macOS. On Windows, install WSL with 'wsl --install', and"
+            " then install and run unclump inside it."
+        )
+    own, others = _run_parser().parse_known_args(arguments)
+    command = snakemake_command(others, own.profile, own.retrain)
+    if own.show_log or AS_SNAKEMAKE_PRINTS.intersection(others):
+        os.execv(sys.executable, command)
+    return run_quietly(command)
 
-    A profile that is not a folder here, such as "slurm", is the installed one.
-    """
-    if "--profile" in arguments[:-1]:
-        where = arguments.index("--profile") + 1
-        if not Path(arguments[where]).exists() and (ROOT / "profiles" / arguments[where]).is_dir():
-            arguments[where] = str(ROOT / "profiles" / arguments[where])
-    cores = [] if "--profile" in arguments else ["--cores", "all"]
-    defaults = ["--snakefile", str(ROOT / "workflow" / "Snakefile"), *cores]
-    command = [sys.executable, "-m", "snakemake", *defaults, "--rerun-incomplete", *arguments]
-    os.execv(sys.executable, command)
+
+def snakemake_command(arguments: list[str], profiles: list[str], retrain: list[str]) -> list[str]:
+    """The user's arguments come after the defaults, so that they win."""
+    defaults = ["--snakefile", str(ROOT / "workflow" / "Snakefile")]
+    defaults += [f"--profile={_profile(name)}" for name in profiles] or ["--cores", "all"]
+    forced = ["--forcerun", *(str(MODELS / name / CARD) for name in retrain)] if retrain else []
+    return [sys.executable, "-m", "snakemake", *defaults, "--rerun-incomplete", *arguments, *forced]
+
+
+def _run_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="unclump run",
+        description="Run the workflow in this folder. Any other argument goes to Snakemake.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--retrain", metavar="MODEL", action="append", default=[], help="train this model again"
+    )
+    parser.add_argument("--show-log", action="store_true", help="show all that Snakemake prints")
+    parser.add_argument(
+        "--profile", action="append", default=[], help="slurm, or a profile of your own"
+    )
+    return parser
+
+
+def _profile(name: str) -> str:
+    """A profile that is not a folder here, such as "slurm", is the installed one."""
+    installed = ROOT / "profiles" / name
+    return str(installed) if installed.is_dir() and not Path(name).exists() else name

@@ -6,9 +6,9 @@ import numpy as np
 from skimage.feature import blob_log
 
 from contenders.classical import save_best, with_saved
+from unclump.core.objects import Objects
 from unclump.evaluation.points import point_scores
-from unclump.objects import Objects
-from unclump.scaling import rescale_points, resize, scaled_shape
+from unclump.imaging.scaling import rescale_points, resize, scaled_shape
 
 SIGMAS = (1.4, 2.0, 2.8, 4.0, 5.6)  # the least, in working pixels; the most is twice that
 THRESHOLDS = np.geomspace(0.02, 0.32, 9)

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unclump.examples import Example, at_pixel_size
+from unclump.core.examples import Example
+from unclump.core.objects import Objects, Outline
+from unclump.imaging.normalise import distinct_channels
+from unclump.imaging.pixel_size import at_pixel_size
 from unclump.io.archives import read_records, unpack_example
-from unclump.normalise import distinct_channels
-from unclump.objects import Objects, Outline
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import masks_to_boxes, nms
 
 from contenders.contest import cut_to_region, stretched
+from unclump.core.objects import Objects
 from unclump.evaluation.thresholds import threshold_for_masks
-from unclump.objects import Objects
-from unclump.scaling import outline_above, resize, scaled_shape
+from unclump.imaging.scaling import outline_above, resize, scaled_shape
 
 BACKBONE = "timm/resnet18.a1_in1k"
 OVERSAMPLE = 2  # to the resolution of isoo's own input

@@ -1,19 +1,19 @@
 """unclump with default settings: `heatmap` for dots, and `isoo` for outlines."""
 
-from importlib import import_module
-
 import unclump
-from unclump.models import save_model
-from unclump.nets.loop import Run
-from unclump.settings import TrainingSettings
+from unclump.core.examples import TrainingSet
+from unclump.core.runs import Run
+from unclump.core.settings import TrainingSettings
+from unclump.methods.heatmap.train import train as train_heatmap
+from unclump.methods.isoo.train import train as train_isoo
+from unclump.training.fitting import provenance_of
 
 
 def train(contest, folder, _seconds):
-    method = "heatmap" if contest.radius else "isoo"
-    settings = TrainingSettings(method=method)
-    plan = import_module(f"unclump.{method}.plan").make_plan(contest.training, settings)
-    learn = import_module(f"unclump.{method}.train").train
-    save_model(folder, learn(contest.training, contest.validation, plan, Run()), settings, [], None)
+    settings = TrainingSettings(method="heatmap" if contest.radius else "isoo")
+    learn = train_heatmap if contest.radius else train_isoo
+    detector = learn(TrainingSet(contest.training, contest.validation), settings, Run())
+    unclump.Model(detector, provenance_of([], settings, None)).save(folder)
 
 
 def load(folder):

@@ -13,9 +13,9 @@ from spotiflow.model import Spotiflow, SpotiflowModelConfig
 from spotiflow.model.trainer import SpotiflowModelCheckpoint
 
 from contenders.contest import cut_to_region, stretched
+from unclump.core.objects import Objects
 from unclump.evaluation.thresholds import threshold_for_points
-from unclump.objects import Objects
-from unclump.scaling import rescale_points, resize, scaled_shape
+from unclump.imaging.scaling import rescale_points, resize, scaled_shape
 
 OVERSAMPLE, SIGMA, CROP, LEARNING_RATE = 1.4, 2.0, 48, 2e-3
 THRESHOLDS = np.linspace(0.1, 0.98, 45)

@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from unclump.examples import Example
-from unclump.io.formats.dots import write_dots
-from unclump.io.formats.masks import write_mask_folder
-from unclump.io.tables import write_rows
-from unclump.objects import Array, Objects, Outline
+from unclump.core.examples import Example
+from unclump.core.objects import Array, Objects, Outline
+from unclump.io.annotations.dots import write_dots
+from unclump.io.annotations.masks import write_mask_folder
+from unclump.io.tables.delimited import write_rows
 
 # How much red, green and blue each kind of leaf absorbs, and what a pale patch gives back.
 ABSORBANCE = {"round": (0.55, 0.2, 0.7), "pointed": (0.6, 0.3, 0.4)}

@@ -9,8 +9,8 @@ from typing import IO
 
 import pooch
 
+from unclump.core.errors import InputError
 from unclump.datasets.registry import Entry
-from unclump.errors import InputError
 from unclump.io.files import content_digest, files_under
 
 Files = Iterator[tuple[str, IO[bytes]]]

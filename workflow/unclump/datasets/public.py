@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
+from unclump.core.objects import Array, Objects, Outline
+from unclump.io.annotations.dots import write_dots
+from unclump.io.annotations.masks import write_mask_folder
 from unclump.io.files import files_under
-from unclump.io.formats.dots import write_dots
-from unclump.io.formats.masks import write_mask_folder
-from unclump.io.labels import read_labels
-from unclump.io.tables import write_table
-from unclump.objects import Array, Objects, Outline
+from unclump.io.images.labels import read_labels
+from unclump.io.tables.delimited import write_table
 
 Rows = Iterator[dict[str, Any]]
 

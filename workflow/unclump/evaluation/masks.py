@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from unclump.core.objects import Array, Objects, Outline
 from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
-from unclump.objects import Array, Objects, Outline
 
 GOOD_DICE = 0.7
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
+from unclump.core.objects import Array, Objects
 from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
-from unclump.objects import Array, Objects
 
 
 def tally_points(truth: Array, found: Array, radius: float) -> Tally:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
+from unclump.core.objects import Array, Objects
 from unclump.evaluation.counts import Tally
 from unclump.evaluation.masks import good_cells, overlaps, tally_masks
 from unclump.evaluation.points import tally_points
-from unclump.objects import Array, Objects
 
 Pairs = Sequence[tuple[Objects, Objects]]
 

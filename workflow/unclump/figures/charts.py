@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from unclump.core.objects import Array
+from unclump.core.text import natural_order
 from unclump.figures.palette import BLUE, ORANGE
-from unclump.io.files import natural_order
-from unclump.objects import Array
 
 MOST_GROUPS, MOST_LABELS = 400, 48
 

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage.measure import find_contours
 
+from unclump.core.objects import Array, Objects, Outline, Shape
 from unclump.figures.palette import CYCLE, VERMILION, YELLOW
-from unclump.objects import Array, Objects, Outline, Shape
 
 SMALLEST_SIDE, LARGEST_SIDE = 768, 4096
 
@@ -19,18 +19,18 @@ def draw_overlay(
 
     What lies outside `region` is veiled in grey.
     """
-    picture, zoom = _backdrop(image, region)
+    picture, magnification = _backdrop(image, region)
     pen = ImageDraw.Draw(picture)
     for index, outline in enumerate(objects.outlines):
         colour = object_colour(objects, index, classes)
-        centre = ((objects.points[index] + 0.5) * zoom).tolist()
+        centre = ((objects.points[index] + 0.5) * magnification).tolist()
         if outline:
-            _trace(pen, outline, zoom, colour)
+            _trace(pen, outline, magnification, colour)
             pen.circle(centre, 2, colour)
         else:
             pen.circle(centre, 5, colour, outline="black")
     for outline in [] if objects.patches is None else objects.patches.outlined:
-        _trace(pen, outline, zoom, YELLOW)
+        _trace(pen, outline, magnification, YELLOW)
     if len(classes) > 1:
         _key(pen, classes)
     return picture
@@ -77,9 +77,9 @@ def _backdrop(image: Array, region: Array | None) -> tuple[Image.Image, float]:
     return picture.resize(size, Image.Resampling.NEAREST), enlarge / step
 
 
-def _trace(pen: ImageDraw.ImageDraw, outline: Outline, zoom: float, colour: str) -> None:
+def _trace(pen: ImageDraw.ImageDraw, outline: Outline, magnification: float, colour: str) -> None:
     for line in contours(outline):
-        pen.line(((line + 0.5) * zoom).ravel().tolist(), colour, width=2)
+        pen.line(((line + 0.5) * magnification).ravel().tolist(), colour, width=2)
 
 
 def _key(pen: ImageDraw.ImageDraw, classes: Sequence[str]) -> None:

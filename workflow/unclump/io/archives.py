@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from unclump.examples import Example
+from unclump.core.examples import Example
+from unclump.core.objects import Array, Objects, Outline
 from unclump.io.files import replacing
-from unclump.objects import Array, Objects, Outline
 
 Record = dict[str, Array]
 

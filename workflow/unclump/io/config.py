@@ -1,7 +1,7 @@
 """Reading the configuration, with each problem traced to its line."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,15 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from unclump.errors import InputError, Problems
-from unclump.io.tables import read_text
-from unclump.settings import DatasetSettings, ModelSettings, PaperSettings, Settings, SlurmSettings
+from unclump.core.errors import InputError, Problems
+from unclump.core.settings import (
+    DatasetSettings,
+    ModelSettings,
+    PaperSettings,
+    Settings,
+    SlurmSettings,
+)
+from unclump.io.tables.delimited import read_text
 
 Keys = tuple[str, ...]
 
@@ -26,10 +32,11 @@ SECTIONS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Configuration:
-    """Settings as written, and where each was written."""
+    """Settings as written, where each was written, and what was written twice."""
 
     values: dict[str, Any]
     places: dict[Keys, str]
+    repeats: tuple[str, ...] = ()
 
     def place(self, *keys: object) -> str:
         """Such as "config/config.yaml, line 7, models.nuclei.seed"."""
@@ -39,7 +46,17 @@ class Configuration:
         return f"{where}, {'.'.join(path)}"
 
     def updated(self, changes: Mapping[str, Any]) -> "Configuration":
-        return Configuration(_without_blanks(_merged(self.values, changes)), self.places)
+        return replace(self, values=_without_blanks(_merged(self.values, changes)))
+
+    def over(self, base: "Configuration") -> "Configuration":
+        return replace(
+            self, values=_merged(base.values, self.values), places=base.places | self.places
+        )
+
+    def names(self) -> list[str]:
+        """Of the datasets and models, sound or not."""
+        sections = (self.values.get(section) for section in ("datasets", "models"))
+        return [name for section in sections if isinstance(section, dict) for name in section]
 
     def sound_settings(self, problems: Problems) -> Settings:
         """The settings without the faulty entries, whose faults are added to `problems`."""
@@ -47,7 +64,10 @@ class Configuration:
             return Settings.model_validate(self.values)
         except ValidationError as failure:
             errors = failure.errors()
-        problems.extend(f"{self.place(*_keys(error))}: {_explain(error)}" for error in errors)
+        problems.extend(
+            f"{self.place(*_keys(error))}: {explained(error, _known_beside(error))}"
+            for error in errors
+        )
         values = _without_blanks(self.values)
         for error in errors:
             section, *entry = _keys(error)[:2]
@@ -58,21 +78,21 @@ class Configuration:
         return Settings.model_validate(values)
 
 
-def read_configuration(
-    files: Sequence[Path], overrides: Mapping[str, Any], problems: Problems
-) -> Configuration:
+def read_configuration(files: Sequence[Path], overrides: Mapping[str, Any]) -> Configuration:
     """Later files win over earlier ones, and `overrides` over all."""
     values: dict[str, Any] = {}
     places: dict[Keys, str] = {}
+    repeats = []
     for path in files:
         content, tree = _parse(path)
-        values, own = _merged(values, content), {}
+        values = _merged(values, content)
+        own = {}
         for keys, line in _key_lines(tree):
             if keys in own:
-                problems.append(f"{path}, line {line}: '{keys[-1]}' is given twice")
+                repeats.append(f"{path}, line {line}: '{keys[-1]}' is given twice")
             own[keys] = f"{path}, line {line}"
         places |= own
-    return Configuration(values, places).updated(overrides)
+    return Configuration(values, places, tuple(repeats)).updated(overrides)
 
 
 def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
@@ -123,12 +143,20 @@ def _keys(error: ErrorDetails) -> Keys:
     )
 
 
-def _explain(error: ErrorDetails) -> str:
+def _known_beside(error: ErrorDetails) -> list[str]:
+    keys = _keys(error)
+    section = SECTIONS.get(keys[0], Settings) if len(keys) > 1 else Settings
+    return list(section.model_fields)
+
+
+def explained(error: ErrorDetails, known: Sequence[str]) -> str:
+    """What is wrong with a setting, in plain words. One of the `known` may have been meant."""
     keys = _keys(error)
     if error["type"] == "extra_forbidden":
-        section = SECTIONS.get(keys[0], Settings) if len(keys) > 1 else Settings
-        close = get_close_matches(keys[-1].lower(), section.model_fields, 1)
+        close = get_close_matches(keys[-1].lower(), known, 1)
         return "is not a setting here" + (f"; did you mean '{close[0]}'?" if close else "")
+    if error["type"] == "string_pattern_mismatch" and keys[-1:] == ("gres",):
+        return f"should be like gpu:1 or gpu:a100:1, not {error['input']!r}"
     if error["type"] == "string_pattern_mismatch":
         return f"'{error['input']}' is not a name, which has only letters, digits, _ and -"
     if error["type"] in ("model_type", "dict_type"):

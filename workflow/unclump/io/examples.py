@@ -4,27 +4,27 @@ from collections.abc import Iterable
 from pathlib import Path
 from unicodedata import normalize
 
-from unclump.errors import InputError, Problems
-from unclump.examples import Example
-from unclump.io.annotations import read_objects, read_region, read_semantic, read_uncertain
-from unclump.io.formats.marks import Subject
-from unclump.io.pictures import Picture, detection_image, read_picture
-from unclump.objects import DEFAULT_CLASS, Objects, class_names
-from unclump.samples import Sample
+from unclump.core.errors import InputError, Problems
+from unclump.core.examples import Example
+from unclump.core.objects import DEFAULT_CLASS, Objects, class_names
+from unclump.core.samples import Sample
+from unclump.io.annotations.marks import ImageFacts
+from unclump.io.annotations.reading import read_objects, read_region, read_semantic, read_uncertain
+from unclump.io.images.pictures import Picture, detection_image, read_picture
 
 
 def read_example(sample: Sample, picture: Picture | None = None) -> Example:
     """Read every file of an annotated sample, and report all that is wrong with any of them."""
     picture = picture or read_picture(sample)
     image = detection_image(sample, picture)
-    shape, problems = image.shape[:2], Problems()
-    name = str(sample.files["image"])
-    subject = Subject(shape, name, picture.pixel_size_um, picture.calibrated_file)
+    shape = image.shape[:2]
+    facts = facts_of(sample, picture)
+    problems = Problems()
     parts: dict = {}
     readers = {
-        "annotation": lambda path: read_objects(path, subject),
+        "annotation": lambda path: read_objects(path, facts),
         "region": lambda path: read_region(path, shape),
-        "reference_points": lambda path: read_objects(path, subject).points,
+        "reference_points": lambda path: read_objects(path, facts).points,
         "semantic": lambda path: read_semantic(path, shape),
     }
     for column, read in readers.items():
@@ -35,9 +35,15 @@ def read_example(sample: Sample, picture: Picture | None = None) -> Example:
         with problems.gathering():
             parts["uncertain"] = read_uncertain(sample.files["uncertain"], parts["annotation"])
     problems.raise_any()
-    objects, landmarks = parts.pop("annotation"), parts.pop("reference_points", None)
+    objects = parts.pop("annotation")
+    landmarks = parts.pop("reference_points", None)
     region = parts.pop("region", objects.region)
     return Example(image, objects, region, landmarks, pixel_size_um=picture.pixel_size_um, **parts)
+
+
+def facts_of(sample: Sample, picture: Picture) -> ImageFacts:
+    shape = picture.pixels.shape[:2]
+    return ImageFacts(shape, sample.shown_as, picture.pixel_size_um, picture.calibrated_file)
 
 
 def check_annotated(samples: Iterable[Sample]) -> None:
@@ -51,15 +57,14 @@ def check_annotated(samples: Iterable[Sample]) -> None:
         with problems.gathering(sample.place):
             if sample.annotated and (picture := _picture(sample)):
                 objects = read_example(sample, picture).objects
-                _check_spellings(objects, spellings, sample.files["annotation"])
+                check_class_names(objects, spellings, sample.files["annotation"])
                 if sample.needs_outlines and len(objects.outlined) < len(objects):
-                    raise InputError(
-                        f"{sample.files['annotation']}: holds dots, but isoo learns from outlines"
-                    )
+                    path = sample.files["annotation"]
+                    raise InputError(f"{path}: holds dots, but its model learns from outlines")
     problems.raise_any()
 
 
-def _check_spellings(objects: Objects, spellings: dict[str, str], path: Path) -> None:
+def check_class_names(objects: Objects, spellings: dict[str, str], path: Path | str) -> None:
     """Refuse "Live" beside "live", which would be learned and counted as two classes."""
     names = class_names([objects])
     if DEFAULT_CLASS in names and any(not n.startswith((DEFAULT_CLASS, "counter ")) for n in names):

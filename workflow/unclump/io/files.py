@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from unclump.core.text import natural_order, text_digest
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".pgm", ".ppm")
@@ -23,22 +25,17 @@ def files_under(folder: Path) -> list[Path]:
     return [file for p in entries for file in (files_under(p) if p.is_dir() else [p])]
 
 
-def natural_order(path: str | Path) -> list[str | int]:
-    parts = re.split("([0-9]+)", str(path))
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def text_digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
-
-
 def content_digest(path: Path) -> str:
     """SHA-256 of a file, or of a folder's file names and their digests."""
     if path.is_dir():
-        lines = (f"{content_digest(p)} {p.relative_to(path).as_posix()}" for p in files_under(path))
-        return text_digest("\n".join(sorted(lines)))
+        return folder_digest(path, content_digest)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def folder_digest(folder: Path, digest_of: Callable[[Path], str]) -> str:
+    lines = (f"{digest_of(p)} {p.relative_to(folder).as_posix()}" for p in files_under(folder))
+    return text_digest("\n".join(sorted(lines)))
 
 
 def safe_file_name(text: str) -> str:
@@ -66,3 +63,9 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def update_text(path: Path, text: str) -> None:
+    """Write only a change, so that the file's time says when its content last changed."""
+    if not path.is_file() or path.read_bytes() != text.encode():
+        write_text(path, text)

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unclump.nets.plan import Architecture
-from unclump.objects import Array, Shape
+from unclump.core.objects import Array, Shape
+from unclump.nets.architecture import Architecture
 
 ELASTIC_SHARE = 10 / 572  # the U-Net paper moves a 3×3 grid by 10 pixels in a tile of 572
 NEAR_OBJECT_SHARE = 0.8
@@ -26,11 +26,14 @@ class Warp:
     displacements: Tensor
 
     @classmethod
-    def random(cls, size: int, centre: Array, zoom: float, rng: np.random.Generator) -> Self:
-        """Any rotation, a flip half the time, and a stretch of up to exp(±zoom)."""
+    def random(
+        cls, size: int, centre: Array, most_stretch: float, rng: np.random.Generator
+    ) -> Self:
+        """Any rotation, a flip half the time, and a stretch of up to exp(±most_stretch)."""
         angle = rng.uniform(0, 2 * np.pi)
         rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        stretch = np.exp(rng.uniform(-zoom, zoom) + rng.uniform(-zoom, zoom, 2) / 2)
+        overall = rng.uniform(-most_stretch, most_stretch)
+        stretch = np.exp(overall + rng.uniform(-most_stretch, most_stretch, 2) / 2)
         matrix = rotation * stretch * (rng.choice([-1, 1]), 1)
         displacements = rng.normal(0, ELASTIC_SHARE * size, (1, 2, 3, 3))
         return cls(size, *(torch.tensor(a).float() for a in (centre, matrix, displacements)))

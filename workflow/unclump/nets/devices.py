@@ -1,28 +1,99 @@
 """Where networks run, and how."""
 
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import torch
+import torch.nn.functional as F
+from filelock import FileLock
 from torch import Tensor, nn
 
-from unclump.errors import InputError
+from unclump.core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def best_device() -> torch.device:
-    """CUDA if there is any. The workflow sets UNCLUMP_DEVICE to insist on "cuda" or "cpu"."""
+    """CUDA if it works. The workflow sets UNCLUMP_DEVICE to insist on "cuda" or "cpu"."""
     wanted = os.environ.get("UNCLUMP_DEVICE", "auto")
-    if wanted == "cuda" and not torch.cuda.is_available():
+    if wanted != "cpu" and torch.cuda.is_available():
+        return _card_or_cpu(insist=wanted == "cuda")
+    if wanted == "cuda":
         raise InputError(
             f"this job was promised a GPU, but torch {torch.__version__} sees none;"
             " check 'slurm: gpu_partition', or set 'gpu: false'"
         )
-    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+    return torch.device("cpu")
+
+
+@cache
+def _card_or_cpu(insist: bool) -> torch.device:
+    """Where UNCLUMP_GPU_LOCK names a file, a process waits until no other is using the card."""
+    lock = _lock(path) if (path := os.environ.get("UNCLUMP_GPU_LOCK")) else None
+    if lock:
+        lock.acquire()
+    if not (fault := _fault_of_card()):
+        return torch.device("cuda")
+    if lock:
+        lock.release()
+    problem = f"torch {torch.__version__} cannot run on this GPU, which may be too old ({fault})"
+    if insist:
+        raise InputError(f"{problem}; install a torch that supports it, or set 'gpu: false'")
+    log.warning("%s, so the CPU is used", problem)
+    return torch.device("cpu")
+
+
+@cache
+def _lock(path: str) -> FileLock:
+    """Cached, since a lock is released once nothing refers to it."""
+    return FileLock(path)
+
+
+def _fault_of_card() -> str:
+    """Only running a kernel shows whether this build of torch has one for the card."""
+    try:
+        with explaining_gpu_memory():
+            ones = torch.ones(1, 1, 3, 3, device="cuda")
+            F.conv2d(ones, ones).item()
+    except (RuntimeError, AssertionError) as error:  # torch asserts that it was built for CUDA
+        return str(error).partition("\n")[0] or type(error).__name__
+    return ""
+
+
+@contextmanager
+def explaining_gpu_memory() -> Iterator[None]:
+    """A full card is the fault of neither the model nor the image, so it is no InputError."""
+    try:
+        yield
+    except RuntimeError as error:
+        # Only torch's own allocator raises OutOfMemoryError. The driver's errors are plain ones.
+        if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+            raise
+        raise MemoryError(
+            "the GPU ran out of memory; close other programs that use it, or set 'gpu: false'"
+        ) from error
+
+
+@contextmanager
+def predicting() -> Iterator[None]:
+    """No gradients, and true float32, where cuDNN would round a convolution's inputs to TF32."""
+    allowed = torch.backends.cudnn.allow_tf32
+    torch.backends.cudnn.allow_tf32 = False
+    try:
+        with explaining_gpu_memory(), torch.inference_mode():
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def device_of(network: nn.Module) -> torch.device:
     return next(network.parameters()).device
 
 
+@explaining_gpu_memory()
 def on_best_device(network: nn.Module) -> None:
     network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -6,20 +6,19 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unclump.errors import InputError
+from unclump.core.errors import InputError
+from unclump.core.objects import Array
+from unclump.core.runs import Run
+from unclump.nets.architecture import Schedule
 from unclump.nets.checkpoints import load_checkpoint, save_checkpoint
-from unclump.nets.devices import device_of, on_best_device
+from unclump.nets.devices import device_of, explaining_gpu_memory, on_best_device
 from unclump.nets.muon import Muon
-from unclump.nets.plan import Schedule
-from unclump.objects import Array
 
 log = logging.getLogger(__name__)
 
@@ -29,20 +28,7 @@ SECONDS_BETWEEN_REPORTS = 20
 SECONDS_BETWEEN_CHECKPOINTS = 10  # or more, so that saving takes at most a fiftieth of the time
 
 
-@dataclass(frozen=True)
-class Run:
-    """What sets one training run apart from another with the same plan.
-
-    Attributes:
-        start: an earlier model's weights. Those that fit the network replace its random ones.
-        checkpoint: a file to save progress in and resume from, which no other run may share.
-    """
-
-    seed: int = 0
-    start: Mapping[str, Array] = field(default_factory=dict)
-    checkpoint: Path | None = None
-
-
+@explaining_gpu_memory()
 def fit(
     network: nn.Module,
     draw: Callable[[int, np.random.Generator], Batch],
@@ -56,10 +42,12 @@ def fit(
     network.train()
     kind = torch.optim.Adam if schedule.kind == "stepped" else Muon
     optimiser = kind(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    path, device = run.checkpoint, device_of(network)
+    path = run.checkpoint
+    device = device_of(network)
     first = load_checkpoint(path, network, optimiser) if path and path.exists() else 0
     log.info("Training on %s, from step %d of %d", device, first, schedule.steps)
-    progress, due = _Progress(first, schedule.steps), time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+    losses = _LossLog(first, schedule.steps)
+    due = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
     workers = torch.get_num_threads() - 1 if device.type == "cuda" else 0
     for step, batch, rng in drawn(draw, range(first, schedule.steps), run.seed, workers):
         optimiser.param_groups[0]["lr"] = schedule.rate(step)
@@ -67,7 +55,8 @@ def fit(
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        progress.note(step + 1, loss.item())
+        losses.note(step + 1, loss.item())
+        run.report("Training", step + 1, schedule.steps)
         if path and (now := time.monotonic()) > due:
             save_checkpoint(path, network, optimiser, step + 1)
             due = now + max(SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - now))
@@ -104,7 +93,7 @@ def _start_from(network: nn.Module, weights: Mapping[str, Array]) -> None:
         log.info("%d of %d tensors start from the earlier model", len(fitting), len(shapes))
 
 
-class _Progress:
+class _LossLog:
     def __init__(self, first: int, steps: int) -> None:
         self.first, self.steps = first, steps
         self.started = self.reported = time.monotonic()
@@ -116,7 +105,8 @@ class _Progress:
         self.losses.append(loss)
         now = time.monotonic()
         if now - self.reported > SECONDS_BETWEEN_REPORTS or done in (self.first + 10, self.steps):
-            rate, self.reported = (done - self.first) / (now - self.started), now
+            self.reported = now
+            rate = (done - self.first) / (now - self.started)
             remaining = divmod(round((self.steps - done) / rate), 60)
             text = "step %d of %d, loss %.3f, %.1f steps/s, %d min %02d s remaining"
-            log.info(text, done, self.steps, np.mean(self.losses), rate, *remaining)
+            log.debug(text, done, self.steps, np.mean(self.losses), rate, *remaining)

@@ -5,7 +5,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from unclump.objects import Array
+from unclump.core.objects import Array
 
 LOWEST_PEAK = 0.03
 

@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from unclump.core.objects import Array, Shape
+from unclump.imaging.scaling import resize, resize_part
+from unclump.imaging.tiles import Tile, tiles
+from unclump.nets.architecture import Architecture
 from unclump.nets.devices import device_of
-from unclump.nets.plan import Architecture
-from unclump.objects import Array, Shape
-from unclump.scaling import resize, resize_part
-from unclump.tiles import Tile, tiles
 
 TILES_AT_ONCE = 4
 

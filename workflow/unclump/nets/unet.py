@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from unclump.nets.architecture import Architecture
 from unclump.nets.devices import mixed_precision
-from unclump.nets.plan import Architecture
 
 RARE = -4.0  # a bias with which a head for rare events starts out saying "no"
 

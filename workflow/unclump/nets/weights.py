@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
+from unclump.core.objects import Array
 from unclump.nets.devices import on_best_device
-from unclump.objects import Array
 
 
 def weights_of(network: nn.Module) -> dict[str, Array]:
@@ -12,6 +12,10 @@ def weights_of(network: nn.Module) -> dict[str, Array]:
 
 
 def load_weights(network: nn.Module, weights: dict[str, Array]) -> None:
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    """Raises ValueError for weights that are not this network's, and never for a device's fault."""
+    try:
+        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    except RuntimeError as error:
+        raise ValueError("the weights do not fit the network") from error
     on_best_device(network)
     network.eval()

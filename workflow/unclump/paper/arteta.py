@@ -9,25 +9,25 @@ from matplotlib.lines import Line2D
 
 from unclump.figures.curves import VARIANT_STYLES, plot_precision_recall
 from unclump.figures.palette import GREEN, SKY
+from unclump.paper.comparisons import Experiments, scores
+from unclump.paper.excerpts import Excerpt
 from unclump.paper.panels import DOT, PAGE_WIDTH, show_dots, show_image, trace, two_line_title
 from unclump.paper.published import published
-from unclump.paper.scenes import Scene
-from unclump.paper.tables import Experiments, scores
 
 
 def annotated_images(
-    experiments: Experiments, scenes: Mapping[str, Scene], outlined: bool
+    experiments: Experiments, excerpts: Mapping[str, Excerpt], outlined: bool
 ) -> Figure:
     """Figure 1 or, with the detected regions `outlined`, figure 3."""
     figure = Figure(figsize=(PAGE_WIDTH, 3))
     for axes, letter, (key, one) in zip(
         figure.subplots(1, 3), "abc", experiments.items(), strict=True
     ):
-        show_image(axes, scenes[key], two_line_title(letter, one))
-        for outline in scenes[key].found.outlined if outlined else []:
+        show_image(axes, excerpts[key], two_line_title(letter, one))
+        for outline in excerpts[key].found.outlined if outlined else []:
             trace(axes, outline, "black", 1.5)
             trace(axes, outline, SKY, 0.8)
-        show_dots(axes, scenes[key].example.truth.points)
+        show_dots(axes, excerpts[key].example.truth.points)
     key_lines = [Line2D([], [], label="Annotated dot", **DOT)]
     key_lines += [Line2D([], [], color=SKY, label="Detected region (S+I)")] * outlined
     figure.legend(handles=key_lines, loc="outside lower center", ncols=2)

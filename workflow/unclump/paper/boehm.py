@@ -10,26 +10,26 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
+from unclump.core.objects import Array, class_names
 from unclump.figures.palette import CYCLE, YELLOW
-from unclump.objects import Array, class_names
+from unclump.paper.comparisons import Experiments
+from unclump.paper.excerpts import Excerpt
 from unclump.paper.panels import PAGE_WIDTH, frame, show_image, trace_all
-from unclump.paper.scenes import Scene
-from unclump.paper.tables import Experiments
 
 
-def pipeline(scene: Scene, seen: Mapping[str, Array], title: str) -> Figure:
-    """Figure 1. `seen` has the volumes over the scene's view, and points and sizes in pixels."""
+def pipeline(excerpt: Excerpt, seen: Mapping[str, Array], title: str) -> Figure:
+    """Figure 1. `seen` has the volumes over the excerpt's view, and points and sizes in pixels."""
     figure = Figure(figsize=(PAGE_WIDTH, 5.2))
     mosaic = [["image", "x", "y"], ["boxes", "sections", "outlines"]]
     panels = figure.subplot_mosaic(mosaic)  # type: ignore[arg-type]
-    left, top, side = scene.view
-    show_image(panels["image"], scene, f"(a) Input: {title}")
+    left, top, side = excerpt.view
+    show_image(panels["image"], excerpt, f"(a) Input: {title}")
     volumes = seen["volumes"] / 255
     row, column = np.unravel_index(volumes.sum(axis=1).min(axis=0).argmax(), volumes.shape[2:])
     for axis, letter, volume in zip("xy", "bc", volumes, strict=True):
         extent = (left - 0.5, left + side - 0.5, top + side - 0.5, top - 0.5)
         panels[axis].imshow(_from_above(volume), extent=extent)
-        frame(panels[axis], scene.view, f"({letter}) Sheared in {axis}z, from above")
+        frame(panels[axis], excerpt.view, f"({letter}) Sheared in {axis}z, from above")
     pixel = side / volumes.shape[-1]
     panels["x"].axhline(top - 0.5 + (row + 0.5) * pixel, color="k", linestyle="--", linewidth=0.7)
     panels["y"].axvline(
@@ -40,15 +40,15 @@ def pipeline(scene: Scene, seen: Mapping[str, Array], title: str) -> Figure:
     bar.set(xticks=[], ylabel="Layer z")
     bar.yaxis.set(ticks_position="right", label_position="right")
     _sections(panels["sections"], volumes[0, :, row, :], volumes[1, :, :, column])
-    show_image(panels["boxes"], scene, "(d) Reference points and boxes")
+    show_image(panels["boxes"], excerpt, "(d) Reference points and boxes")
     for index, (point, size) in enumerate(zip(seen["points"], seen["sizes"], strict=True)):
         colour = CYCLE[index % len(CYCLE)]
         panels["boxes"].add_patch(
             Rectangle(point - size / 2, *size, fill=False, color=colour, lw=0.8)
         )
         panels["boxes"].plot(*point, "o", color=colour, markersize=3.5, mec="w", mew=0.5)
-    show_image(panels["outlines"], scene, "(f) Overlapping outlines")
-    trace_all(panels["outlines"], scene.found, class_names([scene.found]))
+    show_image(panels["outlines"], excerpt, "(f) Overlapping outlines")
+    trace_all(panels["outlines"], excerpt.found, class_names([excerpt.found]))
     return figure
 
 
@@ -72,21 +72,21 @@ def _sections(axes: Axes, along_x: Array, along_y: Array) -> None:
 
 
 def truth_beside_prediction(
-    experiments: Experiments, scenes: Mapping[str, Scene], training: Mapping[str, str]
+    experiments: Experiments, excerpts: Mapping[str, Excerpt], training: Mapping[str, str]
 ) -> Figure:
     """Figure 3."""
     figure = Figure(figsize=(PAGE_WIDTH, 5.7))
     for row, key in zip(np.asarray(figure.subfigures(2, 1)), ("duckweed", "isbi2015"), strict=True):
-        scene = scenes[key]
+        excerpt = excerpts[key]
         raw, truth, found = row.subplots(1, 3)
-        classes = class_names([scene.example.truth, scene.found])
+        classes = class_names([excerpt.example.truth, excerpt.found])
         row.suptitle(f"{experiments[key].title}; {training[key]}", fontweight="bold", fontsize=9)
-        show_image(raw, scene, "Image")
-        show_image(truth, scene, "Annotation")
-        trace_all(truth, scene.example.truth, classes)
-        show_image(found, scene, "Prediction")
-        trace_all(found, scene.found, classes)
-        if handles := _key(classes, scene.found.patches is not None):
+        show_image(raw, excerpt, "Image")
+        show_image(truth, excerpt, "Annotation")
+        trace_all(truth, excerpt.example.truth, classes)
+        show_image(found, excerpt, "Prediction")
+        trace_all(found, excerpt.found, classes)
+        if handles := _key(classes, excerpt.found.patches is not None):
             row.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 

@@ -1,15 +1,9 @@
 """The papers' experiments: their configuration, and what the figure steps are told of them."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
-
-from unclump import ROOT
-from unclump.settings import Settings
-
-CONFIGURATION = ROOT / "config/paper.yaml"
-PAPER_PRESET = ROOT / "config/paper_preset.yaml"
 
 # Each paper's experiments, with the dataset as that paper names it. The model is "paper_" + key.
 EXPERIMENTS = {
@@ -45,19 +39,10 @@ class Experiment(BaseModel):
 EXPERIMENT_FILE = TypeAdapter(dict[str, Experiment])
 
 
-def adjustments(settings: Settings) -> dict[str, Any]:
-    """What the user's `paper:` settings change in the papers' configuration."""
-    paper = settings.paper
-    datasets: dict[str, dict[str, Any]] = {
-        name: {"limit": paper.limit} for name in settings.datasets if name.startswith("paper_")
-    }
-    for key, radius in ORIGINALS.items():
-        if sheet := getattr(paper, key):
-            own = settings.datasets[f"paper_{key}"].match_radius or radius
-            datasets[f"paper_{key}"] |= {"builtin": None, "samples": sheet, "match_radius": own}
-    models = {f"paper_{key}": {"steps": paper.steps} for key in EXPERIMENTS["boehm2018"]}
-    return {"datasets": datasets, "models": models if paper.steps else {}}
-
-
-def is_paper_model(name: str) -> bool:
-    return name.startswith("paper_") and any(name[6:] in keys for keys in EXPERIMENTS.values())
+def paper_files(items: Mapping[str, Sequence[str]], endings: Sequence[str]) -> list[str]:
+    return [
+        f"results/paper/{paper}/{item}.{ending}"
+        for paper, names in items.items()
+        for item in names
+        for ending in endings
+    ]

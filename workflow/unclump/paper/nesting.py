@@ -6,27 +6,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.ndimage import map_coordinates
 
-from unclump.examples import Example
-from unclump.mser.candidates import extract_regions
-from unclump.mser.plan import Plan
-from unclump.objects import Array, Objects, values_at
+from unclump.core.examples import Example
+from unclump.core.objects import Array, Objects, values_at
+from unclump.imaging.scaling import rescale_points, scaled_shape
+from unclump.methods.mser.candidates import extract_candidates
+from unclump.methods.mser.plan import MserPlan
+from unclump.paper.excerpts import Excerpt
 from unclump.paper.panels import PAGE_WIDTH, show_dots, show_image, trace
-from unclump.paper.scenes import Scene
-from unclump.regions.measure import dots_inside, ranks, region_mask
+from unclump.regions.measure import dots_inside, node_mask, ranks
 from unclump.regions.tree import Forest
-from unclump.scaling import rescale_points, scaled_shape
 
 CELLS_IN_CLUMP = 3
 LEAST_GROWTH = 1.6  # regions closer in area than this would be drawn on top of each other
 
 
-def nested_regions(scene: Scene, plan: Plan, title: str) -> Figure:
+def nested_regions(excerpt: Excerpt, plan: MserPlan, title: str) -> Figure:
     """All three panels are in the method's working pixels."""
-    part = next(extract_regions(scene.example.image, plan))
-    forest, full = part.forest, scene.example.objects.shape
-    dots = rescale_points(scene.example.objects.points, full, scaled_shape(full, plan.scale))
+    part = next(extract_candidates(excerpt.example.image, plan))
+    forest, full = part.forest, excerpt.example.objects.shape
+    dots = rescale_points(excerpt.example.objects.points, full, scaled_shape(full, plan.scale))
     forest = _clump(forest, dots_inside(forest, dots)[0])
-    outlines = [region_mask(forest, ranks(forest), node) for node in range(len(forest.area))]
+    outlines = [node_mask(forest, ranks(forest), node) for node in range(len(forest.area))]
     regions = Objects.of(forest.levels.shape, outlines=outlines)
     dots = dots[values_at(regions.mask(-1), dots)]
     dots = dots[np.argsort(dots[:, np.ptp(dots, axis=0).argmax()])]
@@ -40,7 +40,7 @@ def nested_regions(scene: Scene, plan: Plan, title: str) -> Figure:
     root, side = outlines[-1], min(max(outlines[-1].mask.shape) + 14, *regions.shape)
     corner = np.array([root.left + root.right - side, root.top + root.bottom - side]) // 2
     left, top = corner.clip(0, np.subtract(regions.shape[::-1], side))
-    working = Scene(Example(part.image, regions), regions, (left, top, side))
+    working = Excerpt(Example(part.image, regions), regions, (left, top, side))
     show_image(picture, working, f"(b) Nested regions, {title}")
     picture.plot(*path.T, "w--", linewidth=0.7)
     for outline, colour in zip(outlines, colours, strict=True):

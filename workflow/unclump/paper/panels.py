@@ -6,11 +6,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
+from unclump.core.objects import Array, Objects, Outline
 from unclump.figures.overlays import contours, for_display, object_colour
 from unclump.figures.palette import YELLOW
-from unclump.objects import Array, Objects, Outline
+from unclump.paper.excerpts import Excerpt
 from unclump.paper.experiments import Experiment
-from unclump.paper.scenes import Scene
 
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 DOT: dict[str, Any] = {
@@ -37,13 +37,13 @@ def frame(axes: Axes, view: tuple[int, int, int], title: str) -> None:
     axes.spines[:].set_visible(True)
 
 
-def show_image(axes: Axes, scene: Scene, title: str) -> None:
-    """The scene's view, with a scale bar."""
-    left, top, side = scene.view
-    pixels = for_display(scene.example.image[top : top + side, left : left + side])
+def show_image(axes: Axes, excerpt: Excerpt, title: str) -> None:
+    """The excerpt's view, with a scale bar."""
+    left, top, side = excerpt.view
+    pixels = for_display(excerpt.example.image[top : top + side, left : left + side])
     extent = (left - 0.5, left + side - 0.5, top + side - 0.5, top - 0.5)
     axes.imshow(pixels, cmap="gray", vmin=0, vmax=255, extent=extent, interpolation="nearest")
-    frame(axes, scene.view, title)
+    frame(axes, excerpt.view, title)
     bar = max(length for length in (1, 5, 10, 20, 50, 100, 200) if length <= max(side / 4, 1))
     x, y, halo = left + 0.04 * side, top + 0.95 * side, [withStroke(linewidth=2, foreground="k")]
     axes.plot([x, x + bar], [y, y], "w", lw=1.2, path_effects=halo, zorder=9)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-from unclump.io.tables import write_table
-from unclump.paper.tables import Row, Table
+from unclump.io.tables.delimited import write_table
+from unclump.paper.comparisons import ComparisonRow, Table
 
 HEADINGS = {
     "match_radius": "Radius (px)",
@@ -83,13 +83,13 @@ def _blocks(table: Table, escape: Callable[[str], str]) -> Iterator[tuple[str, l
         yield escape(title), [[escape(_cell(row, name)) for name in table.columns] for row in rows]
 
 
-def _block_title(row: Row) -> str:
+def _block_title(row: ComparisonRow) -> str:
     if row["source"] == "published":
         return f"Published: {row['dataset']} ({row['reference']})"
     return f"Computed: {row['dataset']}, {row['split']} images"
 
 
-def _cell(row: Row, column: str) -> str:
+def _cell(row: ComparisonRow, column: str) -> str:
     value, spread = row.get(column, math.nan), row.get(f"{column}_sd", math.nan)
     if isinstance(value, str):
         return value

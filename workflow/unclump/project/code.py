@@ -4,28 +4,30 @@ import re
 from functools import cache
 from pathlib import Path
 
-from unclump.io.files import text_digest
+from unclump.core.text import text_digest
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @cache
-def code_digest(*modules: str, ignoring: tuple[str, ...] = ()) -> str:
-    """A digest of modules, such as "steps.tables", and all that they import from this package."""
+def code_digest(*modules: str) -> str:
+    """A digest of modules, such as "steps.counts", and all that they import from this package."""
     names = sorted({name for module in modules for name in imported_by(module)})
-    sources = [_source(name) for name in names if not name.startswith(ignoring)]
-    return text_digest("".join(sources))[:16]
+    return text_digest("".join(map(source_code, names)))[:16]
 
 
 def imported_by(module: str) -> set[str]:
-    seen, waiting = set(), [module]
+    seen = set()
+    waiting = [module]
     while waiting:
         seen.add(name := waiting.pop())
-        imports = re.findall(r"^\s*from unclump\.([\w.]+) import", _source(name), re.MULTILINE)
+        imports = re.findall(r"^\s*from unclump\.([\w.]+) import", source_code(name), re.MULTILINE)
         waiting += [other for other in imports if other not in seen]
     return seen
 
 
 @cache
-def _source(module: str) -> str:
-    return PACKAGE.joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
+def source_code(module: str) -> str:
+    path = PACKAGE.joinpath(*module.split("."))
+    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    return file.read_text(encoding="utf-8")

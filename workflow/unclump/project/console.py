@@ -1,25 +1,116 @@
-"""What a run says last, after Snakemake's own messages."""
+"""What `unclump run` shows while jobs run: stages, progress, decisions and warnings."""
 
-from pathlib import Path
+import shutil
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TextIO
 
-from unclump.errors import HEADLINE
+from unclump.project.events import Event
 
-LOGS = Path("results/logs")
-SUMMARIES = (
-    Path("results/summary.txt"),
-    Path("results/paper/summary.txt"),
-)
-
-
-def logged_problems(since: float) -> str:
-    """The problems that jobs have logged since a time, each once."""
-    logs = [path for path in LOGS.rglob("*.log") if path.stat().st_mtime >= since]
-    texts = [path.read_text(encoding="utf-8", errors="replace") for path in sorted(logs)]
-    lines = [line for text in texts for line in text.partition(HEADLINE)[2].splitlines() if line]
-    return "\n".join([HEADLINE, *dict.fromkeys(lines)]) if lines else ""
+BAR_WIDTH = 20
+MOST_WARNINGS, MOST_NOTES_PER_STAGE = 10, 6
+# Where the output is a file, each showing of a bar is a line of its own, so they thin out.
+FIRST_SECONDS_BETWEEN_LINES, SLOWING = 5, 1.5
 
 
-def closing_words(since: float) -> str:
-    """The summaries that this run has written."""
-    fresh = [path for path in SUMMARIES if path.exists() and path.stat().st_mtime >= since]
-    return "".join(f"\n{path.read_text(encoding='utf-8')}" for path in fresh)
+@dataclass
+class Meter:
+    """One stage's progress, over all its jobs."""
+
+    jobs: dict[str, tuple[int, int]] = field(default_factory=dict)
+    first: tuple[float, float] | None = None  # the time and the share done, when first heard
+
+    @property
+    def share(self) -> float:
+        done, total = map(sum, zip((0, 0), *self.jobs.values(), strict=True))
+        return done / total if total else 0.0
+
+    def note(self, event: Event, now: float) -> None:
+        self.jobs[event.job] = event.done, event.total
+        if event.kind == "progress" and not self.first:
+            self.first = now, self.share
+
+    def bar(self, now: float) -> str:
+        filled = int(BAR_WIDTH * self.share)
+        bar = f"[{'#' * filled:-<{BAR_WIDTH}}] {self.share:.0%}"
+        since, before = self.first or (now, self.share)
+        if self.share <= before or now <= since:
+            return bar
+        minutes, seconds = divmod(
+            round((now - since) * (1 - self.share) / (self.share - before)), 60
+        )
+        return f"{bar}, {minutes} min {seconds:02} s remaining"
+
+
+class Console:
+    """On a terminal, the last line is a status that is drawn again in place."""
+
+    def __init__(self, screen: TextIO, log: str) -> None:
+        self.screen = screen
+        self.log = log
+        self.started = False
+        self._meters: defaultdict[str, Meter] = defaultdict(Meter)
+        self._said: set[tuple[str, str]] = set()
+        self._lines: defaultdict[str, int] = defaultdict(int)
+        self._heading = ""
+        self._stage = "Checking the files, and planning the run"
+        self._pause: float = FIRST_SECONDS_BETWEEN_LINES
+        self._due = time.monotonic() + self._pause
+
+    def hear(self, event: Event) -> None:
+        self.started = True
+        if event.kind in ("planned", "progress"):
+            self._meters[event.stage].note(event, time.monotonic())
+        elif event.kind == "job":
+            self._stage = event.stage
+            if self._is_new("", event.stage):
+                self._head(event.stage)
+        elif event.kind == "warning" and self._is_new("warnings", event.text):
+            self._say_within(MOST_WARNINGS, "warnings", f"Warning: {event.text}")
+        elif event.kind == "note" and self._is_new(event.stage, event.text):
+            self._head(event.stage)
+            indented = "  " + event.text.replace("\n", "\n  ")
+            self._say_within(MOST_NOTES_PER_STAGE, event.stage, indented)
+
+    def refresh(self) -> None:
+        now = time.monotonic()
+        busy = [(stage, m) for stage, m in self._meters.items() if m.first and m.share < 1]
+        status = "; ".join(f"{stage} {meter.bar(now)}" for stage, meter in busy)
+        if self.screen.isatty():
+            width = shutil.get_terminal_size().columns - 1
+            self._write(f"{status or self._stage + '...':.{width}}")
+        elif not status:
+            self._due = now + self._pause
+        elif now > self._due:
+            self._pause *= SLOWING
+            self._due = now + self._pause
+            self.say(f"  {status}")
+
+    def say(self, text: str) -> None:
+        self._write(f"{text}\n")
+
+    def clear(self) -> None:
+        self._write("")
+
+    def _write(self, text: str) -> None:
+        erase_line = "\r\x1b[K" if self.screen.isatty() else ""
+        print(erase_line + text, end="", file=self.screen, flush=True)
+
+    def _is_new(self, topic: str, text: str) -> bool:
+        """Several jobs may read one file, and each warns of it."""
+        is_new = (topic, text) not in self._said
+        self._said.add((topic, text))
+        return is_new
+
+    def _head(self, stage: str) -> None:
+        if stage != self._heading:
+            self._heading = stage
+            self.say(stage)
+
+    def _say_within(self, most: int, topic: str, text: str) -> None:
+        self._lines[topic] += 1
+        if self._lines[topic] <= most:
+            self.say(text)
+        elif self._lines[topic] == most + 1:
+            self.say(f"  There are more in {self.log}")

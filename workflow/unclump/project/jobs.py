@@ -1,25 +1,22 @@
 """What each job is given. The rules' input functions are thin calls to `Project`."""
 
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from pathlib import Path
 
-from unclump.card import CARD, read_card
+from unclump.core.errors import Problems
+from unclump.core.holding_out import name_hash
+from unclump.core.samples import Sample
+from unclump.core.settings import ModelSettings, Settings
 from unclump.datasets.registry import public_datasets
-from unclump.errors import Problems
-from unclump.io.files import content_digest, write_text
-from unclump.io.sheets import as_path, read_sheet
-from unclump.paper.experiments import is_paper_model
-from unclump.project.manifests import (
-    WORK,
-    digest,
-    lasting_batches,
-    stamp,
-    store,
-    store_samples,
-    with_fingerprints,
-)
+from unclump.io.model_folders import read_card
+from unclump.io.tables.sheets import as_path, read_sheet
+from unclump.methods import METHODS, method_of
+from unclump.methods.declaration import Method
+from unclump.project.fingerprints import Fingerprints
+from unclump.project.kept_models import Recipe, pointer_path, pointer_to
+from unclump.project.manifests import lasting_batches, store, store_samples
+from unclump.project.paths import CROSS_VALIDATION, DATASETS, DOWNLOADS, MODELS, WORK
 from unclump.project.reading import as_configured
 from unclump.project.splits import (
     as_unseen,
@@ -27,18 +24,11 @@ from unclump.project.splits import (
     folds_of,
     has_validation_rows,
     holding_out,
-    lot,
     to_learn_from,
     to_score,
 )
-from unclump.samples import SAMPLES, Sample
-from unclump.settings import ModelSettings, Settings
 
-MODELS = Path("results/models")
-CROSS_VALIDATION = "/cross_validation"
-# Read by the job that precedes any training, though not as an input: a new test row must be
-# checked before training starts, but must not cause it.
-ANNOTATED = WORK / "annotated.json"
+MOST_TO_MEASURE = 20
 
 
 def trained_here(folder: Path, settings: Settings) -> str | None:
@@ -49,7 +39,8 @@ def trained_here(folder: Path, settings: Settings) -> str | None:
 
 def annotated(settings: Settings, samples: dict[str, list[Sample]]) -> list[Sample]:
     """Every annotated row, marked with whether it must have outlines."""
-    outlined = {name for m in settings.models.values() if m.method == "isoo" for name in m.train}
+    trained = [model for model in settings.models.values() if model.method]
+    outlined = {name for m in trained if method_of(m).learns_outlines for name in m.train}
     return [
         sample.model_copy(update={"needs_outlines": dataset in outlined and sample.split != "test"})
         for dataset, listed in samples.items()
@@ -58,37 +49,62 @@ def annotated(settings: Settings, samples: dict[str, list[Sample]]) -> list[Samp
     ]
 
 
+def builtin_files(name: str) -> list[Path]:
+    """A built-in dataset's sheet, and the download that it points into, if any."""
+    entry = public_datasets().get(name)
+    return [DATASETS / name / "samples.csv", *([DOWNLOADS / entry.name] if entry else [])]
+
+
 class Project:
     """A sound configuration and its samples.
 
-    `builtin_sheet` gives the sheet of a dataset that a rule makes. The Snakefile supplies it,
-    because asking for one before it exists is how Snakemake learns to make it first.
+    Attributes:
+        listed: the samples of each dataset that has been read so far.
+        on_request: models that only a target of their own asks for.
+        made: the built-in datasets that are there already, and are never made again.
+        await_builtin: raises until a built-in dataset is made. The Snakefile supplies it, because
+            that is how Snakemake learns to make it first.
     """
 
-    builtin_sheet: Callable[[str], str]
+    await_builtin: Callable[[str], object]
 
-    def __init__(self, settings: Settings, samples: dict[str, list[Sample]]) -> None:
-        self.settings, self._listed = settings, samples
-        for name in ("method", "rows", "batches", "training_manifest"):
+    def __init__(
+        self, settings: Settings, listed: dict[str, list[Sample]], on_request: Collection[str] = ()
+    ) -> None:
+        self.settings = settings
+        self.listed = listed
+        self.on_request = on_request
+        builtins = {dataset.builtin for dataset in settings.datasets.values() if dataset.builtin}
+        self.made = {name for name in builtins if all(map(Path.exists, builtin_files(name)))}
+        self.fingerprints = Fingerprints()
+        for name in ("method", "rows", "batches", "recipe"):
             setattr(self, name, cache(getattr(self, name)))
 
-    def builtin_sheets(self, models: Iterable[str]) -> list[str]:
-        """Asked for up front, so that a failed download stops a run before it has trained."""
-        used = [d for m in map(self.model, models) for d in (*m.train, *m.datasets_to_predict)]
-        names = {self.settings.datasets[dataset].builtin for dataset in used}
-        return sorted(f"resources/datasets/{name}/samples.csv" for name in names if name)
+    def datasets_of(self, models: Iterable[str]) -> list[str]:
+        return sorted(
+            {d for m in map(self.model, models) for d in (*m.train, *m.datasets_to_predict)}
+        )
 
-    def record_annotated(self) -> None:
-        write_text(ANNOTATED, SAMPLES.dump_json(annotated(self.settings, self._listed)).decode())
+    def builtins_to_make(self, models: Iterable[str]) -> list[Path]:
+        """Asked for up front, so that a failed download stops a run before it has trained."""
+        names = {self.settings.datasets[dataset].builtin for dataset in self.datasets_of(models)}
+        missing = sorted(name for name in names if name and name not in self.made)
+        return [path for name in missing for path in builtin_files(name)]
+
+    def exists(self, dataset: str) -> bool:
+        """Whether its samples can be listed before any job has run."""
+        return dataset in self.listed or self.settings.datasets[dataset].builtin in self.made
 
     def samples(self, dataset: str) -> list[Sample]:
-        if dataset not in self._listed:
-            sheet = self.builtin_sheet(str(self.settings.datasets[dataset].builtin))
+        if dataset not in self.listed:
+            settings = self.settings.datasets[dataset]
+            if not self.exists(dataset):
+                self.await_builtin(str(settings.builtin))
             problems = Problems()
-            samples = read_sheet(Path(sheet), problems)
+            samples = read_sheet(builtin_files(str(settings.builtin))[0], problems)
             problems.raise_any()
-            self._listed[dataset] = as_configured(samples, self.settings.datasets[dataset])
-        return self._listed[dataset]
+            self.listed[dataset] = as_configured(samples, settings)
+        return self.listed[dataset]
 
     # Models. "name.fold3" is the model that cross-validation trains without its third fold.
 
@@ -96,43 +112,51 @@ class Project:
         return self.settings.models[model.partition(".")[0]]
 
     def own_models(self) -> list[str]:
-        return [name for name in self.settings.models if not is_paper_model(name)]
+        return [name for name in self.settings.models if name not in self.on_request]
 
-    def method(self, model: str) -> str:
+    def method(self, model: str) -> Method:
         settings = self.model(model)
         if settings.method:
-            return settings.method
+            return method_of(settings)
         folder = as_path(str(settings.load))
         source = trained_here(folder, self.settings)
-        return self.method(source) if source else read_card(folder).method
+        return self.method(source) if source else METHODS[read_card(folder).method]
 
-    def models_of(self, *methods: str) -> list[str]:
-        return [model for model in self.settings.models if self.method(model) in methods]
+    def trained(self, method: str) -> list[str]:
+        return [name for name, model in self.settings.models.items() if model.method == method]
 
-    def trained(self, *methods: str) -> list[str]:
-        return [model for model in self.models_of(*methods) if not self.model(model).load]
+    def fold_models(self, model: str) -> list[str]:
+        folds = self._folds(self.model(model).train[0])
+        return [f"{model}.fold{number}" for number in range(1, len(folds) + 1)]
 
-    def model_file(self, model: str) -> Path:
+    def pointer(self, model: str) -> Path:
+        """The input that stands for a model."""
         load = self.model(model).load
-        return self.folder_file(as_path(load)) if load else MODELS / model / CARD
+        return self._folder_pointer(as_path(load)) if load else pointer_path(model)
 
-    def folder_file(self, folder: Path) -> Path:
-        """The input that stands for a model folder: its card, or a manifest that points to it."""
-        if source := trained_here(folder, self.settings):
-            return MODELS / source / CARD
-        return store(json.dumps({"folder": str(folder), "digest": content_digest(folder / CARD)}))
+    def start_pointers(self, model: str) -> list[Path]:
+        folder = self.model(model).start_from
+        return [self._folder_pointer(as_path(folder))] if folder else []
 
-    def settings_manifest(self, model: str) -> Path:
-        return store(self.model(model).training.model_dump_json(exclude_defaults=True))
+    def _folder_pointer(self, folder: Path) -> Path:
+        source = trained_here(folder, self.settings)
+        return pointer_path(source) if source else store(pointer_to(folder))
 
-    def training_manifest(self, model: str) -> Path:
+    def recipe(self, model: str) -> Recipe:
         """The training and validation rows alone, in an order that a sheet's cannot change."""
         rows = [
-            with_fingerprints(sample, digest)
+            sample
             for dataset in self.model(model).train
             for sample in sorted(to_learn_from(self.rows(model, dataset)), key=lambda s: s.name)
         ]
-        return store_samples(rows)
+        return Recipe(settings=self.model(model).training, rows=self.fingerprints.added_to(rows))
+
+    def training_inputs(self, model: str) -> dict[str, Path]:
+        recipe = self.recipe(model)
+        return {
+            "images": WORK / "training_images" / f"{store_samples(recipe.rows).stem}.zip",
+            "recipe": store(recipe.model_dump_json(exclude_defaults=True)),
+        }
 
     # Predictions
 
@@ -144,16 +168,16 @@ class Project:
 
     def rows(self, model: str, dataset: str) -> list[Sample]:
         """The dataset's samples, with the split that each has for this model."""
-        settings, samples = self.model(model), self.samples(dataset)
+        settings = self.model(model)
+        samples = self.samples(dataset)
         if dataset not in settings.train:
             return as_unseen(samples)
         if dataset != settings.train[0]:
-            return assign_splits(samples, validated_elsewhere=True)
+            return assign_splits(samples, hold_out=False)
         if fold := model.partition(".fold")[2]:
             samples = holding_out(samples, self._folds(dataset)[int(fold) - 1])
-        needless = settings.preset == "paper"  # which tunes nothing, and learns from every image
         named = any(has_validation_rows(self.samples(other)) for other in settings.train)
-        return assign_splits(samples, validated_elsewhere=named or needless)
+        return assign_splits(samples, method_of(settings).needs_validation(settings) and not named)
 
     def _folds(self, dataset: str) -> list[set[str]]:
         folds = self.settings.datasets[dataset].cross_validation
@@ -161,63 +185,78 @@ class Project:
 
     def batches(self, dataset: str) -> dict[str, set[str]]:
         """The name of each batch's manifest, and the samples in it."""
-        samples = {sample.name: sample for sample in self.samples(dataset)}
+        samples = {sample.name: sample for sample in self._to_predict(self.samples(dataset))}
         ledger = WORK / "batches" / f"{dataset}.json"
         batches = lasting_batches(list(samples), self.settings.batch_size, ledger)
-        return {_batch_name(samples[name] for name in names): set(names) for names in batches}
+        return {store_samples([samples[n] for n in names]).stem: set(names) for names in batches}
+
+    def _to_predict(self, rows: Iterable[Sample]) -> list[Sample]:
+        return self.fingerprints.added_to(rows, ("image", "region"))
+
+    def batch_results(self, model: str, batch: str) -> Path:
+        return WORK / "found" / self.method(model).name / model / f"{batch}.zip"
 
     def predictions(self, model: str, dataset: str, rows: list[Sample]) -> list[Path]:
         """The files that hold the objects found in these rows."""
         names = {sample.name for sample in rows}
         if "." in model:  # a fold's model looks at its own fold alone
-            batches = [_batch_name(rows)]
+            batches = [store_samples(self._to_predict(rows)).stem]
         else:
             batches = [batch for batch, members in self.batches(dataset).items() if members & names]
-        return [WORK / "found" / self.method(model) / model / f"{batch}.zip" for batch in batches]
+        return [self.batch_results(model, batch) for batch in batches]
 
-    def table_manifest(self, model: str, dataset: str) -> Path:
+    def table_inputs(self, model: str, dataset: str) -> dict[str, Path | list[Path]]:
         rows = self.rows(model, dataset)
-        return store_samples([sample.model_copy(update={"place": ""}) for sample in rows])
+        manifest = store_samples([sample.model_copy(update={"place": ""}) for sample in rows])
+        return {"manifest": manifest, "found": self.predictions(model, dataset, rows)}
+
+    def overlay_inputs(self, model: str, dataset: str) -> dict[str, Path | list[Path]]:
+        """Scored samples are drawn first, and then a steady random choice."""
+        scored = {sample.name for sample in self.scored(model, dataset)}
+        rows = sorted(
+            self.samples(dataset), key=lambda s: (s.name not in scored, name_hash(s.name))
+        )
+        drawn = self.fingerprints.added_to(rows[: self.settings.overlays], ("image",))
+        return {"manifest": store_samples(drawn), "found": self.predictions(model, dataset, drawn)}
+
+    def annotation_manifest(self, dataset: str) -> Path:
+        rows = [sample for sample in self.samples(dataset) if sample.annotated]
+        return store_samples(self.fingerprints.added_to(rows))
+
+    # Scores
 
     def scored(self, model: str, dataset: str) -> list[Sample]:
         return to_score(self.rows(model, dataset))
 
     def schemes(self, model: str, dataset: str) -> list[str]:
         """The ways in which the model is scored here, as endings of the results folder."""
-        crossed = self.model(model).train[:1] == [dataset] and self._folds(dataset)
-        return [""] * bool(self.scored(model, dataset)) + [CROSS_VALIDATION] * bool(crossed)
+        schemes = [""] if self.scored(model, dataset) else []
+        if self.model(model).train[:1] == [dataset] and self._folds(dataset):
+            schemes.append(CROSS_VALIDATION)
+        return schemes
 
     def scoring_inputs(self, model: str, dataset: str, scheme: str) -> dict[str, list[Path]]:
         """The model or each fold's, the samples that each is scored on, and what they found."""
-        folds = range(1, len(self._folds(dataset)) + 1)
-        models = [f"{model}.fold{fold}" for fold in folds] if scheme else [model]
+        models = self.fold_models(model) if scheme else [model]
         scored = {name: self.scored(name, dataset) for name in models}
         return {
-            "models": [self.model_file(name) for name in models],
-            "manifests": [store_samples(list(map(_to_score, rows))) for rows in scored.values()],
+            "models": [self.pointer(name) for name in models],
+            "manifests": [store_samples(self._to_score(rows)) for rows in scored.values()],
             "found": [p for m, rows in scored.items() for p in self.predictions(m, dataset, rows)],
         }
+
+    def _to_score(self, rows: list[Sample]) -> list[Sample]:
+        pairs = zip(self.fingerprints.added_to(rows), rows, strict=True)
+        return [bare.model_copy(update={"label": row.label}) for bare, row in pairs]
 
     def match_radius(self, dataset: str) -> float | None:
         settings = self.settings.datasets[dataset]
         entry = public_datasets().get(settings.builtin or "")
         return settings.match_radius or (entry.match_radius if entry else None)
 
-    def drawn(self, model: str, dataset: str) -> list[Sample]:
-        """The samples that get an overlay: scored ones first, and then a steady random choice."""
-        scored = {sample.name for sample in self.scored(model, dataset)}
-        rows = sorted(self.samples(dataset), key=lambda s: (s.name not in scored, lot(s.name)))
-        rows = rows[: self.settings.overlays]
-        return [with_fingerprints(sample, stamp, ("image",)) for sample in rows]
-
-    def annotation_manifest(self, dataset: str) -> Path:
+    def radius_manifest(self, dataset: str) -> Path:
+        """The rows whose cells give the default match radius: test rows, which training spares."""
         rows = [sample for sample in self.samples(dataset) if sample.annotated]
-        return store_samples([with_fingerprints(sample, stamp) for sample in rows])
-
-
-def _batch_name(rows: Iterable[Sample]) -> str:
-    return store_samples([with_fingerprints(row, stamp, ("image", "region")) for row in rows]).stem
-
-
-def _to_score(row: Sample) -> Sample:
-    return with_fingerprints(row, stamp).model_copy(update={"label": row.label})
+        rows = [sample for sample in rows if sample.split == "test"] or rows
+        chosen = sorted(rows, key=lambda sample: name_hash(sample.name))[:MOST_TO_MEASURE]
+        return store_samples(self.fingerprints.added_to(chosen))

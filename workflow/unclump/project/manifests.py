@@ -5,18 +5,19 @@ that read it. A manifest holds only what its job needs, so its name changes only
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from unclump.io.files import content_digest, text_digest, write_text
-from unclump.samples import FILE_COLUMNS, SAMPLES, Sample
-
-WORK = Path("results/work")
-MANIFESTS = WORK / "manifests"
+from unclump.core.samples import SAMPLES, Sample
+from unclump.core.text import text_digest
+from unclump.io.files import write_text
+from unclump.project.paths import MANIFESTS
 
 
 def store(content: str) -> Path:
-    path = MANIFESTS / f"{text_digest(content)[:16]}.json"
+    """Each has a folder of its own. Snakemake lists a folder once, and would miss later files."""
+    name = text_digest(content)[:16]
+    path = MANIFESTS / name / f"{name}.json"
     if not path.exists():
         write_text(path, content)
     return path
@@ -24,38 +25,6 @@ def store(content: str) -> Path:
 
 def store_samples(samples: Sequence[Sample]) -> Path:
     return store(SAMPLES.dump_json(list(samples), exclude_defaults=True).decode())
-
-
-def stamp(path: Path) -> str:
-    """A fingerprint that does not read the file, for plates too large to hash at every start."""
-    if path.is_dir():
-        return digest(path)
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
-
-
-def digest(path: Path) -> str:
-    """A fingerprint of the contents. The job that reads an unreadable file says what is wrong."""
-    try:
-        return content_digest(path)
-    except OSError:
-        return "unreadable"
-
-
-def with_fingerprints(
-    sample: Sample, fingerprint: Callable[[Path], str], columns: Sequence[str] = FILE_COLUMNS
-) -> Sample:
-    """The sample's name and the given files, without all that could change for other reasons."""
-    unwanted = set(FILE_COLUMNS) - set(columns)
-    files = {column: path for column, path in sample.files.items() if column not in unwanted}
-    return Sample(
-        name=sample.name,
-        files=files,
-        reading=sample.reading,
-        complete=sample.complete and "annotation" in files,
-        split=sample.split if "annotation" in files else "",
-        fingerprints={column: fingerprint(path) for column, path in files.items()},
-    )
 
 
 def lasting_batches(names: Sequence[str], size: int, ledger: Path) -> list[list[str]]:

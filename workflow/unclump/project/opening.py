@@ -1,27 +1,28 @@
 """Opening a project: reading its configuration and sheets, and refusing them if they are faulty."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from unclump.card import read_card
+from unclump.core.errors import InputError, Problems
+from unclump.core.samples import Sample
+from unclump.core.settings import Settings
 from unclump.datasets.registry import builtin_names
-from unclump.errors import InputError, Problems
 from unclump.io.config import Configuration, read_configuration
-from unclump.io.sheets import as_path, match_images, read_sheet
-from unclump.paper.experiments import CONFIGURATION, PAPER_PRESET, adjustments
-from unclump.project.jobs import MODELS, Project, annotated, trained_here
+from unclump.io.model_folders import read_card
+from unclump.io.tables.sheets import as_path, match_images, read_sheet
+from unclump.methods import check_settings, check_start
+from unclump.project.jobs import Project, annotated, trained_here
+from unclump.project.paths import MODELS, OWN_FOLDERS
 from unclump.project.reading import as_configured
 from unclump.project.splits import folds_of, learners
-from unclump.samples import Sample
-from unclump.settings import Settings
 
 DEFAULT_CONFIGURATION = Path("config/config.yaml")
 
 
-def open_project(files: Sequence[Path], overrides: Mapping[str, Any]) -> Project:
+def users_configuration(files: Sequence[Path], overrides: Mapping[str, Any]) -> Configuration:
     """`files` and `overrides` come from --configfile and --config.
 
     The default file is read only if they name no models, so that the demo never leaks into a
@@ -29,33 +30,23 @@ def open_project(files: Sequence[Path], overrides: Mapping[str, Any]) -> Project
     """
     if "models" not in overrides and DEFAULT_CONFIGURATION.exists():
         files = [DEFAULT_CONFIGURATION, *files]
-    problems = Problems()
-    configuration = _with_paper(files, overrides, problems)
+    return read_configuration(files, overrides)
+
+
+def open_project(configuration: Configuration, on_request: Collection[str] = ()) -> Project:
+    problems = Problems(configuration.repeats)
     settings = configuration.sound_settings(problems)
     samples = _list_datasets(settings, configuration, problems)
     if not problems:  # or else a faulty row might be the one that seems to be missing
         _check_training_rows(settings, configuration, samples, problems)
     _check_names(settings, configuration, problems)
-    _check_folders(settings, configuration, problems)
+    _check_models(settings, configuration, problems)
     if problems:
         # A job normally looks inside the files. There will be none, so do it here if we can.
         with suppress(ImportError), problems.gathering():
             import_module("unclump.io.examples").check_annotated(annotated(settings, samples))
     problems.raise_any()
-    return Project(settings, samples)
-
-
-def _with_paper(
-    files: Sequence[Path], overrides: Mapping[str, Any], problems: Problems
-) -> Configuration:
-    """The user's configuration, laid over that of the papers' experiments."""
-    configuration = read_configuration([CONFIGURATION, *files], overrides, problems)
-    if configuration.values.get("preset") == "paper":
-        configuration = read_configuration(
-            [CONFIGURATION, PAPER_PRESET, *files], overrides, problems
-        )
-    settings = configuration.sound_settings(problems)
-    return configuration if problems else configuration.updated(adjustments(settings))
+    return Project(settings, samples, on_request)
 
 
 def _list_datasets(
@@ -64,19 +55,20 @@ def _list_datasets(
     samples = {}
     for name, dataset in settings.datasets.items():
         if dataset.builtin and dataset.builtin not in builtin_names():
-            place, known = configuration.place("datasets", name, "builtin"), builtin_names()
-            problems.append(f"{place}: should be one of {', '.join(known)}")
+            place = configuration.place("datasets", name, "builtin")
+            problems.append(f"{place}: should be one of {', '.join(builtin_names())}")
         elif dataset.images:
             with problems.gathering(configuration.place("datasets", name, "images")):
-                samples[name] = match_images(dataset.images)
+                samples[name] = match_images(dataset.images, outside=OWN_FOLDERS)
         elif dataset.samples and not as_path(dataset.samples).is_file():
             place = configuration.place("datasets", name, "samples")
             problems.append(f"{place}: there is no file '{dataset.samples}'")
         elif dataset.samples:
             with problems.gathering():
                 samples[name] = read_sheet(as_path(dataset.samples), problems)
-        with problems.gathering():
-            samples |= {name: as_configured(samples[name], dataset)} if name in samples else {}
+        if name in samples:
+            with problems.gathering():
+                samples[name] = as_configured(samples[name], dataset)
     return samples
 
 
@@ -115,8 +107,11 @@ def _check_training_rows(
             problems.append(f"{place}: needs at least two training rows")
 
 
-def _check_folders(settings: Settings, configuration: Configuration, problems: Problems) -> None:
+def _check_models(settings: Settings, configuration: Configuration, problems: Problems) -> None:
     for name, model in settings.models.items():
+        if model.method:
+            with problems.gathering(configuration.place("models", name)):
+                check_settings(model)
         if model.load and not trained_here(as_path(model.load), settings):
             with problems.gathering(configuration.place("models", name, "load")):
                 read_card(as_path(model.load))
@@ -134,8 +129,11 @@ def _check_start(name: str, settings: Settings) -> None:
             "is this model's own folder, which training would replace; keep start_from,"
             f" and give the model a new name, such as '{name}_2'"
         )
-    earlier = settings.models[source].model_dump() if source else read_card(folder).settings
-    if (earlier["method"], earlier["preset"]) != (model.method, model.preset):
-        raise InputError(
-            f"is a model of the method {earlier['method']} and the preset {earlier['preset']}"
-        )
+    check_start(model, settings.models[source] if source else read_card(folder).settings)
+    chain = [name]
+    while source and source not in chain:
+        chain.append(source)
+        earlier = settings.models[source].start_from
+        source = trained_here(as_path(earlier), settings) if earlier else None
+    if source:
+        raise InputError(f"goes round in a circle, through {' and '.join(chain)}")

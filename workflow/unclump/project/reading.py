@@ -3,16 +3,16 @@
 from importlib import import_module
 from itertools import product
 
-from unclump.errors import InputError
-from unclump.io.files import natural_order
+from unclump.core.errors import InputError
+from unclump.core.samples import Reading, Sample
+from unclump.core.settings import DatasetSettings
+from unclump.core.text import natural_order
 from unclump.project.splits import limited
-from unclump.samples import Reading, Sample
-from unclump.settings import DatasetSettings
 
 
 def as_configured(samples: list[Sample], dataset: DatasetSettings) -> list[Sample]:
     joined = {name for sample in samples for name in sample.reading.channel_files}
-    reading = Reading(**dataset.model_dump(include=set(Reading.model_fields)))
+    reading = Reading.of(dataset)
     with_files = reading.model_copy(update={"channel_files": sorted(joined, key=natural_order)})
     rows = [
         sample.model_copy(
@@ -30,7 +30,7 @@ def as_configured(samples: list[Sample], dataset: DatasetSettings) -> list[Sampl
 def _planes(sample: Sample) -> list[Sample]:
     """A sample for each plane of a stack. Counting them is parsing's one need of tifffile."""
     try:
-        axes = import_module("unclump.io.images").stack_axes(sample.files["image"])
+        axes = import_module("unclump.io.images.decoding").stack_axes(sample.files["image"])
     except InputError:
         return [sample]  # its batch will meet the same problem, and record it
     axes = {axis: size for axis, size in axes.items() if sample.reading.rule_for(axis) == "split"}

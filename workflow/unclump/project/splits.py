@@ -3,32 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from unclump.io.files import text_digest
-from unclump.samples import VALIDATION_SHARE, Sample, Split
-
-FEWEST_TO_SET_ASIDE_WHOLE = 10
+from unclump.core.holding_out import assigned_splits, name_hash
+from unclump.core.samples import Sample
 
 
-def lot(name: str) -> float:
-    """A number in [0, 1) that depends on this name alone, so that other rows cannot change it."""
-    return int(text_digest(name)[:8], 16) / 16**8
-
-
-def assign_splits(samples: Sequence[Sample], validated_elsewhere: bool = False) -> list[Sample]:
-    """Give every annotated sample of a training dataset its part to play.
-
-    With no validation rows, about a fifth of the training images are set aside. Where there are
-    few, whole images are too dear, and each gives a strip instead.
-    """
-    names = learners(samples)
-    drawn = {name for name in names if lot(name) < VALIDATION_SHARE}
-    splits: dict[str, Split]
-    if validated_elsewhere or has_validation_rows(samples):
-        splits = dict.fromkeys(names, "train")
-    elif len(names) >= FEWEST_TO_SET_ASIDE_WHOLE and 0 < len(drawn) <= len(names) / 2:
-        splits = {name: "validation" if name in drawn else "train" for name in names}
-    else:
-        splits = dict.fromkeys(names, "parts")
+def assign_splits(samples: Sequence[Sample], hold_out: bool = True) -> list[Sample]:
+    """Give every annotated sample of a training dataset its part to play."""
+    splits = assigned_splits({s.name: s.split for s in samples if s.annotated}, hold_out)
     return [s.model_copy(update={"split": splits.get(s.name, s.split)}) for s in samples]
 
 
@@ -38,7 +19,7 @@ def learners(samples: Sequence[Sample]) -> set[str]:
 
 def folds_of(samples: Sequence[Sample], folds: int | str) -> list[set[str]]:
     """Deal the training samples' names into even folds, or into one each for "leave_one_out"."""
-    names = sorted(learners(samples), key=lot)
+    names = sorted(learners(samples), key=name_hash)
     count = min(folds, len(names)) if isinstance(folds, int) else len(names)
     return [set(names[start::count]) for start in range(count)]
 
@@ -54,7 +35,8 @@ def limited(samples: list[Sample], limit: int | None) -> list[Sample]:
     kept = []
     for sample in samples:
         seen[sample.split] += 1
-        kept += [sample] if seen[sample.split] <= (limit or len(samples)) else []
+        if not limit or seen[sample.split] <= limit:
+            kept.append(sample)
     return kept
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unclump.objects import Array, Outline
+from unclump.core.objects import Array, Outline
 from unclump.regions.tree import Forest
 
 
@@ -13,7 +13,7 @@ def ranks(forest: Forest) -> Array:
     return rank.reshape(forest.levels.shape)
 
 
-def region_sums(forest: Forest, values: Array) -> Array:
+def node_sums(forest: Forest, values: Array) -> Array:
     """(n,) totals over each region, of values given in the flooding order."""
     running = np.zeros(len(values) + 1, np.float64 if values.dtype.kind == "f" else np.int64)
     np.cumsum(values, out=running[1:])
@@ -23,7 +23,7 @@ def region_sums(forest: Forest, values: Array) -> Array:
 def centroids(forest: Forest) -> Array:
     """(n, 2) x, y."""
     y, x = np.divmod(forest.order, np.int32(forest.levels.shape[1]))
-    return np.stack([region_sums(forest, x), region_sums(forest, y)], axis=1) / forest.area[:, None]
+    return np.stack([node_sums(forest, x), node_sums(forest, y)], axis=1) / forest.area[:, None]
 
 
 def dots_inside(forest: Forest, dots: Array) -> tuple[Array, Array]:
@@ -36,7 +36,7 @@ def dots_inside(forest: Forest, dots: Array) -> tuple[Array, Array]:
     return last - first, np.where(last > first, np.append(seen[by_rank], -1)[first], -1)
 
 
-def region_mask(forest: Forest, rank: Array, node: int) -> Outline:
+def node_mask(forest: Forest, rank: Array, node: int) -> Outline:
     top, left, bottom, right = forest.box[node].tolist()
     within = rank[top : bottom + 1, left : right + 1]
     return Outline(top, left, (within >= forest.start[node]) & (within < forest.stop[node]))
@@ -57,6 +57,6 @@ def edges(forest: Forest, plane: Array) -> tuple[Array, Array]:
         ):
             total[near] += step
             total[far] -= step
-    rises, lengths = (region_sums(forest, total.ravel()[forest.order]) for total in (rise, length))
+    rises, lengths = (node_sums(forest, total.ravel()[forest.order]) for total in (rise, length))
     lengths = np.maximum(lengths, 1)
     return rises / lengths, lengths

@@ -13,14 +13,14 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import ndimage
 
-from unclump.blobs import Blobs
-from unclump.objects import Array, Outline
-from unclump.regions.measure import dots_inside, edges, region_sums
+from unclump.core.objects import Array, Outline
+from unclump.imaging.cell_size import Appearance
+from unclump.imaging.scaling import outline_above, rescale_points, resize_part, scaled_shape
+from unclump.imaging.tiles import tiles
+from unclump.regions.measure import dots_inside, edges, node_sums
 from unclump.regions.select import best_selection
 from unclump.regions.territories import WALL, lowest_nearby, territories, walled
 from unclump.regions.tree import Forest, extremal_regions, to_levels
-from unclump.scaling import outline_above, rescale_points, resize_part, scaled_shape
-from unclump.tiles import tiles
 
 WORKING_DIAMETER = 20
 LEAST_AREA, MOST_AREA = 0.04, 6.0  # as shares of a typical cell's
@@ -32,62 +32,75 @@ SMOOTHING, ANCHOR_REACH = 1 / 14, 0.25  # in diameters
 
 
 class Outliner(BaseModel, frozen=True):
-    """`least_contrast` is the mean step, in normalised intensity, across a credible edge."""
+    """Its methods take the cells' `diameter` in image pixels, and normalised (h, w, c) images.
 
-    blobs: Blobs
-    scale: float
+    Attributes:
+        working_diameter: images are resized until a cell is this wide.
+        least_contrast: the mean step, in normalised intensity, across a credible edge.
+    """
+
+    working_diameter: float
     least_contrast: float = 0.0
     tile: int = 1536
 
     @classmethod
-    def fit(cls, blobs: Blobs, images: Sequence[Array], dots: Sequence[Array]) -> Self:
-        scale = min(WORKING_DIAMETER / blobs.diameter, 1.0)
+    def fit(
+        cls, images: Sequence[Array], dots: Sequence[Array], diameter: float, appearance: Appearance
+    ) -> Self:
+        lenient = cls(working_diameter=min(diameter, WORKING_DIAMETER))
         contrasts = [
             contrast
             for image, points in zip(images, dots, strict=True)
-            for _, _, contrast in cls(blobs=blobs, scale=scale)._outlined(image, points)
+            for _, _, contrast in lenient._outlined(image, points, diameter, appearance)
         ]
-        return cls(
-            blobs=blobs, scale=scale, least_contrast=FAINTEST * np.median(contrasts or [0.0])
-        )
+        least = float(FAINTEST * np.median(contrasts or [0.0]))
+        return lenient.model_copy(update={"least_contrast": least})
 
-    def __call__(self, normalised: Array, points: Array) -> tuple[Outline | None, ...]:
+    def __call__(
+        self, image: Array, points: Array, diameter: float, appearance: Appearance
+    ) -> tuple[Outline | None, ...]:
         """An outline for each of the (n, 2) x, y points, or None where no region supports one."""
-        outlines = {index: outline for index, outline, _ in self._outlined(normalised, points)}
+        found = self._outlined(image, points, diameter, appearance)
+        outlines = {index: outline for index, outline, _ in found}
         return tuple(outlines.get(index) for index in range(len(points)))
 
-    def _outlined(self, image: Array, points: Array) -> Iterator[tuple[int, Outline | None, float]]:
-        diameter, full = self.blobs.diameter * self.scale, image.shape[:2]
-        shape = scaled_shape(full, self.scale)
+    def _outlined(
+        self, image: Array, points: Array, diameter: float, appearance: Appearance
+    ) -> Iterator[tuple[int, Outline | None, float]]:
+        full = image.shape[:2]
+        shape = scaled_shape(full, self.working_diameter / diameter)
         points = rescale_points(points, full, shape).clip(0, np.subtract(shape[::-1], 1))
-        for tile in tiles(shape, self.tile, margin=math.ceil((2 * REACH + 1) * diameter)):
+        margin = math.ceil((2 * REACH + 1) * self.working_diameter)
+        for tile in tiles(shape, self.tile, margin):
             seen = np.flatnonzero(tile.sees(points - tile.origin))
             local = points[seen] - tile.origin
             owned = tile.owns(local)
             if not owned.any():
                 continue
-            plane = self.blobs.plane(resize_part(image, shape, *tile.view))
-            smooth = ndimage.gaussian_filter(plane, SMOOTHING * diameter)
-            for k, own, contrast in self._in_tile(smooth, local, diameter):
+            plane = appearance.plane(resize_part(image, shape, *tile.view))
+            smooth = ndimage.gaussian_filter(plane, SMOOTHING * self.working_diameter)
+            for k, own, contrast in self._in_tile(smooth, local, appearance.bright):
                 if owned[k]:
                     left, top = (tile.origin + (own.left, own.top)).tolist()
                     yield seen[k], outline_above(0.5, own.mask, top, left, shape, full), contrast
 
     def _in_tile(
-        self, plane: Array, points: Array, diameter: float
+        self, plane: Array, points: Array, bright: bool
     ) -> Iterator[tuple[int, Outline, float]]:
-        levels = to_levels(plane, self.blobs.bright)
+        diameter = self.working_diameter
+        levels = to_levels(plane, bright)
         owner = territories(points, plane.shape, REACH * diameter)
         forest = extremal_regions(walled(levels, owner))
         # A nucleus may be pale in the middle, and its dark rim is then the region to find.
         anchors = lowest_nearby(points, forest.levels, owner, ANCHOR_REACH * diameter)
-        contrast, length = edges(forest, -plane if self.blobs.bright else plane)
+        contrast, length = edges(forest, -plane if bright else plane)
         held, point = dots_inside(forest, anchors)
-        strays = region_sums(forest, owner.ravel()[forest.order] < 0)
+        strays = node_sums(forest, owner.ravel()[forest.order] < 0)
         credible = (held == 1) & (strays == 0) & (contrast > self.least_contrast)
         worth = credible * contrast * _likeness(forest, length, diameter)
         for node in np.flatnonzero(best_selection(forest.parent, worth)).tolist():
-            k, (top, left, bottom, right) = point[node], forest.box[node].tolist()
+            k = point[node]
+            top, left, bottom, right = forest.box[node].tolist()
             # One pixel further, and in the plain levels, to win back its part of the walls.
             top, left = max(top - 1, 0), max(left - 1, 0)
             box = np.s_[top : bottom + 2, left : right + 2]
@@ -107,5 +120,6 @@ def _likeness(forest: Forest, length: Array, diameter: float) -> Array:
 
 def _solid_piece(mask: Array, pixel: Array) -> Array:
     """The connected piece of `mask` that holds an x, y pixel, with its holes filled."""
-    (x, y), (pieces, _) = pixel, ndimage.label(mask)
+    x, y = pixel
+    pieces, _ = ndimage.label(mask)
     return ndimage.binary_fill_holes(pieces == pieces[y, x])

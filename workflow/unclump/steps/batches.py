@@ -1,20 +1,21 @@
 """Running a model over a batch of images, and reading back what it found."""
 
-import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from unclump.card import CARD
-from unclump.errors import InputError
+from unclump.core.errors import InputError
+from unclump.core.objects import Array, Objects
+from unclump.core.runs import Progress
+from unclump.core.samples import Sample
+from unclump.imaging.pixel_size import zoom_between
 from unclump.io.archives import Record, pack_objects, read_records, unpack_objects, write_records
-from unclump.io.pictures import Picture, detection_image
-from unclump.objects import Array, Objects
-from unclump.samples import Sample
+from unclump.io.images.pictures import Picture, detection_image
+from unclump.steps.reporting import ProgressReporter
 
 log = logging.getLogger(__name__)
 
@@ -30,15 +31,8 @@ class Result(NamedTuple):
     measured: dict[str, Array]
 
 
-def model_folder(model_file: Path) -> Path:
-    """The folder that a rule's input stands for. A loaded model's input only points to it."""
-    if model_file.name == CARD:
-        return model_file.parent
-    return Path(json.loads(model_file.read_bytes())["folder"])
-
-
 def write_batch(
-    out: Path, samples: Iterable[Sample], process: Callable[[Sample], Mapping[str, Any]]
+    out: Path, samples: Sequence[Sample], process: Callable[[Sample], Mapping[str, Any]]
 ) -> None:
     """One record per sample. A bad image is recorded, since a failed job would lose the rest."""
 
@@ -46,10 +40,24 @@ def write_batch(
         try:
             return {"sample": sample.name, **process(sample)}
         except InputError as error:
-            log.warning("%s", error)
+            log.debug("%s", error)  # the summary reports it
             return {"sample": sample.name, "problem": "; ".join(error.problems)}
 
-    write_records(out, map(record, samples))
+    def records() -> Iterator[dict[str, Any]]:
+        report = ProgressReporter()
+        for done, sample in enumerate(samples, 1):
+            yield record(sample)
+            report(Progress("Counting", done, len(samples)))
+
+    write_records(out, records())
+
+
+@lru_cache
+def note_rescaling(pixel_size_um: float | None, trained_at: float | None) -> None:
+    """Once for each pixel size."""
+    if (zoom := zoom_between(pixel_size_um, trained_at)) != 1:
+        text = "Images at %g µm per pixel are resized %.3g times, to the training images' %g"
+        log.info(text, pixel_size_um, zoom, trained_at)
 
 
 def on_image(sample: Sample, picture: Picture, look: Callable[[Array], T]) -> T:
@@ -64,8 +72,8 @@ def on_image(sample: Sample, picture: Picture, look: Callable[[Array], T]) -> T:
 def counted(sample: Sample, picture: Picture, found: Objects) -> Record:
     """The record of those objects that are centred in the sample's region, measured."""
     # Imported here because a job that only reads results need not wait for these.
-    from unclump.io.annotations import read_region
-    from unclump.measurements import measure
+    from unclump.analysis.measurements import measure
+    from unclump.io.annotations.reading import read_region
 
     path = sample.files.get("region")
     found = found.inside(read_region(path, found.shape) if path else None)

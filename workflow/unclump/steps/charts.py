@@ -6,14 +6,14 @@ import pandas as pd
 
 from unclump.figures.charts import counts_figure, sizes_figure
 from unclump.figures.style import save_figure
-from unclump.io.tables import read_table
-from unclump.totals import own_columns
+from unclump.io.tables.delimited import read_table
 
 
-def draw(counts: Path, objects: Path, counts_plot: Path, sizes_plot: Path) -> None:
+def draw(counts: Path, totals: Path, objects: Path, counts_plot: Path, sizes_plot: Path) -> None:
     rows = [row.cells for row in read_table(counts, required=("sample", "count", "problem"))]
     table = pd.DataFrame(rows).query("count != ''").astype({"count": int})
-    save_figure(counts_figure(table, own_columns(rows[0])), counts_plot)
+    own = dict.fromkeys(row.cells["column"] for row in read_table(totals, ("column", "value")))
+    save_figure(counts_figure(table, list(own)), counts_plot)
     sizes = pd.read_csv(
         objects,
         usecols=lambda name: name in ("class", "area", "area_um2"),

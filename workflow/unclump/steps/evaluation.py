@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from unclump.evaluation.tables import class_rows, criteria_for, tolerance_rows
+from unclump.core.objects import Objects, class_names
+from unclump.core.samples import Sample
+from unclump.evaluation.summaries import class_rows, criteria_for, tolerance_rows
 from unclump.figures.charts import worst_figure
 from unclump.figures.curves import tolerance_figure
 from unclump.figures.overlays import draw_overlay
 from unclump.figures.style import save_figure
-from unclump.io.pictures import detection_image, read_picture
-from unclump.io.tables import write_rows
-from unclump.objects import Objects, class_names
-from unclump.samples import Sample
-from unclump.steps.held_out import default_radius, read_trials, split_label, truth_of
+from unclump.io.images.pictures import detection_image, read_picture
+from unclump.io.tables.delimited import write_rows
+from unclump.methods import METHODS
+from unclump.steps.held_out import match_radius, read_evaluations, split_label, truth_of
 
 WORST_SHOWN = 3
 
@@ -21,6 +22,7 @@ def score(
     models: list[Path],
     manifests: list[Path],
     found: list[Path],
+    measured_on: Path,
     summary: Path,
     per_image: Path,
     tolerance: Path,
@@ -28,23 +30,22 @@ def score(
     worst: Path,
     radius: float | None = None,
 ) -> None:
-    trials = read_trials(models, manifests, found)
-    scored = [
-        (sample, (truth_of(example, trial.card), objects))
-        for trial in trials
-        for sample, example, objects in trial.held_out()
-    ]
-    pairs = [pair for _, pair in scored]
-    truths = [truth for truth, _ in pairs]
-    criteria = criteria_for(
-        truths, trials[0].card.method == "isoo", radius or default_radius(trials)
-    )
-    label = {"split": split_label(trials), "images": len(pairs)}
+    evaluations = read_evaluations(models, manifests, found)
+    within = match_radius(radius, measured_on)
+    scored, pairs = [], []
+    for evaluation in evaluations:
+        for sample, example, objects in evaluation.held_out():
+            truth = truth_of(example, evaluation.card)
+            scored.append((sample, (truth, objects)))
+            pairs.append((within.to_scale(truth, example), within.to_scale(objects, example)))
+    learns_outlines = METHODS[evaluations[0].card.method].learns_outlines
+    criteria = criteria_for([truth for truth, _ in pairs], learns_outlines, within.pixels)
+    label = {"split": split_label(evaluations), "images": len(pairs)}
     write_rows(summary, [label | row for row in class_rows(pairs, criteria)], first=["class"])
     rows: list[dict[str, Any]] = [
         {"sample": sample.name, "image": sample.label, "split": label["split"]}
         | {name: v for name, v in criteria.score([pair]).items() if not name.endswith("_sd")}
-        for sample, pair in scored
+        for (sample, _), pair in zip(scored, pairs, strict=True)
     ]
     write_rows(per_image, rows, first=["sample", "image", "split"])
     _draw_worst(scored, [row["true"] + row["found"] - 2 * row["matched"] for row in rows], worst)
@@ -59,7 +60,8 @@ def _draw_worst(
     rows = []
     for index in sorted(range(len(scored)), key=lambda k: -errors[k])[:WORST_SHOWN]:
         sample, (truth, found) = scored[index]
-        image, classes = detection_image(sample, read_picture(sample)), class_names([truth, found])
+        image = detection_image(sample, read_picture(sample))
+        classes = class_names([truth, found])
         title = f"{sample.name[-24:]}, {errors[index]} missed or extra"
         rows.append(
             (

@@ -3,32 +3,32 @@
 from functools import partial
 from pathlib import Path
 
-from unclump.io.files import safe_file_name, write_text
-from unclump.io.formats.fiji import write_rois
-from unclump.io.formats.masks import write_label_image
-from unclump.io.formats.napari import write_napari_points
-from unclump.io.formats.qupath import write_qupath
+from unclump.core.samples import read_manifest
+from unclump.io.annotations.fiji import write_rois
+from unclump.io.annotations.masks import write_label_image
+from unclump.io.annotations.napari import write_napari_points
+from unclump.io.annotations.qupath import write_qupath
+from unclump.io.files import safe_file_name
 from unclump.io.guarded import GuardedFolder
-from unclump.samples import read_manifest
+from unclump.project.paths import EXPORT_ENDINGS
+from unclump.project.receipts import files_in_use, write_receipt
 from unclump.steps.batches import read_results
 
 # By the name of the folder that they go in.
 WRITERS = {
-    "rois": (write_rois, ".zip"),
-    "qupath": (write_qupath, ".geojson"),
-    "napari": (write_napari_points, ".csv"),
-    "labels": (write_label_image, ".tif"),
+    "rois": write_rois,
+    "qupath": write_qupath,
+    "napari": write_napari_points,
+    "labels": write_label_image,
 }
 
 
-def write(batch: Path, found: Path, annotated: Path, done: Path) -> None:
-    """Only `done` is the rule's output, since Snakemake would delete a corrected file."""
-    in_use = [path for sample in read_manifest(annotated) for path in sample.files.values()]
-    folder = GuardedFolder(done.parents[1], done.stem, in_use)
-    save, suffix = WRITERS[folder.folder.name]
+def write(batch: Path, found: Path, folder: Path, receipt: Path) -> None:
+    guarded = GuardedFolder(folder, batch.stem, files_in_use())
     for result in read_results(read_manifest(batch), [found]):
-        if result.found is not None:
-            folder.write(
-                safe_file_name(result.sample.name) + suffix, partial(save, objects=result.found)
-            )
-    write_text(done, "")
+        name = safe_file_name(result.sample.name) + EXPORT_ENDINGS[folder.name]
+        if result.found is None:
+            guarded.remove(name)
+        else:
+            guarded.write(name, partial(WRITERS[folder.name], objects=result.found))
+    write_receipt(receipt, guarded.wanted, guarded.spared)

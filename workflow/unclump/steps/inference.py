@@ -1,22 +1,22 @@
 """Predicting a batch in one go, for the methods whose prediction has a single stage."""
 
-from functools import cache, partial
 from pathlib import Path
 
+from unclump.core.samples import Sample, read_manifest
 from unclump.io.archives import Record
-from unclump.io.pictures import read_picture
+from unclump.io.images.pictures import read_picture
 from unclump.models import load
-from unclump.samples import Sample, read_manifest
-from unclump.steps.batches import counted, model_folder, on_image, write_batch
+from unclump.project.kept_models import model_folder
+from unclump.steps.batches import counted, note_rescaling, on_image, write_batch
 
 
 def predict(model: Path, batch: Path, out: Path) -> None:
-    model_for = cache(partial(load, model_folder(model)))
-    model_for(None)  # a damaged model is the job's fault, and not each image's
+    loaded = load(model_folder(model))
 
     def objects(sample: Sample) -> Record:
         picture = read_picture(sample)
-        found = on_image(sample, picture, model_for(picture.pixel_size_um).predict)
+        note_rescaling(picture.pixel_size_um, loaded.provenance.pixel_size_um)
+        found = on_image(sample, picture, loaded.at_pixel_size(picture.pixel_size_um).predict)
         return counted(sample, picture, found)
 
     write_batch(out, read_manifest(batch), objects)

@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
-from unclump.card import read_card
-from unclump.errors import InputError
+from unclump.core.errors import InputError
+from unclump.core.samples import Sample, read_manifest
+from unclump.imaging.pixel_size import zoom_between
 from unclump.io.archives import Record, read_records
-from unclump.io.pictures import read_picture
-from unclump.isoo.decode import Evidence, Thresholds, back_transform
-from unclump.isoo.plan import Plan
-from unclump.samples import Sample, read_manifest
-from unclump.scaling import zoom_between
-from unclump.steps.batches import counted, model_folder, write_batch
+from unclump.io.images.pictures import read_picture
+from unclump.io.model_folders import read_card
+from unclump.methods.isoo.decode import Evidence, Thresholds, back_transform
+from unclump.methods.isoo.plan import IsooPlan
+from unclump.project.kept_models import model_folder
+from unclump.steps.batches import counted, write_batch
 
 
 def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
     card = read_card(model_folder(model))
-    plan, thresholds = Plan(**card.model["plan"]), Thresholds(**card.model["thresholds"])
+    plan = IsooPlan(**card.model["plan"])
+    thresholds = Thresholds(**card.model["thresholds"])
     records = read_records(evidence)
 
     def masks(sample: Sample) -> Record:
@@ -24,7 +26,7 @@ def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
             raise InputError(str(record["problem"]))
         seen = Evidence(*(record[name] for name in Evidence._fields))
         picture = read_picture(sample)
-        zoomed = plan.zoomed(zoom_between(picture.pixel_size_um, card.pixel_size_um))
-        return counted(sample, picture, back_transform(seen, zoomed, thresholds))
+        rescaled = plan.rescaled(zoom_between(picture.pixel_size_um, card.pixel_size_um))
+        return counted(sample, picture, back_transform(seen, rescaled, thresholds))
 
     write_batch(out, read_manifest(batch), masks)

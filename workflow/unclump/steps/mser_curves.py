@@ -4,36 +4,40 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
+from unclump.core.objects import Objects
+from unclump.core.settings import Variant
 from unclump.evaluation.counts import Scores, pooled_curve
 from unclump.evaluation.points import point_scores
+from unclump.evaluation.radius import MatchRadius
 from unclump.figures.curves import precision_recall_figure
 from unclump.figures.style import save_figure
-from unclump.io.tables import write_rows
+from unclump.io.tables.delimited import write_rows
+from unclump.methods.mser.candidates import Candidates, candidates_of
+from unclump.methods.mser.curves import OFFSETS, curve, detections
+from unclump.methods.mser.detector import VARIANTS, MserDetector
 from unclump.models import load
-from unclump.mser.candidates import Candidates, describe_regions, extract_regions
-from unclump.mser.curves import OFFSETS, curve, detections
-from unclump.mser.model import VARIANTS, Model
-from unclump.objects import Objects
-from unclump.settings import Variant
-from unclump.steps.held_out import Trial, default_radius, read_trials, split_label
+from unclump.steps.held_out import Evaluation, match_radius, read_evaluations, split_label
 
 # A held-out image's model, its candidate regions, and its annotation.
-Described = tuple[Model, Candidates, Objects]
+Described = tuple[MserDetector, Candidates, Objects]
 
 
 def trace(
     models: list[Path],
     manifests: list[Path],
     found: list[Path],
+    measured_on: Path,
     curves: Path,
     variants: Path,
     figure: Path,
     radius: float | None = None,
 ) -> None:
     """In the tables, τ is counted from the value that training chose, so that folds can pool."""
-    trials = read_trials(models, manifests, found)
-    images, radius = list(_described(trials)), radius or default_radius(trials)
-    label = {"split": split_label(trials)}
+    evaluations = read_evaluations(models, manifests, found)
+    within = match_radius(radius, measured_on)
+    images = list(_described(evaluations, within))
+    radius = within.pixels
+    label = {"split": split_label(evaluations)}
     points = [row for variant in VARIANTS for row in _curve_rows(images, variant, radius)]
     scores = [{"variant": v} | label | _scores(images, v, radius) for v in VARIANTS]
     write_rows(curves, points, first=["variant", "tau"])
@@ -62,10 +66,11 @@ def _scores(images: list[Described], variant: Variant, radius: float) -> Scores:
     return point_scores(pairs, radius)
 
 
-def _described(trials: list[Trial]) -> Iterator[Described]:
-    for trial in trials:
-        for _, example, _ in trial.held_out():
-            model = cast(Model, load(trial.folder, example.pixel_size_um))
-            parts = extract_regions(example.image, model.plan)
-            image = describe_regions(parts, example.objects, example.region, model.plan)
-            yield model, image, example.truth
+def _described(evaluations: list[Evaluation], within: MatchRadius) -> Iterator[Described]:
+    for evaluation in evaluations:
+        model = load(evaluation.folder)
+        for _, example, _ in evaluation.held_out():
+            detector = cast(MserDetector, model.at_pixel_size(example.pixel_size_um).detector)
+            image = candidates_of(example, detector.plan)
+            to_scale = image._replace(points=image.points * within.zoom(example))
+            yield detector, to_scale, within.to_scale(example.truth, example)

@@ -1,82 +1,88 @@
 """The four stages of training an `mser` model."""
 
-import logging
 from itertools import groupby
 from pathlib import Path
 
+from unclump.core.runs import Run
 from unclump.io.archives import Record, read_records, write_records
 from unclump.io.files import write_text
-from unclump.models import save_model
-from unclump.mser.candidates import Candidates, TileRegions, describe_regions, extract_regions
-from unclump.mser.plan import Plan, make_plan
+from unclump.methods.mser.candidates import (
+    Candidates,
+    TileCandidates,
+    describe_candidates,
+    extract_candidates,
+)
+from unclump.methods.mser.plan import MserPlan, make_plan
+from unclump.models import Model
 from unclump.regions.tree import Forest
-from unclump.steps.lessons import read_lesson
+from unclump.steps.reporting import ProgressReporter
+from unclump.steps.training import install, read_images, read_recipe
+from unclump.training.fitting import provenance_of
+from unclump.training.sets import training_set_of
 
-log = logging.getLogger(__name__)
 
-
-def regions(examples: Path, settings: Path, plan: Path, out: Path) -> None:
-    lesson = read_lesson(examples, settings)
-    derived = make_plan(lesson.training, lesson.settings.diameter)
-    polarity = "bright" if derived.blobs.bright else "dark"
-    log.info("The cells are %s, and about %.0f pixels wide", polarity, derived.diameter)
+def regions(images: Path, recipe: Path, plan: Path, out: Path) -> None:
+    training_set = training_set_of(read_images(images))
+    derived = make_plan(training_set.training, read_recipe(recipe).settings)
     write_text(plan, derived.model_dump_json(indent=2))
     write_records(
         out,
         (
             {"example": index, "image": part.image, "origin": part.origin, **part.forest._asdict()}
-            for index, example in enumerate(lesson.examples)
-            for part in extract_regions(example.image, derived)
+            for index, example in enumerate(training_set.examples)
+            for part in extract_candidates(example.image, derived)
         ),
     )
 
 
-def features(examples: Path, settings: Path, plan: Path, regions: Path, out: Path) -> None:
-    derived = Plan.model_validate_json(plan.read_bytes())
+def features(images: Path, plan: Path, regions: Path, out: Path) -> None:
+    derived = MserPlan.model_validate_json(plan.read_bytes())
+    examples = training_set_of(read_images(images)).examples
     by_example = groupby(read_records(regions), lambda record: int(record["example"]))
     write_records(
         out,
         (
-            describe_regions(map(_tile, records), e.objects, e.region, derived)._asdict()
-            for e, (_, records) in zip(
-                read_lesson(examples, settings).examples, by_example, strict=True
-            )
+            describe_candidates(map(_tile, records), example, derived)._asdict()
+            for example, (_, records) in zip(examples, by_example, strict=True)
         ),
     )
 
 
-def binary_svm(examples: Path, settings: Path, features: Path, out: Path) -> None:
-    from unclump.mser.learn import binary_weights  # the solvers take seconds to import
+def binary_svm(images: Path, features: Path, out: Path) -> None:
+    from unclump.methods.mser.learn import binary_weights  # the solvers take seconds to import
 
-    training = _candidates(features)[: len(read_lesson(examples, settings).training)]
-    write_records(out, [{"weights": binary_weights(training)}])
+    count = len(training_set_of(read_images(images)).training)
+    write_records(out, [{"weights": binary_weights(_candidates(features)[:count])}])
 
 
 def structured_svm(
-    examples: Path, settings: Path, plan: Path, features: Path, binary: Path, card: Path
+    name: str, images: Path, recipe: Path, plan: Path, features: Path, binary: Path, out: Path
 ) -> None:
-    from unclump.mser.learn import structured_weights
-    from unclump.mser.train import finish_model
+    from unclump.methods.mser.train import learn
 
-    lesson, images = read_lesson(examples, settings), _candidates(features)
-    count, start = len(lesson.training), next(read_records(binary))["weights"]
-    solution = structured_weights(images[:count], start)
-    lower, upper = solution.bounds[-1]
-    log.info("After %d rounds the optimum lies in [%.3f, %.3f]", len(solution.bounds), lower, upper)
-    described = list(zip(images, lesson.examples, strict=True))
-    model = finish_model(
-        Plan.model_validate_json(plan.read_bytes()),
-        {"binary": start, "structured": solution.weights},
-        described[:count],
-        described[count:],
-        lesson.settings.variant,
-    )
-    save_model(card.parent, model, lesson.settings, lesson.sources, lesson.pixel_size_um)
+    wanted = read_recipe(recipe)
+
+    def finish() -> Model:
+        annotated = read_images(images)
+        training_set = training_set_of(annotated)
+        detector = learn(
+            training_set,
+            MserPlan.model_validate_json(plan.read_bytes()),
+            _candidates(features),
+            next(read_records(binary))["weights"],
+            wanted.settings.variant,
+            Run(progress=ProgressReporter()),
+        )
+        return Model(
+            detector, provenance_of(annotated, wanted.settings, training_set.pixel_size_um)
+        )
+
+    install(name, wanted, None, finish, out)
 
 
-def _tile(record: Record) -> TileRegions:
+def _tile(record: Record) -> TileCandidates:
     forest = Forest(*(record[name] for name in Forest._fields))
-    return TileRegions(record["image"], record["origin"], forest)
+    return TileCandidates(record["image"], record["origin"], forest)
 
 
 def _candidates(path: Path) -> list[Candidates]:

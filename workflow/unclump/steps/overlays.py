@@ -8,31 +8,35 @@ from pathlib import Path
 
 from PIL import Image
 
-from unclump.card import read_card
-from unclump.errors import InputError
+from unclump.core.errors import InputError
+from unclump.core.objects import class_names
+from unclump.core.samples import Sample, read_manifest
 from unclump.figures.overlays import draw_overlay
 from unclump.io.examples import read_example
 from unclump.io.files import safe_file_name
 from unclump.io.guarded import GuardedFolder
-from unclump.io.pictures import detection_image, read_picture
-from unclump.objects import class_names
-from unclump.samples import Sample, read_manifest
-from unclump.steps.batches import model_folder, read_results
+from unclump.io.images.pictures import detection_image, read_picture
+from unclump.io.model_folders import read_card
+from unclump.project.kept_models import model_folder
+from unclump.project.receipts import files_in_use, write_receipt
+from unclump.steps.batches import read_results
 
 Pictures = Iterable[tuple[Sample, Image.Image]]
 
 
-def found(model: Path, manifest: Path, found: list[Path], out: Path, shown: Path) -> None:
+def found(
+    model: Path, manifest: Path, found: list[Path], out: Path, shown: Path, receipt: Path
+) -> None:
     classes = read_card(model_folder(model)).classes
     pictures = (
         (sample, draw_overlay(detection_image(sample, read_picture(sample)), objects, classes))
         for sample, objects, *_ in read_results(read_manifest(manifest), found)
         if objects is not None
     )
-    _save(pictures, out, shown)
+    _save(pictures, out, shown, receipt)
 
 
-def annotated(manifest: Path, out: Path, shown: Path) -> None:
+def annotated(manifest: Path, out: Path, shown: Path, receipt: Path) -> None:
     def pictures() -> Iterator[tuple[Sample, Image.Image]]:
         for sample in read_manifest(manifest):
             with suppress(InputError):  # which the job that checks all the samples will report
@@ -40,15 +44,16 @@ def annotated(manifest: Path, out: Path, shown: Path) -> None:
                 classes = class_names([example.objects])
                 yield sample, draw_overlay(example.image, example.objects, classes, example.region)
 
-    _save(pictures(), out, shown)
+    _save(pictures(), out, shown, receipt)
 
 
-def _save(pictures: Pictures, out: Path, shown: Path) -> None:
+def _save(pictures: Pictures, out: Path, shown: Path, receipt: Path) -> None:
     """Snakemake empties `out`, the rule's output. Users see, and may save into, `shown`."""
     out.mkdir(parents=True, exist_ok=True)
-    folder, names = GuardedFolder(shown, "pictures"), set()
+    folder = GuardedFolder(shown, "pictures", files_in_use())
     for sample, picture in pictures:
-        names.add(name := f"{safe_file_name(sample.name)}.png")
+        name = f"{safe_file_name(sample.name)}.png"
         picture.save(out / name, compress_level=2)
         folder.write(name, partial(shutil.copyfile, out / name))
-    folder.keep_only(names)
+    folder.keep_only({path.name for path in folder.wanted})
+    write_receipt(receipt, folder.wanted, folder.spared)

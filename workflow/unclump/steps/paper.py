@@ -5,20 +5,27 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from unclump.card import read_card
 from unclump.figures.style import save_figure
 from unclump.io.archives import Record, read_records
 from unclump.io.files import write_text
-from unclump.mser.plan import Plan
+from unclump.io.model_folders import read_card
+from unclump.methods.mser.plan import MserPlan
 from unclump.paper.architecture import architecture
 from unclump.paper.arteta import annotated_images, precision_recall
 from unclump.paper.boehm import pipeline, truth_beside_prediction
+from unclump.paper.comparisons import (
+    Experiments,
+    arteta_table1,
+    boehm_table1,
+    boehm_table2,
+    training_of,
+)
 from unclump.paper.experiments import Experiment
 from unclump.paper.nesting import nested_regions
 from unclump.paper.page import page as report_page
-from unclump.paper.tables import Experiments, arteta_table1, boehm_table1, boehm_table2, training_of
 from unclump.paper.typeset import as_html, latex, markdown, write_csv
-from unclump.steps.paper_scenes import CLOSE, WIDE, read_experiments, scene_of
+from unclump.project.kept_models import model_folder
+from unclump.steps.paper_excerpts import CLOSE, WIDE, excerpt_of, read_experiments
 
 TABLES = {
     "arteta2012/table1": arteta_table1,
@@ -57,22 +64,22 @@ def _arteta_figure(item: str, experiments: Experiments) -> Figure:
         return precision_recall(experiments)
     if item == "fig2":
         hela = experiments["hela"]
-        plan = Plan(**read_card(hela.models[0].parent).model["plan"])
-        return nested_regions(scene_of(hela, WIDE), plan, hela.title)
-    scenes = {key: scene_of(one, WIDE) for key, one in experiments.items()}
-    return annotated_images(experiments, scenes, outlined=item == "fig3")
+        plan = MserPlan(**read_card(model_folder(hela.models[0])).model["plan"])
+        return nested_regions(excerpt_of(hela, WIDE), plan, hela.title)
+    excerpts = {key: excerpt_of(one, WIDE) for key, one in experiments.items()}
+    return annotated_images(experiments, excerpts, outlined=item == "fig3")
 
 
 def _boehm_figure(item: str, experiments: Experiments, network: Record) -> Figure:
     isbi = experiments["isbi2015"]
     if item == "fig1":
-        return pipeline(scene_of(isbi, CLOSE), network, isbi.title)
+        return pipeline(excerpt_of(isbi, CLOSE), network, isbi.title)
     if item == "fig2":
         title = f"The network trained on {isbi.title}; {_trained(isbi)}"
         return architecture(json.loads(str(network["shapes"])), title)
-    scenes = {"duckweed": scene_of(experiments["duckweed"], 8), "isbi2015": scene_of(isbi, 5)}
+    excerpts = {"duckweed": excerpt_of(experiments["duckweed"], 8), "isbi2015": excerpt_of(isbi, 5)}
     return truth_beside_prediction(
-        experiments, scenes, {k: _trained(experiments[k]) for k in scenes}
+        experiments, excerpts, {k: _trained(experiments[k]) for k in excerpts}
     )
 
 

@@ -4,22 +4,25 @@ import json
 from pathlib import Path
 from typing import cast
 
+from unclump.imaging.scaling import rescale_points, scaled_shape
 from unclump.io.archives import write_records
-from unclump.isoo.decode import object_scores
-from unclump.isoo.inspection import layer_shapes, volumes_in
-from unclump.isoo.model import Model
+from unclump.methods.isoo.decode import object_scores
+from unclump.methods.isoo.detector import IsooDetector
+from unclump.methods.isoo.inspection import layer_shapes, volumes_in
 from unclump.models import load
-from unclump.scaling import rescale_points, scaled_shape
-from unclump.steps.paper_scenes import CLOSE, read_experiments, scene_of
+from unclump.project.kept_models import model_folder
+from unclump.steps.paper_excerpts import CLOSE, excerpt_of, read_experiments
 
 
 def inspect(experiments: Path, out: Path) -> None:
     experiment = read_experiments(experiments)["isbi2015"]
-    model, scene = cast(Model, load(experiment.models[0].parent)), scene_of(experiment, CLOSE)
-    evidence, full = model.evidence(scene.example.image), scene.found.shape
+    model = cast(IsooDetector, load(model_folder(experiment.models[0])).detector)
+    excerpt = excerpt_of(experiment, CLOSE)
+    evidence = model.evidence(excerpt.example.image)
+    full = excerpt.found.shape
     kept = object_scores(evidence, model.plan) > model.thresholds.score
     record = {
-        "volumes": volumes_in(model, scene.example.image, scene.view),
+        "volumes": volumes_in(model, excerpt.example.image, excerpt.view),
         "points": rescale_points(evidence.points[kept], scaled_shape(full, model.plan.scale), full),
         "sizes": evidence.sizes[kept] / model.plan.scale,
         "shapes": json.dumps(layer_shapes(model)),

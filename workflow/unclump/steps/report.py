@@ -5,7 +5,7 @@ from pathlib import Path
 
 from unclump.figures.page import document, element, embedded, gallery, link, table
 from unclump.io.files import files_under, write_text
-from unclump.io.tables import read_table
+from unclump.io.tables.delimited import read_table
 from unclump.steps.summary import headline, scores_of, verdict
 
 SCORES = ("true", "found", "precision", "recall", "F1", "object_F1", "DC", "FNo", "count_error")

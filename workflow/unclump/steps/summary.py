@@ -1,34 +1,60 @@
 """The last word of a run: where the results are, how good they are, and what went wrong."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
-from unclump.card import CARD
-from unclump.errors import InputError, Problems
+from unclump.core.errors import InputError, Problems
 from unclump.io.files import write_text
-from unclump.io.tables import read_table
+from unclump.io.model_folders import read_card
+from unclump.io.tables.delimited import read_table
+from unclump.project.kept_models import model_folder, pointer_path
+from unclump.project.paths import PREDICTIONS
 
 log = logging.getLogger(__name__)
 
 
 def write(
-    models: list[Path], counts: list[Path], scores: list[Path], report: Path, out: Path
+    names: list[str],
+    models: list[Path],
+    counts: list[Path],
+    scores: list[Path],
+    report: Path,
+    out: Path,
 ) -> None:
     """Fails if any image could not be read, now that every other result is safely written."""
     if not models:
         raise InputError("config/config.yaml names no model; 'unclump init .' writes a first one")
-    lines, problems = [f"Trained {path.parent}" for path in models if path.name == CARD], Problems()
+    lines = [line for pair in zip(names, models, strict=True) for line in _about_model(*pair)]
+    problems = Problems()
     for path in counts:
         rows = [row.cells for row in read_table(path, required=("sample", "count", "problem"))]
         problems.extend(row["problem"] for row in rows if row["problem"])
         lines += [headline(path, rows), f"  Counts, outlines and overlays: {path.parent}"]
         for table in scores_of(path, scores):
             lines += [f"  {verdict(read_table(table, ('class',))[0].cells)}", f"  Scores: {table}"]
+    if others := sorted(set(PREDICTIONS.glob("*/*/counts.csv")) - set(counts)):
+        folders = ", ".join(str(path.parent) for path in others)
+        lines.append(f"Not in this configuration, and so not kept up to date: {folders}")
     lines.append(f"Open {report} to see it all.")
     if problems:
         log.info("\n".join(lines))
         raise InputError(*problems, "Every other image is finished. These have an empty count.")
     write_text(out, "\n".join(lines) + "\n")
+
+
+def _about_model(name: str, pointer: Path) -> Iterator[str]:
+    folder = model_folder(pointer)
+    card = read_card(folder)
+    version = card.versions.get("unclump", "?")
+    yield f"{name}: {card.method}, trained by unclump {version}, in {folder}"
+    size = f" at {card.pixel_size_um:g} µm per pixel" if card.pixel_size_um else ""
+    readings = [source.reading for source in card.training if source.reading]
+    channels = readings[0].channels if readings else []
+    where = f", in the channel(s) {', '.join(channels)}" if channels else ""
+    yield f"  It learned objects about {card.diameter:.0f} pixels wide{size}{where}"
+    if pointer == pointer_path(name):
+        yield f"  To retrain it on the same data and settings: unclump run --retrain {name}"
 
 
 def scores_of(counts: Path, scores: list[Path]) -> list[Path]:
@@ -37,7 +63,8 @@ def scores_of(counts: Path, scores: list[Path]) -> list[Path]:
 
 
 def headline(counts: Path, rows: list[dict[str, str]]) -> str:
-    (model, dataset), found = counts.parts[2:4], [int(row["count"]) for row in rows if row["count"]]
+    model, dataset = counts.parts[2:4]
+    found = [int(row["count"]) for row in rows if row["count"]]
     return f"{model} on {dataset}: {sum(found):,} objects in {len(found):,} images"
 
 

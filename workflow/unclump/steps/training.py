@@ -1,43 +1,67 @@
-"""What the training steps of the network methods share."""
+"""Training a model in one job, and what `mser`'s separate jobs share with that."""
 
+import logging
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from safetensors.numpy import load_file
+from unclump.core.card import Source
+from unclump.core.runs import Run
+from unclump.core.text import text_digest
+from unclump.io.archives import read_records, unpack_example
+from unclump.io.files import content_digest, write_text
+from unclump.models import Model
+from unclump.project.kept_models import (
+    WITHDRAWN,
+    Recipe,
+    is_current,
+    model_folder,
+    pointer_to,
+    set_aside,
+)
+from unclump.project.paths import MODELS, WORK
+from unclump.project.run_state import is_asked_again
+from unclump.steps.reporting import ProgressReporter
+from unclump.training.fitting import fit
+from unclump.training.sets import AnnotatedImage
 
-from unclump.card import WEIGHTS, read_card
-from unclump.io.files import content_digest, text_digest
-from unclump.models import Model, save_model
-from unclump.nets.devices import best_device
-from unclump.nets.loop import Run
-from unclump.steps.batches import model_folder
-from unclump.steps.lessons import Lesson, read_lesson
-
-CHECKPOINTS = Path("results/work/checkpoints")
+log = logging.getLogger(__name__)
 
 
-def train_and_save(
-    learn: Callable[[Lesson, Run], Model],
-    examples: Path,
-    settings: Path,
-    start: list[Path],
-    code: str,
-    card: Path,
-) -> None:
-    """`start` holds the earlier model to go on from, if any. `code` is a digest of the method's."""
-    best_device()  # a missing GPU is reported before anything is read
-    lesson = read_lesson(examples, settings)
-    sources, weights = lesson.sources, {}
-    for folder in map(model_folder, start):
-        # What the earlier model saw, this one has seen, and must not be scored on.
-        sources = sources + [s for s in read_card(folder).training if s not in sources]
-        weights = load_file(folder / WEIGHTS)
+def train(name: str, images: Path, recipe: Path, start: list[Path], code: str, out: Path) -> None:
+    """`start` points to any earlier model to go on from. `code` is a digest of the method's."""
     # Not an output, since Snakemake deletes a failed job's. Named for all that shapes the run.
-    key = text_digest(" ".join([code, *map(content_digest, (examples, settings, *start))]))
-    checkpoints = CHECKPOINTS / card.parent.name
-    model = learn(
-        lesson, Run(lesson.settings.seed, weights, checkpoints / f"{key[:16]}.safetensors")
+    key = text_digest(" ".join([code, *map(content_digest, (images, recipe, *start))]))
+    checkpoints = WORK / "checkpoints" / name
+    run = Run(checkpoint=checkpoints / f"{key[:16]}.safetensors", progress=ProgressReporter())
+    wanted = read_recipe(recipe)
+    earlier = model_folder(start[0]) if start else None
+    install(
+        name, wanted, earlier, lambda: fit(read_images(images), wanted.settings, run, earlier), out
     )
-    save_model(card.parent, model, lesson.settings, sources, lesson.pixel_size_um)
     shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def install(
+    name: str, recipe: Recipe, start: Path | None, learn: Callable[[], Model], pointer: Path
+) -> None:
+    """Put a new model in place once it is whole, unless the one that is there will do."""
+    folder = MODELS / name
+    if is_asked_again(name) or not is_current(folder, recipe, start):
+        model = learn()
+        if copy := set_aside(folder):
+            log.info("The model that this one replaces is kept in %s", copy)
+        model.save(folder)
+    write_text(pointer, pointer_to(folder))
+    pointer.with_suffix(WITHDRAWN).unlink(missing_ok=True)
+
+
+def read_recipe(path: Path) -> Recipe:
+    return Recipe.model_validate_json(path.read_bytes())
+
+
+def read_images(path: Path) -> list[AnnotatedImage]:
+    return [
+        AnnotatedImage(Source.model_validate_json(str(record["source"])), unpack_example(record))
+        for record in read_records(path)
+    ]

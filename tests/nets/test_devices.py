@@ -1,0 +1,79 @@
+"""What a GPU can do wrong, played on a CPU."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import unclump
+from unclump.nets import devices
+
+MODELS = Path(__file__).parents[1] / "models/format_1"
+
+
+@pytest.fixture(autouse=True)
+def forget_the_card():
+    yield
+    devices._card_or_cpu.cache_clear()
+    devices._lock.cache_clear()
+
+
+def fail_with(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
+
+
+def test_a_promised_gpu_that_is_missing_is_an_error_and_not_a_damaged_model(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert devices.best_device().type == "cpu"
+    monkeypatch.setenv("UNCLUMP_DEVICE", "cuda")
+    with pytest.raises(unclump.InputError, match="promised a GPU"):
+        unclump.load(MODELS / "heatmap")
+
+
+def test_a_card_that_is_too_old_gives_way_to_the_cpu_unless_it_was_promised(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail_with(RuntimeError("no kernel image is available")))
+    assert devices.best_device().type == "cpu" and "no kernel image" in caplog.text
+    monkeypatch.setenv("UNCLUMP_DEVICE", "cuda")
+    with pytest.raises(unclump.InputError, match="too old"):
+        devices.best_device()
+
+
+@pytest.mark.parametrize("method", ["heatmap", "isoo"])
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError("CUDA out of memory"), RuntimeError("CUDA error: out of memory")],
+)
+def test_a_full_card_is_the_fault_of_neither_model_nor_image(monkeypatch, method, error):
+    model = unclump.load(MODELS / method)
+    monkeypatch.setattr(torch.nn.Module, "to", fail_with(error))
+    monkeypatch.setattr(torch.nn.Conv2d, "forward", fail_with(error))
+    with pytest.raises(MemoryError, match="GPU ran out of memory"):
+        unclump.load(MODELS / method)
+    with pytest.raises(MemoryError, match="GPU ran out of memory"):
+        model.predict(unclump.read_image(MODELS / "image.png"))
+
+
+def test_a_job_holds_the_card_to_itself(monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(devices, "_fault_of_card", lambda: "")
+    monkeypatch.setenv("UNCLUMP_GPU_LOCK", str(tmp_path / "lock"))
+    assert devices.best_device().type == "cuda"
+    program = "import filelock, sys; filelock.FileLock(sys.argv[1]).acquire(timeout=0)"
+    other = subprocess.run([sys.executable, "-c", program, tmp_path / "lock"], capture_output=True)
+    assert b"Timeout" in other.stderr
+
+
+@pytest.mark.parametrize("method", ["heatmap", "isoo"])
+def test_prediction_turns_tf32_off_and_then_restores_it(method):
+    model, seen = unclump.load(MODELS / method), []
+    model.detector.network.register_forward_hook(
+        lambda *_: seen.append(torch.backends.cudnn.allow_tf32)
+    )
+    model.predict(unclump.read_image(MODELS / "image.png"))
+    assert seen == [False] and torch.backends.cudnn.allow_tf32

@@ -1,0 +1,49 @@
+import io
+import sys
+
+import pytest
+
+from unclump import ROOT, cli
+from unclump.project.console import Console, Meter
+from unclump.project.events import FOLDER_VARIABLE, Event, Inbox, send
+
+
+def test_time_remaining_counts_every_planned_batch():
+    meter = Meter()
+    for job in "ab":
+        meter.note(Event("planned", job=job, total=100), now=0)
+    meter.note(Event("progress", job="a", done=10, total=100), now=50)
+    meter.note(Event("progress", job="a", done=50, total=100), now=70)
+    assert meter.bar(now=70) == "[#####---------------] 25%, 1 min 15 s remaining"
+
+
+def test_a_warning_is_shown_once_and_a_flood_is_cut_short():
+    console = Console(screen := io.StringIO(), "run.log")
+    for number in [0, *range(500)]:
+        console.hear(Event("warning", text=f"row {number}"))
+    lines = screen.getvalue().splitlines()
+    assert lines[:2] == ["Warning: row 0", "Warning: row 1"]
+    assert len(lines) == 11 and "more in run.log" in lines[-1]
+
+
+def test_each_event_arrives_once_and_only_when_whole(tmp_path, monkeypatch):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
+    inbox = Inbox(tmp_path)
+    send(note := Event("note", text="größe\nµ"))
+    (tmp_path / "other").write_text('["note"')
+    assert list(inbox.new_events()) == [note] and not list(inbox.new_events())
+
+
+@pytest.mark.parametrize("profile", [["--profile", "slurm"], ["--profile=slurm"]])
+def test_the_slurm_profile_is_found_however_it_is_spelt(profile, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cli, "run_quietly", lambda command: command)
+    command = cli.run(["prepare", *profile, "--config", "gpu=false"])
+    assert f"--profile={ROOT / 'profiles/slurm'}" in command and "--cores" not in command
+    assert command[-3:] == ["prepare", "--config", "gpu=false"]
+
+
+def test_windows_is_told_at_once_to_use_wsl(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(SystemExit, match="WSL"):
+        cli.run([])

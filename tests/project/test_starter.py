@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from support import disk, objects_of, rows_of, write
+from unclump.io.annotations.fiji import write_rois
+from unclump.io.annotations.masks import write_label_image, write_mask_folder
+from unclump.project.opening import open_project, users_configuration
+from unclump.project.starter import start
+
+CELLS = objects_of([disk((20, 20), 5, 5, 3), disk((20, 20), 13, 13, 3)])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def images(*names):
+    for value, name in enumerate(names):
+        Path("data", name).parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(Path("data", name), np.full((20, 20), value, np.uint8))
+
+
+def paired():
+    rows = rows_of("new/samples.csv")
+    return {
+        row["image"].removeprefix("../data/"): row["annotation"].removeprefix("../data/")
+        for row in rows
+    }
+
+
+def test_outlines_are_paired_however_they_are_named(monkeypatch):
+    images(
+        "a.b.ome.tif",
+        "Well 2.tif",
+        "c.tif",
+        "d.tif",
+        "day1/e.tif",
+        "day2/e.tif",
+        "f.tif",
+        "._f.tif",
+    )
+    write_rois(Path("data/a.b_RoiSet.zip"), CELLS)
+    write_rois(Path("data/well 2.tif.zip"), CELLS)
+    write_label_image(Path("data/c_masks.tif"), CELLS)
+    write_mask_folder(Path("data/masks/d"), CELLS)
+    write_rois(Path("data/day2/e.zip"), CELLS)
+    write(Path("data/stray.csv"), ""), write(Path("data/raw.czi"), "")
+    said = "\n".join(start(Path("new"), Path("data"), None, None))
+    assert paired() == {
+        "a.b.ome.tif": "a.b_RoiSet.zip",
+        "Well 2.tif": "well 2.tif.zip",
+        "c.tif": "c_masks.tif",
+        "d.tif": "masks/d",
+        "day1/e.tif": "",
+        "day2/e.tif": "day2/e.zip",
+        "f.tif": "",
+    }
+    assert "stray.csv: matches no" in said and "raw.czi: open it in Fiji" in said
+    monkeypatch.chdir("new")
+    assert open_project(users_configuration([], {})).method("cells").name == "isoo"
+
+
+def test_a_plate_with_dots_kept_apart_and_a_second_start_keeps_edits():
+    images(*(f"{well}_s1_w{channel}.tif" for well in ("A1", "A2", "A3") for channel in (1, 2)))
+    for name in ("A1_s1.csv", "A2_s1_w1.csv", "A3_s1.csv", "A3_s1_dots.csv"):
+        write(Path("clicks", name), "x,y\n3,3\n")
+    arguments = Path("new"), Path("data"), Path("clicks"), "{well}_s{site}_w{channel}.tif"
+    said = "\n".join(start(*arguments))
+    assert list(paired().values()) == ["../clicks/A1_s1.csv", "../clicks/A2_s1_w1.csv", ""]
+    assert [row["well"] for row in rows_of("new/samples.csv")] == ["A1", "A2", "A3"]
+    assert "choose one annotation" in said and "heatmap" in said and "Set 'channels'" in said
+    edited = [write(Path("new", name), "mine") for name in ("samples.csv", "config/config.yaml")]
+    start(*arguments)
+    assert [path.read_text() for path in edited] == ["mine", "mine"]
+    assert len(rows_of("new/samples.new.csv")) == 3
+
+
+def test_one_coco_file_serves_every_image_that_it_lists():
+    images("a.tif", "b.tif", "c.tif")
+    listed = [{"id": n, "file_name": f"x/{n}.tif", "height": 20, "width": 20} for n in "ab"]
+    write(Path("data/all.json"), json.dumps({"images": listed, "annotations": []}))
+    start(Path("new"), Path("data"), None, None)
+    assert paired() == {"a.tif": "all.json", "b.tif": "all.json", "c.tif": ""}

@@ -1,0 +1,1 @@
+"""The vocabulary: objects, examples, samples, settings and errors."""

@@ -1,0 +1,59 @@
+"""model.json: all there is to know about a trained model, apart from its weights."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from unclump.core.holding_out import HeldOut
+from unclump.core.samples import Reading, Sample
+from unclump.core.settings import MethodName, TrainingSettings
+
+FORMAT_VERSION = 2
+
+
+class Source(BaseModel, frozen=True):
+    """An image that a model learned from. What format 1 did not record is None.
+
+    Attributes:
+        digests: the SHA-256 of each of its files.
+        held_out: how much of it served for validation.
+        pixels: a digest of each channel, which no change of file format or bit depth alters.
+        region: the annotated part, as COCO's run lengths; empty for the whole image.
+        inherited: whether it was the model that this one started from that learned from it.
+    """
+
+    sample: str
+    split: str
+    digests: dict[str, str]
+    held_out: HeldOut
+    reading: Reading | None = None
+    pixels: list[str] | None = None
+    region: str | None = None
+    inherited: bool = False
+
+
+class Provenance(BaseModel, frozen=True):
+    """How a model came to be. `started_from` is the SHA-256 of an earlier model's weights."""
+
+    method: MethodName
+    pixel_size_um: float | None
+    settings: TrainingSettings
+    versions: dict[str, str]
+    training: list[Source]
+    started_from: str | None = None
+
+    def source_for(self, sample: Sample) -> Source | None:
+        """The record of a row that has the same name and part to play."""
+        role = sample.name, sample.split
+        return next((s for s in self.training if (s.sample, s.split) == role), None)
+
+
+class Card(Provenance, frozen=True):
+    """`model` holds the method's own plan and thresholds. `diameter` is in pixels."""
+
+    format_version: int
+    classes: list[str]
+    patch_classes: dict[int, str]
+    diameter: float
+    model: dict[str, Any]
+    weights_sha256: str

@@ -1,0 +1,92 @@
+"""An annotated image, as the methods learn from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unclump.core.holding_out import SIDES, VALIDATION_SHARE, HeldOut
+from unclump.core.objects import Array, Objects
+
+FEWEST_VALIDATION_OBJECTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One annotated image.
+
+    Attributes:
+        image: (h, w, channels) raw intensities.
+        objects: everything annotated, inside `region` or not.
+        region: (h, w) where to learn or score; None for everywhere.
+        landmarks: (m, 2) x, y reference points, not yet paired with objects.
+        semantic: (h, w) class numbers, 0 for none.
+        uncertain: (n,) True for objects annotated with low confidence.
+    """
+
+    image: Array
+    objects: Objects
+    region: Array | None = None
+    landmarks: Array | None = None
+    semantic: Array | None = None
+    uncertain: Array | None = None
+    pixel_size_um: float | None = None
+
+    @property
+    def truth(self) -> Objects:
+        """The objects that count."""
+        return self.objects.inside(self.region)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What a method learns from, and what it chooses its thresholds on, at one pixel size."""
+
+    training: list[Example]
+    validation: list[Example]
+    pixel_size_um: float | None = None
+
+    @property
+    def examples(self) -> list[Example]:
+        return [*self.training, *self.validation]
+
+    @property
+    def for_thresholds(self) -> list[Example]:
+        """The validation images, and the training images too if those are too few to judge."""
+        objects = sum(len(example.truth) for example in self.validation)
+        if objects >= FEWEST_VALIDATION_OBJECTS:
+            return self.validation
+        return [*self.validation, *self.training]
+
+
+def divided(example: Example, held_out: HeldOut) -> tuple[Example | None, Example | None]:
+    """The part to train on, and the part to validate on."""
+    if held_out == "none":
+        return example, None
+    if held_out == "all":
+        return None, example
+    return split_off_strip(example, SIDES.index(held_out))
+
+
+def split_off_strip(example: Example, side: int) -> tuple[Example, Example]:
+    """Split into a part to train on and a strip that holds about a fifth of the objects.
+
+    `side` is an index into SIDES. The cut follows the objects and not the frame, since a colony
+    in the middle would leave a fixed strip empty.
+    """
+    axis = side % 2
+    sign = 1 if side < 2 else -1
+    positions = sign * np.arange(example.objects.shape[1 - axis])
+    along = np.sort(sign * np.rint(example.truth.points[:, axis]))
+    held = round(VALIDATION_SHARE * len(along))
+    cut = (along[-held - 1] + along[-held]) / 2 if held else positions.max()
+    beyond = np.broadcast_to(np.expand_dims(positions > cut, axis), example.objects.shape)
+    region = True if example.region is None else example.region
+    return replace(example, region=region & ~beyond), replace(example, region=region & beyond)
+
+
+def drawing_odds(examples: Sequence[Example]) -> Array:
+    """How often to draw from each image: more if crowded, though an empty one teaches too."""
+    counts = np.array([len(example.truth) for example in examples], float)
+    counts += counts.mean() / 4
+    return counts / counts.sum()

@@ -1,0 +1,179 @@
+"""Every setting and its default, declared once. The schema files are generated from these."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+MethodName = Literal["heatmap", "mser", "isoo"]
+Variant = Literal["DC", "B+I", "S+I"]
+Preset = Literal["default", "paper"]
+StackRule = Literal["max", "mean", "split"]
+Stack = StackRule | dict[Literal["Z", "T"], StackRule]
+Export = Literal["fiji", "qupath", "napari", "labels"]
+
+NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=list[Name] | Name)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_switch)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+
+class ImageSettings(Section):
+    """How to read images and their annotations."""
+
+    channels: Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=Any)] = []
+    """The channels to detect in, by name or by number from 1. All channels are measured."""
+    pixel_size_um: Positive | None = None
+    """The width of a pixel. By default, what each TIFF file says."""
+    stack: Stack | None = None
+    """What to do with z or time planes: `max`, `mean` or `split`, or one each for `Z` and `T`."""
+    complete: bool = False
+    """Confirms that every object is annotated, where unclump suspects otherwise."""
+
+
+class DatasetSettings(ImageSettings):
+    samples: str | None = None
+    """A sample sheet."""
+    images: str | None = None
+    """In place of a sheet: a folder, `plate/*.tif`, or `plate/{well}_s{site}_w{channel}.tif`."""
+    builtin: Name | None = None
+    """In place of a sheet: a dataset that the workflow generates or downloads."""
+    match_radius: Positive | None = None
+    """How near a detection must be to a dot, in pixels. By default, half the cell diameter."""
+    cross_validation: Annotated[int, Field(ge=2)] | Literal["leave_one_out"] | None = None
+    """Also score each training image with a model that never saw it, in this many folds."""
+    limit: Count | None = None
+    """Use only the first so many rows of each split, for a trial run."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.samples, self.images, self.builtin))) != 1:
+            raise ValueError("needs exactly one of 'samples', 'images' and 'builtin'")
+        return self
+
+
+class TrainingSettings(Section):
+    """The settings that change what a model learns."""
+
+    method: MethodName | None = None
+    """`heatmap` and `mser` learn from dots, and `isoo` from outlines."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """Seeds every random choice in training."""
+    diameter: Positive | None = None
+    """A typical object's width in pixels. By default it is measured on the training images."""
+    variant: Variant = "S+I"
+    """`mser`: direct classification, or inference with the binary or the structured SVM."""
+    steps: Count | None = None
+    """Networks: the number of training steps. By default, the preset's."""
+    start_from: str | None = None
+    """Networks: the folder of an earlier model to go on from, in a third of the steps."""
+    preset: Preset = "default"
+    """`isoo`: `default` is sized for a CPU, and `paper` is the published network and schedule."""
+    scale: Positive | None = None
+    """`isoo`: the factor by which images are resized for the network."""
+    depth: Annotated[int, Field(ge=4, le=512)] | None = None
+    """`isoo`: the number of layers in each sheared volume."""
+    shear_angle: Annotated[float, Field(gt=0, lt=90)] | None = None
+    """`isoo`: in degrees. By default the largest object spans the depth."""
+    sigma: Positive | None = None
+    """`isoo`: the width, in layers, of the Gaussian that projects a volume back to a mask."""
+    semantic_classes: dict[int, str] = {}
+    """`isoo`: names for the values in the `semantic` images, such as `{1: chlorosis}`."""
+
+
+class ModelSettings(TrainingSettings):
+    train: Names = []
+    """The dataset to learn from, or several. Validation images are set aside from the first."""
+    load: str | None = None
+    """In place of `method` and `train`: the folder of a trained model."""
+    predict: Names | None = None
+    """The datasets to run the model on. By default, those that it trains on."""
+
+    @model_validator(mode="after")
+    def _trains_or_loads(self) -> Self:
+        given = self.model_fields_set
+        if self.load:
+            if unused := sorted(given - {"load", "predict"}):
+                raise ValueError(f"loads a trained model, so '{unused[0]}' would have no effect")
+            if not self.predict:
+                raise ValueError("loads a trained model, so it needs 'predict'")
+        elif not (self.method and self.train):
+            raise ValueError("needs 'method' and 'train', or else 'load'")
+        return self
+
+    @property
+    def datasets_to_predict(self) -> list[str]:
+        return list(dict.fromkeys(self.train if self.predict is None else self.predict))
+
+    @property
+    def training(self) -> TrainingSettings:
+        return TrainingSettings(**self.model_dump(include=set(TrainingSettings.model_fields)))
+
+
+class PaperSettings(Section):
+    histopathology: str | None = None
+    """The sample sheet of the ICPR 2010 set, in place of its stand-in."""
+    hek: str | None = None
+    """The sample sheet of the HEK set, in place of its stand-in."""
+    duckweed: str | None = None
+    """The sample sheet of the duckweed set, in place of its stand-in."""
+    steps: Count | None = None
+    """Train the networks for this many steps, for a trial run."""
+    limit: Count | None = None
+    """Use only the first so many images of each split, for a trial run."""
+
+
+class SlurmSettings(Section):
+    account: str | None = None
+    """The account that jobs are charged to."""
+    partition: str | None = None
+    """The partition for jobs that need no GPU."""
+    gpu_partition: str | None = None
+    """The partition for jobs that need a GPU. By default, `partition`."""
+    gres: Annotated[str, Field(pattern=r"^\w+(:[\w.]+)?(:\d+)?$")] | None = None
+    """Ask for a GPU with this `--gres`, such as `gpu:1` or `gpu:a100:1`, in place of `--gpus=1`."""
+    max_minutes: Count = 1440
+    """The longest that a job may ask for. Training that takes longer resumes in a new job."""
+
+
+class Settings(Section):
+    datasets: dict[Name, DatasetSettings] = {}
+    """Named sets of images."""
+    models: dict[Name, ModelSettings] = {}
+    """Named models, each trained or loaded."""
+    export: Annotated[
+        list[Export], BeforeValidator(_listed, json_schema_input_type=list[Export] | Export)
+    ] = ["fiji"]
+    """The tools to write each image's objects for."""
+    batch_size: Count = 200
+    """The most images that one prediction job takes."""
+    overlays: Annotated[int, Field(ge=0)] = 48
+    """The most overlays to draw for each model and dataset."""
+    gpu: bool | None = None
+    """`true` insists on a GPU, and `false` never uses one. The Slurm profile implies `true`."""
+    slurm: SlurmSettings = SlurmSettings()
+    """Where jobs run on a cluster."""
+    mirror: str | None = None
+    """A folder to read the public datasets from, in place of downloading them."""
+    preset: Preset = "default"
+    """The `isoo` preset of the target `paper`."""
+    paper: PaperSettings = PaperSettings()
+    """Other settings of the target `paper`."""

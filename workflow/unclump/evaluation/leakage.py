@@ -1,0 +1,71 @@
+"""Knowing an image that a model learned from, under any name and in any file format."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+from pycocotools import mask as coco_masks
+
+from unclump.core.card import Source
+from unclump.core.examples import Example
+from unclump.core.holding_out import usually_held_out
+from unclump.core.objects import Array
+from unclump.core.samples import Sample
+
+
+def source_of(sample: Sample, example: Example) -> Source:
+    return Source(
+        sample=sample.name,
+        split=sample.split,
+        digests=sample.fingerprints,
+        held_out=usually_held_out(sample.name, sample.split),
+        reading=sample.reading,
+        pixels=pixel_digests(example.image),
+        region="" if example.region is None else _run_lengths(example.region),
+    )
+
+
+def pixel_digests(image: Array) -> list[str]:
+    """A digest of each channel of (h, w, c) that shows anything.
+
+    It is of where the intensity rises along a row, which no gain, offset or bit depth changes.
+    """
+    rises = (image[:, 1:, c] > image[:, :-1, c] for c in range(image.shape[2]))
+    return sorted(
+        {hashlib.sha256(np.packbits(r).tobytes()).hexdigest()[:32] for r in rises if r.any()}
+    )
+
+
+def was_learned_from(image: Source, example: Example, sources: Iterable[Source]) -> bool:
+    """Whether a model has seen `image` in any other part than its own. Other regions are new."""
+    return any(
+        _same_image(image, source) and _regions_meet(image, source, example)
+        for source in sources
+        if (source.sample, source.split, source.held_out)
+        != (image.sample, image.split, image.held_out)
+    )
+
+
+def _same_image(one: Source, other: Source) -> bool:
+    ours, theirs = set(one.pixels or ()), set(other.pixels or ())
+    if ours and theirs and (ours <= theirs or theirs <= ours):
+        return True
+    # Another channel of the same plane shows the same cells.
+    same_file = one.digests.get("image", "") == other.digests.get("image")
+    return same_file and (
+        not one.reading or not other.reading or one.reading.plane == other.reading.plane
+    )
+
+
+def _regions_meet(one: Source, other: Source, example: Example) -> bool:
+    if other.region is None:  # format 1 knew a region by its file alone
+        files = {source.digests.get("region") for source in (one, other)}
+        return None in files or len(files) == 1
+    if not (one.region and other.region):
+        return True
+    masks = [{"size": example.objects.shape, "counts": s.region} for s in (one, other)]
+    return bool(coco_masks.area(coco_masks.merge(masks, intersect=True)))
+
+
+def _run_lengths(region: Array) -> str:
+    return coco_masks.encode(np.asfortranarray(region, np.uint8))["counts"].decode()

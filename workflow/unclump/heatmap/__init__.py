@@ -1,1 +1,0 @@
-"""A small network finds the cells from dots, and extremal regions outline them."""

@@ -1,0 +1,1 @@
+"""What every method does to an image: normalising, scaling, tiling and measuring cell size."""

@@ -1,0 +1,88 @@
+"""How large the dotted cells are, and in which channel they stand out, from the dots alone."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.spatial import KDTree
+
+from unclump.core.examples import Example
+from unclump.core.objects import Array, Outline
+
+DIAMETERS = np.geomspace(3, 300, 61)
+MOST_DOTS_PER_IMAGE = 100
+# A scale-normalised Laplacian of Gaussian, sampled on a grid whose unit is σ.
+_GRID = np.stack(np.meshgrid(*[np.linspace(-3.5, 3.5, 15)] * 2), axis=-1).reshape(-1, 2)
+_BELL = np.exp(-np.square(_GRID).sum(axis=1) / 2)
+_KERNEL = (2 - np.square(_GRID).sum(axis=1)) * _BELL / _BELL.sum()
+_KERNEL -= _KERNEL.mean()
+
+
+class Appearance(BaseModel, frozen=True):
+    """Whether the cells are bright or dark, and in which channel (None for the mean of all)."""
+
+    bright: bool
+    channel: int | None
+
+    def plane(self, image: Array) -> Array:
+        """(h, w, c) -> the (h, w) plane in which the cells are blobs."""
+        if self.channel is None and image.shape[2] > 1:
+            return image.mean(axis=2)
+        return image[..., self.channel or 0]
+
+    def describe(self, channels: int) -> str:
+        polarity = "bright" if self.bright else "dark"
+        if channels == 1:
+            return polarity
+        where = "the mean" if self.channel is None else f"number {self.channel + 1}"
+        return f"{polarity} in {where} of the {channels} channels"
+
+
+def measure_blobs(
+    images: Sequence[Array], dots: Sequence[Array], diameter: float | None = None
+) -> tuple[float, Appearance]:
+    """The diameter in pixels, and the look, of the blob that answers best at the x, y dots.
+
+    The images are normalised, (h, w, c). The channel is the one whose answer is most consistent
+    from dot to dot.
+    """
+    sizes = np.array([diameter]) if diameter else DIAMETERS[_largest(dots) >= DIAMETERS]
+    responses = np.concatenate(
+        [_responses(image, xy, sizes) for image, xy in zip(images, dots, strict=True)], axis=1
+    )
+    mean = responses.mean(axis=1)
+    size = np.abs(mean).argmax(axis=0)
+    channels = np.arange(mean.shape[1])
+    strength = mean[size, channels]
+    best = int(np.argmax(np.abs(strength) / (responses.std(axis=1)[size, channels] + 1e-6)))
+    appearance = Appearance(bright=strength[best] > 0, channel=best - 1 if best else None)
+    return float(sizes[size[best]]), appearance
+
+
+def outline_diameter(outlines: Sequence[Outline]) -> float:
+    """That of a disk with the median area."""
+    return 2 * math.sqrt(np.median([outline.area for outline in outlines]) / math.pi)
+
+
+def annotated_diameter(examples: Sequence[Example], images: Sequence[Array]) -> float:
+    """From the outlines or, without any, from the normalised `images` around the dots."""
+    if outlines := [outline for example in examples for outline in example.truth.outlined]:
+        return max(outline_diameter(outlines), DIAMETERS[0])
+    return measure_blobs(images, [example.truth.points for example in examples])[0]
+
+
+def _largest(dots: Sequence[Array]) -> float:
+    """Cells are little wider than their spacing. Beyond that, a filter answers to whole clumps."""
+    gaps = [KDTree(xy).query(xy, k=2)[0][:, 1] for xy in dots if len(xy) > 1]
+    return max(1.3 * np.median(np.concatenate(gaps)), DIAMETERS[0]) if gaps else DIAMETERS[-1]
+
+
+def _responses(image: Array, dots: Array, diameters: Array) -> Array:
+    """(diameters, dots, 1 + channels), with the channels' mean first."""
+    dots = dots[:: len(dots) // MOST_DOTS_PER_IMAGE + 1]
+    sigmas = diameters / (2 * np.sqrt(2))  # where a disk answers most
+    places = np.rint(dots[:, None] + sigmas[:, None, None, None] * _GRID).astype(int)
+    x, y = np.moveaxis(places.clip(0, np.subtract(image.shape[1::-1], 1)), -1, 0)
+    responses = np.einsum("sdgc,g->sdc", image[y, x], _KERNEL)
+    return np.concatenate([responses.mean(axis=2, keepdims=True), responses], axis=2)

@@ -1,0 +1,29 @@
+"""The ways of learning to find objects."""
+
+from unclump.core.errors import InputError
+from unclump.core.settings import TrainingSettings
+from unclump.methods.declaration import Method
+from unclump.methods.heatmap import HEATMAP
+from unclump.methods.isoo import ISOO
+from unclump.methods.mser import MSER
+
+METHODS: dict[str, Method] = {method.name: method for method in (HEATMAP, MSER, ISOO)}
+
+
+def method_of(settings: TrainingSettings) -> Method:
+    return METHODS[str(settings.method)]
+
+
+def check_settings(settings: TrainingSettings) -> None:
+    """Refuse a setting that only another method would read."""
+    particular = {name for method in METHODS.values() for name in method.settings}
+    if unused := sorted((settings.model_fields_set & particular) - method_of(settings).settings):
+        raise InputError(f"'{unused[0]}' is not a setting of the method {settings.method}")
+
+
+def check_start(settings: TrainingSettings, earlier: TrainingSettings) -> None:
+    """Refuse to go on from a model whose weights mean something else."""
+    if (earlier.method, earlier.preset) != (settings.method, settings.preset):
+        raise InputError(
+            f"is a model of the method {earlier.method} and the preset {earlier.preset}"
+        )

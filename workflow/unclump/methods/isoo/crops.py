@@ -1,0 +1,170 @@
+"""Training images at the working scale, and augmented crops of them."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unclump.core.examples import Example
+from unclump.core.objects import Array, Outline, Shape, values_at
+from unclump.imaging.scaling import rescale_points, resize, resize_window, scaled_shape
+from unclump.methods.isoo.plan import IsooPlan
+from unclump.methods.isoo.references import reference_points
+from unclump.nets.augment import (
+    Warp,
+    change_intensity,
+    random_centre,
+    sample,
+    sample_input,
+)
+from unclump.nets.tiling import network_input
+
+PEAK_SIGMA = 1.5
+RIM_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+
+
+@dataclass(frozen=True)
+class Crop:
+    """One input with its n objects, in the crop's own pixels. The output's side is s.
+
+    Attributes:
+        image: (channels, rows, columns), the network's input.
+        known: (s, s) 1 where the annotation is complete.
+        patches, patches_known: (patch classes, s, s) semantic targets, and where they hold.
+        masks: (n, s, s) the share of each pixel that each object covers.
+        points, box_centres, box_sizes: (n, 2) x, y. They may lie outside the crop.
+        spreads: (n,) the width of each point's peak.
+        labels: (n,) class indices.
+        learned: (n,) False for objects centred outside the region.
+    """
+
+    image: Tensor
+    known: Tensor
+    patches: Tensor
+    patches_known: Tensor
+    masks: Tensor
+    points: Tensor
+    box_centres: Tensor
+    box_sizes: Tensor
+    spreads: Tensor
+    labels: Tensor
+    learned: Tensor
+
+    def to(self, device: torch.device) -> "Crop":
+        return Crop(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+    def over(self, other: "Crop") -> "Crop":
+        """Both crops' objects in one field. Translucent layers add, once a background is gone."""
+        background = other.image.flatten(1).median(dim=1).values[:, None, None]
+        per_object = ("masks", "points", "box_centres", "box_sizes", "spreads", "labels", "learned")
+        return Crop(
+            image=self.image + other.image - background,
+            known=self.known * other.known,
+            patches=torch.maximum(self.patches, other.patches),
+            patches_known=self.patches_known * other.patches_known,
+            **{name: torch.cat([getattr(self, name), getattr(other, name)]) for name in per_object},
+        )
+
+
+@dataclass(frozen=True)
+class OutlinedImage:
+    """A training image, ready to be cropped.
+
+    `maps` holds where the annotation is unknown, then each patch class. `masks` are padded to one
+    size and start at `origins`. `rims` are outermost points, which give a box after any rotation.
+    """
+
+    shape: Shape
+    image: Tensor
+    maps: Tensor
+    has_patches: bool
+    masks: Tensor
+    origins: Tensor
+    points: Tensor
+    rims: Tensor
+    spreads: Tensor
+    labels: Tensor
+    learned: Tensor
+    certain: Tensor
+
+    @classmethod
+    def of(cls, example: Example, plan: IsooPlan) -> Self:
+        objects = example.objects
+        full = objects.shape
+        shape = scaled_shape(full, plan.scale)
+        region = np.ones(full, bool) if example.region is None else example.region
+        semantic = np.zeros(full, np.uint8) if example.semantic is None else example.semantic
+        maps = [~region, *(semantic == value for value in plan.patch_classes)]
+        masks, origins = _soft_masks(objects.outlined, full, shape)
+        rims = np.reshape([_rim(outline) for outline in objects.outlined], (-1, len(RIM_ANGLES), 2))
+        points, vagueness = reference_points(example, plan.pivot)
+        uncertain = np.zeros(len(objects), bool) if example.uncertain is None else example.uncertain
+        return cls(
+            shape=shape,
+            image=network_input(
+                plan.normaliser(example.image), shape, plan.architecture
+            ).contiguous(),
+            maps=torch.from_numpy(np.stack([resize(values, shape) for values in maps])),
+            has_patches=example.semantic is not None,
+            masks=torch.from_numpy(masks),
+            origins=torch.from_numpy(origins),
+            points=torch.tensor(rescale_points(points, full, shape)).float(),
+            spreads=torch.tensor(vagueness * plan.scale).float().clamp(min=PEAK_SIGMA),
+            rims=torch.tensor(rescale_points(rims, full, shape)).float(),
+            labels=torch.tensor(objects.labels(plan.classes)),
+            learned=torch.tensor(values_at(region, objects.points)),
+            certain=torch.tensor(~uncertain),
+        )
+
+    def random_crop(self, plan: IsooPlan, certain_only: bool, rng: np.random.Generator) -> Crop:
+        centre = random_centre(self.points[self.learned].numpy(), self.shape, plan.crop, rng)
+        warp = Warp.random(plan.crop, centre, plan.stretch, rng)
+        trim = plan.architecture.trim
+        wide = warp.grid(trim)
+        grid = wide[trim : trim + plan.crop, trim : trim + plan.crop]
+        seen, rims = self._objects_in(warp, grid, certain_only)
+        low, high = rims.amin(dim=1), rims.amax(dim=1)
+        maps = sample(self.maps[None], grid[None], self.shape)[0]
+        known, patches = 1 - maps[0], maps[1:]
+        side = self.masks.shape[-1]
+        masks = sample(self.masks[seen, None], grid - self.origins[seen, None, None], (side, side))
+        return Crop(
+            image=change_intensity(
+                sample_input(self.image, wide, self.shape, plan.architecture), rng
+            ),
+            known=known,
+            patches=patches,
+            patches_known=known.expand_as(patches) * self.has_patches,
+            masks=masks[:, 0],
+            points=warp.to_crop(self.points[seen]),
+            box_centres=(low + high) / 2,
+            box_sizes=high - low + plan.scale,
+            spreads=self.spreads[seen],
+            labels=self.labels[seen],
+            learned=self.learned[seen],
+        )
+
+    def _objects_in(self, warp: Warp, grid: Tensor, certain_only: bool) -> tuple[Tensor, Tensor]:
+        """The indices of the objects whose boxes meet the crop, and their rims within it."""
+        low, high = grid.amin(dim=(0, 1)), grid.amax(dim=(0, 1))
+        near = ((self.rims.amax(dim=1) > low) & (self.rims.amin(dim=1) < high)).all(dim=1)
+        index = torch.nonzero(near & self.certain if certain_only else near)[:, 0]
+        rims = warp.to_crop(self.rims[index])
+        meets = ((rims.amax(dim=1) > -1) & (rims.amin(dim=1) < warp.size)).all(dim=1)
+        return index[meets], rims[meets]
+
+
+def _soft_masks(outlines: list[Outline], full: Shape, shape: Shape) -> tuple[Array, Array]:
+    windows = [resize_window(o.mask, o.top, o.left, full, shape) for o in outlines]
+    side = max((max(values.shape) for values, _, _ in windows), default=1)
+    masks = np.zeros((len(windows), side, side), np.float32)
+    for mask, (values, _, _) in zip(masks, windows, strict=True):
+        mask[: values.shape[0], : values.shape[1]] = values
+    return masks, np.array([(left, top) for _, top, left in windows], np.float32).reshape(-1, 2)
+
+
+def _rim(outline: Outline) -> Array:
+    pixels = outline.pixels
+    return pixels[(pixels @ np.stack([np.cos(RIM_ANGLES), np.sin(RIM_ANGLES)])).argmax(axis=0)]

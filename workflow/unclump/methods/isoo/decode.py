@@ -1,0 +1,134 @@
+"""The back-transform from the network's evidence to overlapping masks (section 3.3)."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+
+from unclump.core.objects import Array, Objects, Outline, Shape, connected_outlines
+from unclump.evaluation.masks import overlaps
+from unclump.imaging.scaling import outline_above, resize, scaled_shape
+from unclump.methods.isoo.plan import IsooPlan
+
+
+class Evidence(NamedTuple):
+    """What the network says of n reference points, in working pixels. Far smaller than volumes.
+
+    Attributes:
+        shape: the image's own height and width.
+        points, sizes: (n, 2) x, y, and box width and height.
+        scores, labels: (n,).
+        planes: (n, factors, layers, window, window) bytes, around each point. The factors are the
+            two unsheared volumes or, with a refiner, the one mask that it drew from them.
+        patches: (patch classes, h, w) bytes.
+    """
+
+    shape: Array
+    points: Array
+    scores: Array
+    labels: Array
+    sizes: Array
+    planes: Array
+    patches: Array
+
+
+class Thresholds(BaseModel, frozen=True):
+    """What it takes to be an object. The defaults are the paper's.
+
+    Attributes:
+        score: the least score.
+        mask: the least probability of an object's pixels; None for Otsu's threshold.
+        duplicate: the Dice above which two masks are one object; 1 to keep them all.
+    """
+
+    score: float = 0.0
+    mask: float | None = None
+    duplicate: float = 1.0
+
+
+def back_transform(evidence: Evidence, plan: IsooPlan, thresholds: Thresholds) -> Objects:
+    full = (int(evidence.shape[0]), int(evidence.shape[1]))
+    scores = object_scores(evidence, plan)
+    outlines = []
+    for k, point in enumerate(evidence.points):
+        probability = project(evidence.planes[k], plan.sigma)
+        left, top = np.floor(point + 0.5).astype(int) - plan.window // 2
+        level = thresholds.mask
+        if level is None:
+            probability, level = _otsu_in_box(probability, point - (left, top), evidence.sizes[k])
+        wanted = scores[k] > thresholds.score
+        outlines.append(_outline(probability, level, top, left, full, plan) if wanted else None)
+    kept = [k for k, outline in enumerate(outlines) if outline]
+    found = Objects.of(
+        full,
+        outlines=[outlines[k] for k in kept],
+        scores=scores[kept],
+        classes=np.array(plan.classes)[evidence.labels[kept]],
+    )
+    found = without_duplicates(found, thresholds.duplicate)
+    patches = _patches(evidence.patches, full, plan) if plan.patch_classes else None
+    return replace(found.in_reading_order(), patches=patches)
+
+
+def object_scores(evidence: Evidence, plan: IsooPlan) -> Array:
+    """Each point's own score, lowered where the refiner is unsure of its mask."""
+    if not plan.refiner:
+        return evidence.scores.astype(float)
+    return evidence.scores * np.square([_certainty(mask[0, 0] / 255) for mask in evidence.planes])
+
+
+def project(planes: Array, sigma: float) -> Array:
+    """p_k = Σ_z p^x · p^y · N(z), from (factors, layers, h, w) bytes."""
+    offsets = np.arange(planes.shape[1]) - planes.shape[1] // 2
+    weights = np.exp(-0.5 * (offsets / (sigma or 1)) ** 2)
+    return np.tensordot(weights / weights.sum(), (planes / np.float32(255)).prod(axis=0), axes=1)
+
+
+def without_duplicates(found: Objects, dice: float) -> Objects:
+    """Drop each mask that nearly repeats a surer one, as a long object's second peak does."""
+    found = found[np.argsort(-found.scores, kind="stable")]
+    pairs = overlaps(found.outlines, found.outlines)
+    repeats = (pairs.dice > dice) & (pairs.true_index < pairs.found_index)
+    kept = np.ones(len(found), bool)
+    for surer, other in zip(pairs.true_index[repeats], pairs.found_index[repeats], strict=True):
+        kept[other] &= not kept[surer]
+    return found[kept]
+
+
+def _certainty(probability: Array) -> float:
+    """The Dice that the mask can expect, if its pixels' probabilities are true."""
+    inside = probability > 0.5
+    return 2 * probability[inside].sum() / (inside.sum() + probability.sum() + 1e-6)
+
+
+def _otsu_in_box(probability: Array, point: Array, size: Array) -> tuple[Array, float]:
+    in_x, in_y = np.abs(np.arange(len(probability)) - point[:, None]) <= size[:, None] / 2 + 0.5
+    box = in_y[:, None] & in_x
+    values = probability[box]
+    return probability * box, threshold_otsu(values) if np.ptp(values) else values[0] / 2
+
+
+def _outline(
+    probability: Array, level: float, top: int, left: int, full: Shape, plan: IsooPlan
+) -> Outline | None:
+    """Threshold at the image's own resolution. A refined mask keeps only its main piece."""
+    if plan.refiner:
+        pieces, count = ndimage.label(probability > level, np.ones((3, 3)))
+        if count > 1:
+            main = np.bincount(pieces.ravel())[1:].argmax() + 1
+            probability = probability * ((pieces == 0) | (pieces == main))
+    return outline_above(level, probability, top, left, scaled_shape(full, plan.scale), full)
+
+
+def _patches(maps: Array, full: Shape, plan: IsooPlan) -> Objects:
+    outlines, scores, classes = [], [], []
+    for name, small in zip(plan.patch_classes.values(), maps, strict=True):
+        probability = resize(small, full) / 255
+        for outline in connected_outlines(probability > 0.5):
+            outlines.append(outline)
+            scores.append(probability[outline.slices][outline.mask].mean())
+            classes.append(name)
+    return Objects.of(full, outlines=outlines, scores=scores, classes=classes)

@@ -1,0 +1,71 @@
+"""Running the network in tiles, and keeping only what the back-transform will read."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unclump.core.objects import Array
+from unclump.imaging.scaling import scaled_shape
+from unclump.imaging.tiles import Tile
+from unclump.methods.isoo.decode import Evidence
+from unclump.methods.isoo.network import Network, Outputs, expected_sizes
+from unclump.methods.isoo.plan import BOX_STEPS, IsooPlan
+from unclump.methods.isoo.points import find_points
+from unclump.methods.isoo.shear import layer_offsets, unshear
+from unclump.nets.devices import predicting
+from unclump.nets.tiling import input_tiles, outputs_by_tile
+
+VOXELS_AT_ONCE = 400_000
+
+
+@predicting()
+def gather_evidence(network: Network, normalised: Array, plan: IsooPlan, lowest: float) -> Evidence:
+    """Evidence for every reference point that scores above `lowest` in an (h, w, c) image."""
+    shape = scaled_shape(normalised.shape, plan.scale)
+    patches = np.zeros((len(plan.patch_classes), *shape), np.uint8)
+    parts = []
+    inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, plan.window // 2 + 1)
+    for tile, outputs in outputs_by_tile(network, inputs):
+        parts.append(_read_tile(network, outputs, tile, plan, lowest))
+        patches[:, *tile.core] = _as_bytes(outputs.semantic[0, 1:, *tile.core_in_view].sigmoid())
+    points, scores, labels, sizes, planes = map(np.concatenate, zip(*parts, strict=True))
+    return Evidence(np.array(normalised.shape[:2]), points, scores, labels, sizes, planes, patches)
+
+
+def _read_tile(
+    network: Network, outputs: Outputs, tile: Tile, plan: IsooPlan, lowest: float
+) -> tuple[Array, ...]:
+    points, scores, labels, voters = find_points(
+        outputs.detection[0, :, *tile.whole].softmax(dim=0).cpu().numpy(), plan
+    )
+    kept = np.flatnonzero(tile.owns(points) & (scores > lowest))
+    sizes = _box_sizes(network, outputs, [voters[k] for k in kept], plan)
+    layers = (1, 1) if network.refiner else (2, len(layer_offsets(plan)))
+    planes = np.zeros((len(kept), *layers, plan.window, plan.window), np.uint8)
+    at_once = max(1, VOXELS_AT_ONCE // (layers[1] * plan.window**2))
+    for start in range(0, len(kept), at_once):
+        some = slice(start, start + at_once)
+        where = torch.tensor(points[kept[some]]).to(outputs.detection)
+        first = torch.zeros(len(where), dtype=torch.long, device=where.device)
+        if network.refiner:
+            logits = network.refiner(outputs, first, where, sizes[some])
+            planes[some, 0, 0] = _as_bytes(logits.sigmoid())
+        else:
+            planes[some] = _as_bytes(unshear(outputs.volumes, first, where, plan))
+    return points[kept] + tile.origin, scores[kept], labels[kept], sizes.cpu().numpy(), planes
+
+
+def _box_sizes(network: Network, outputs: Outputs, voters: list[Array], plan: IsooPlan) -> Tensor:
+    """(n, 2) widths and heights: the expected step at a peak, or the majority's over a disk."""
+    if not voters:
+        return outputs.detection.new_zeros(0, 2)
+    x, y = torch.tensor(np.concatenate(voters).T, device=outputs.detection.device)
+    logits = network.box_logits(outputs, torch.zeros_like(x), y, x)
+    if plan.points == "peaks":
+        return expected_sizes(logits, plan)
+    votes = logits.argmax(dim=2).split(list(map(len, voters)))
+    return torch.stack([steps.mode(dim=0).values for steps in votes]) * plan.largest / BOX_STEPS
+
+
+def _as_bytes(probabilities: Tensor) -> Array:
+    return (probabilities * 255).round().byte().cpu().numpy()

@@ -1,0 +1,75 @@
+"""Training an `isoo` model, and choosing its thresholds."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unclump.core.examples import Example, TrainingSet, drawing_odds
+from unclump.core.runs import Run
+from unclump.core.settings import TrainingSettings
+from unclump.evaluation.thresholds import threshold_for_masks
+from unclump.methods.isoo.crops import Crop, OutlinedImage
+from unclump.methods.isoo.decode import Thresholds, back_transform
+from unclump.methods.isoo.detector import IsooDetector
+from unclump.methods.isoo.loss import training_loss
+from unclump.methods.isoo.network import Network
+from unclump.methods.isoo.plan import IsooPlan, make_plan
+from unclump.nets.devices import device_of
+from unclump.nets.loop import fit
+
+log = logging.getLogger(__name__)
+
+SCORE_THRESHOLDS = np.linspace(0.04, 0.8, 39).round(2)
+# One half is right for true probabilities, so another level must beat it by a margin.
+MASK_THRESHOLDS = {0.5: 0.0, 0.35: 0.06, 0.65: 0.06}
+DUPLICATE_DICE = 0.8
+
+
+def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> IsooDetector:
+    plan = make_plan(training_set.training, settings)
+    log.info("Objects are about %.0f pixels wide; the scale is %.2f", plan.diameter, plan.scale)
+    return learn(training_set, plan, run)
+
+
+def learn(training_set: TrainingSet, plan: IsooPlan, run: Run) -> IsooDetector:
+    images = [OutlinedImage.of(example, plan) for example in training_set.training]
+    odds = drawing_odds(training_set.training)
+    torch.manual_seed(run.seed)
+    network = Network(plan)
+
+    def crop_at(step: int, rng: np.random.Generator) -> Crop:
+        image = images[rng.choice(len(images), p=odds)]
+        return image.random_crop(plan, step < plan.certain_only_steps, rng)
+
+    def draw(step: int, rng: np.random.Generator) -> list[Crop]:
+        crops = [crop_at(step, rng) for _ in range(plan.batch)]
+        return [c.over(crop_at(step, rng)) if rng.random() < plan.stacking else c for c in crops]
+
+    def loss_of(crops: list[Crop], rng: np.random.Generator) -> Tensor:
+        return training_loss(network, [crop.to(device_of(network)) for crop in crops], plan, rng)
+
+    fit(network, draw, loss_of, plan.schedule, run)
+    detector = IsooDetector(plan, Thresholds(), network)
+    if plan.thresholds == "otsu":
+        return detector
+    return replace(detector, thresholds=choose_thresholds(detector, training_set.for_thresholds))
+
+
+def choose_thresholds(detector: IsooDetector, validation: Sequence[Example]) -> Thresholds:
+    evidence = [detector.evidence(example.image) for example in validation]
+    options = []
+    for level, handicap in MASK_THRESHOLDS.items():
+        lenient = Thresholds(score=SCORE_THRESHOLDS[0], mask=level, duplicate=DUPLICATE_DICE)
+        pairs = [
+            (example.truth, back_transform(seen, detector.plan, lenient).inside(example.region))
+            for example, seen in zip(validation, evidence, strict=True)
+        ]
+        merit, score, f1 = threshold_for_masks(pairs, SCORE_THRESHOLDS)
+        options.append((merit - handicap, f1, lenient.model_copy(update={"score": score})))
+    _, f1, best = max(options, key=lambda option: option[0])
+    log.info("The threshold %.2f gives an object F1 of %.3f on validation images", best.score, f1)
+    return best

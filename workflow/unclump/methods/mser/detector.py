@@ -1,0 +1,72 @@
+"""A trained `mser` model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unclump.core.objects import Array, Objects, Outline, Shape
+from unclump.core.settings import Variant
+from unclump.imaging.scaling import outline_above, scaled_shape
+from unclump.methods.mser.candidates import extract_candidates
+from unclump.methods.mser.plan import MserPlan
+from unclump.methods.plan import Detector
+from unclump.regions.measure import node_mask, ranks
+from unclump.regions.select import best_selection, direct_selection
+
+# Each variant's weights, and its rule for choosing regions.
+VARIANTS: dict[Variant, tuple[str, Any]] = {
+    "DC": ("binary", direct_selection),
+    "B+I": ("binary", best_selection),
+    "S+I": ("structured", best_selection),
+}
+
+
+@dataclass(frozen=True)
+class MserDetector(Detector):
+    """`weights` holds "binary", "structured" and "classes". `offsets` holds each variant's τ."""
+
+    plan: MserPlan
+    weights: dict[str, Array]
+    offsets: dict[Variant, float]
+    variant: Variant
+
+    def predict(self, image: Array) -> Objects:
+        """Find the objects in a 2D or channels-last image."""
+        shape = np.shape(image)[:2]
+        select = VARIANTS[self.variant][1]
+        points, scores, labels, outlines = [], [], [], []
+        for part in extract_candidates(image, self.plan):
+            features = part.features(self.plan)
+            values = self.values(features, self.variant) + self.offsets[self.variant]
+            chosen = np.flatnonzero(select(part.forest.parent, values))
+            points.append(part.points(shape, self.plan)[chosen])
+            scores.append(values[chosen])
+            labels.append((features[chosen] @ self.weights["classes"].T).argmax(axis=1))
+            rank = ranks(part.forest)
+            masks = (node_mask(part.forest, rank, node) for node in chosen.tolist())
+            outlines += [self._in_image(mask, part.origin, shape) for mask in masks]
+        classes = np.array(self.plan.classes)[np.concatenate(labels)]
+        found = Objects.of(shape, np.concatenate(points), outlines, np.concatenate(scores), classes)
+        return found.in_reading_order()
+
+    def values(self, features: Array, variant: Variant) -> Array:
+        """V_i = w · f_i, before τ is added."""
+        return features @ self.weights[VARIANTS[variant][0]]
+
+    def _in_image(self, candidate: Outline, origin: Array, shape: Shape) -> Outline | None:
+        top, left = candidate.top + int(origin[1]), candidate.left + int(origin[0])
+        if self.plan.scale == 1:
+            return Outline(top, left, candidate.mask)
+        return outline_above(
+            0.5, candidate.mask, top, left, scaled_shape(shape, self.plan.scale), shape
+        )
+
+    def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        plan = self.plan.model_dump()
+        return {"plan": plan, "offsets": self.offsets, "variant": self.variant}, self.weights
+
+
+def restore(description: dict[str, Any], weights: dict[str, Array]) -> MserDetector:
+    plan = MserPlan(**description["plan"])
+    return MserDetector(plan, weights, description["offsets"], description["variant"])

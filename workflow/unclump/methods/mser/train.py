@@ -1,0 +1,82 @@
+"""Training an `mser` model. The workflow runs the same stages, each as a rule."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from unclump.core.examples import Example, TrainingSet
+from unclump.core.objects import Array
+from unclump.core.runs import Run
+from unclump.core.settings import TrainingSettings, Variant
+from unclump.evaluation.counts import pooled_curve
+from unclump.evaluation.thresholds import steadiest_best
+from unclump.methods.mser.candidates import Candidates, candidates_of
+from unclump.methods.mser.curves import OFFSETS, curve
+from unclump.methods.mser.detector import VARIANTS, MserDetector
+from unclump.methods.mser.learn import (
+    binary_weights,
+    class_weights,
+    ground_truth,
+    structured_weights,
+)
+from unclump.methods.mser.plan import MserPlan, make_plan
+
+log = logging.getLogger(__name__)
+
+Described = Sequence[tuple[Candidates, Example]]
+
+
+def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> MserDetector:
+    plan = make_plan(training_set.training, settings)
+    images = []
+    for example in training_set.examples:
+        images.append(candidates_of(example, plan))
+        run.report("Finding regions", len(images), len(training_set.examples))
+    binary = binary_weights(images[: len(training_set.training)])
+    return learn(training_set, plan, images, binary, settings.variant, run)
+
+
+def learn(
+    training_set: TrainingSet,
+    plan: MserPlan,
+    images: Sequence[Candidates],
+    binary: Array,
+    variant: Variant,
+    run: Run,
+) -> MserDetector:
+    """From the binary SVM's weights and the candidates of each of `training_set.examples`."""
+    count = len(training_set.training)
+    structured, bounds = structured_weights(images[:count], binary, run)
+    log.debug("After %d rounds the optimum lies in [%.3f, %.3f]", len(bounds), *bounds[-1])
+    described = list(zip(images, training_set.examples, strict=True))
+    classes = _class_weights(plan, described[:count], structured)
+    weights = {"binary": binary, "structured": structured, "classes": classes}
+    detector = MserDetector(plan, weights, {}, variant)
+    offsets = {name: _best_offset(detector, name, described) for name in VARIANTS}
+    return replace(detector, offsets=offsets)
+
+
+def _best_offset(detector: MserDetector, variant: Variant, described: Described) -> float:
+    """The τ with the best F1.
+
+    Training images help to choose it: 92 weights barely overfit, and a τ from the few
+    validation images alone is noisy.
+    """
+    radius = detector.plan.diameter / 2
+    per_image = [
+        curve(detector, image, example.truth.points, variant, radius, OFFSETS)
+        for image, example in described
+    ]
+    return float(OFFSETS[steadiest_best([tally.f1 for tally in pooled_curve(per_image)])])
+
+
+def _class_weights(plan: MserPlan, training: Described, structured: Array) -> Array:
+    features, names = [], []
+    for image, example in training:
+        chosen = ground_truth(image, structured)
+        features.append(image.features[chosen])
+        names.append(example.objects.classes[image.dot[chosen]])
+    labels = np.searchsorted(plan.classes, np.concatenate(names))
+    return class_weights(np.concatenate(features), labels, len(plan.classes))

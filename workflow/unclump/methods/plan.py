@@ -1,0 +1,53 @@
+"""What every method works out from the training images, and the shape of what it learns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from unclump.core.objects import Array, Objects
+from unclump.imaging.normalise import Normaliser
+
+
+class Plan(BaseModel, frozen=True):
+    """A method adds its own lengths in working pixels, so that `rescaled` holds for all.
+
+    Attributes:
+        classes: the names of the object classes.
+        patch_classes: the name of each value in the semantic images.
+        diameter: a typical object's width, in image pixels.
+        scale: working pixels per image pixel.
+        tile: the side of the squares that an image is predicted in, in working pixels.
+    """
+
+    normaliser: Normaliser
+    classes: list[str]
+    patch_classes: dict[int, str] = {}
+    diameter: float
+    scale: float
+    tile: int = 512
+
+    def rescaled(self, zoom: float) -> Self:
+        """The plan for images that must be resized by `zoom` to match the training images."""
+        return self.model_copy(
+            update={"diameter": self.diameter / zoom, "scale": self.scale * zoom}
+        )
+
+
+@dataclass(frozen=True)
+class Detector(ABC):
+    """A plan, and what a method learned by following it."""
+
+    plan: Plan
+
+    @abstractmethod
+    def predict(self, image: Array) -> Objects:
+        """Find the objects in a 2D or channels-last image."""
+
+    @abstractmethod
+    def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Plain values for model.json, and named arrays. The module's `restore` undoes this."""
+
+    def rescaled(self, zoom: float) -> Self:
+        return replace(self, plan=self.plan.rescaled(zoom))

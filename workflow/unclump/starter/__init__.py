@@ -1,1 +1,0 @@
-"""`unclump init`: from a folder of images and annotations to a project."""

@@ -1,0 +1,1 @@
+"""From annotated images to a model. `unclump.train` and the rules both come through here."""

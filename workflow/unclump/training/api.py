@@ -1,0 +1,131 @@
+"""`unclump.train`: training from arrays or files, with no project and no Snakemake."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from unclump.core.errors import InputError, Problems
+from unclump.core.holding_out import assigned_splits
+from unclump.core.runs import Progress, Run
+from unclump.core.samples import Sample
+from unclump.core.settings import ImageSettings, TrainingSettings
+from unclump.io.config import explained
+from unclump.io.examples import check_class_names
+from unclump.io.given import Annotation, Image, as_list, given_example, given_sample
+from unclump.io.model_folders import read_card
+from unclump.io.tables.sheets import SPLITS, default_names
+from unclump.methods import check_settings, check_start, method_of
+from unclump.models import Model
+from unclump.training.checks import checked_images
+from unclump.training.fitting import fit
+
+
+def train(
+    images: Sequence[Image],
+    annotations: Sequence[Annotation],
+    method: str = "heatmap",
+    seed: int = 0,
+    *,
+    progress: Callable[[Progress], object] | None = None,
+    names: Sequence[str] | None = None,
+    splits: Sequence[str] | None = None,
+    **settings: Any,
+) -> Model:
+    """Learn from each image and its annotation.
+
+    Args:
+        images: 2D or channels-last arrays, or paths.
+        annotations: paths, `Objects`, (n, 2) arrays of x, y, or label images.
+        progress: is called often with a stage, and how much of it is `done` of a `total`.
+            Returning False raises `Cancelled`.
+        names: as in a sheet's `sample` column. They decide what is held out for validation.
+        splits: as in a sheet's `split` column.
+        settings: any of a model's, and a dataset's `channels`, `pixel_size_um`, `stack` and
+            `complete`.
+    """
+    training, dataset = _settings({"method": method, "seed": seed, **settings})
+    start = _start(training)
+    images, annotations = as_list(images), as_list(annotations, single=len(as_list(images)) == 1)
+    names = list(map(str, _default_names(images) if names is None else names))
+    splits = [""] * len(images) if splits is None else list(splits)
+    _check_lists(images, annotations=annotations, names=names, splits=splits)
+    asked = {name: SPLITS[split.lower()] for name, split in zip(names, splits, strict=True)}
+    assigned = assigned_splits(asked, method_of(training).needs_validation(training))
+
+    # In the order of their names, as in the workflow.
+    order = sorted((k for k, n in enumerate(names) if assigned[n] != "test"), key=names.__getitem__)
+    run = Run(progress=progress)
+    problems = Problems()
+    samples: list[Sample] = []
+    examples = []
+    spellings: dict[str, str] = {}
+    for done, k in enumerate(order, 1):
+        with problems.gathering():
+            sample = given_sample(names[k], assigned[names[k]], images[k], annotations[k], dataset)
+            samples.append(sample)
+            examples.append(given_example(sample, images[k], annotations[k]))
+            check_class_names(examples[-1].objects, spellings, f"the annotation of {names[k]}")
+        run.report("Reading", done, len(order))
+    problems.raise_any()
+    if not samples:
+        raise InputError("every image is a test image, so there is none to learn from")
+    return fit(checked_images(samples, examples), training, run, start)
+
+
+def _settings(given: dict[str, Any]) -> tuple[TrainingSettings, ImageSettings]:
+    given = {
+        k: os.fspath(v) if isinstance(v, Path) else v for k, v in given.items() if v is not None
+    }
+    of_images = {name: given.pop(name) for name in ImageSettings.model_fields if name in given}
+    try:
+        training, dataset = TrainingSettings(**given), ImageSettings(**of_images)
+    except ValidationError as failure:
+        known = [*TrainingSettings.model_fields, *ImageSettings.model_fields]
+        raise InputError(
+            *(f"{e['loc'][0]}: {explained(e, known)}" for e in failure.errors())
+        ) from None
+    if not training.method:
+        raise InputError("method: is needed")
+    check_settings(training)
+    return training, dataset
+
+
+def _start(settings: TrainingSettings) -> Path | None:
+    if not settings.start_from:
+        return None
+    folder = Path(settings.start_from).expanduser()
+    problems = Problems()
+    with problems.gathering("start_from"):
+        check_start(settings, read_card(folder).settings)
+    problems.raise_any()
+    return folder
+
+
+def _default_names(images: Sequence[Image]) -> list[str]:
+    """Each file's path from the folder that they share, as `unclump init` names it."""
+    paths = [Path(image).absolute() for image in images if isinstance(image, str | Path)]
+    if not images or len(set(paths)) < len(images):
+        return [f"image {number}" for number in range(1, len(images) + 1)]
+    folder = os.path.commonpath([path.parent for path in paths])
+    return default_names([path.relative_to(folder).as_posix() for path in paths])
+
+
+def _check_lists(images: Sequence[Image], **others: Sequence[Any]) -> None:
+    if not images:
+        raise InputError("there are no images to learn from")
+    problems = Problems(
+        f"there are {len(images)} images but {len(other)} {name}; give a list of each"
+        for name, other in others.items()
+        if len(other) != len(images)
+    )
+    if len(set(others["names"])) < len(others["names"]):
+        problems.append("two images have the same name")
+    problems.extend(
+        f"a split is '{split}', not train, validation or test"
+        for split in others["splits"]
+        if str(split).lower() not in SPLITS
+    )
+    problems.raise_any()

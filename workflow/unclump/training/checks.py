@@ -1,0 +1,59 @@
+"""Refusing training images that would teach a model something wrong."""
+
+from collections.abc import Callable, Sequence
+
+from unclump.analysis.completeness import Gap, find_gaps
+from unclump.core.errors import InputError, Problems
+from unclump.core.examples import Example
+from unclump.core.samples import Sample
+from unclump.evaluation.leakage import source_of
+from unclump.imaging.normalise import distinct_channels
+from unclump.imaging.pixel_size import at_pixel_size
+from unclump.training.sets import AnnotatedImage, keeping_every_class
+
+# Shows the user where objects seem to be left out, and returns a sentence on where to look.
+ShowGap = Callable[[Sample, Example, Gap], str]
+
+
+def checked_images(
+    samples: Sequence[Sample], examples: Sequence[Example], show_gap: ShowGap | None = None
+) -> list[AnnotatedImage]:
+    """The images, each with the part of it that is held out. The samples' splits are assigned."""
+    _check_channels(samples, examples)
+    _check_complete(samples, examples, show_gap)
+    pairs = zip(samples, examples, strict=True)
+    return keeping_every_class([AnnotatedImage(source_of(s, e), e) for s, e in pairs])
+
+
+def _check_channels(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
+    most = max(distinct_channels(example.image) for example in examples)
+    Problems(
+        f"{sample.shown_as}: has {count} channel(s), but other training images have {most}"
+        for sample, example in zip(samples, examples, strict=True)
+        if 1 < most != (count := example.image.shape[2])
+    ).raise_any()
+
+
+def _check_complete(
+    samples: Sequence[Sample], examples: Sequence[Example], show_gap: ShowGap | None
+) -> None:
+    """Whatever is not annotated is learned as background, so a half-clicked image does harm."""
+    if all(sample.complete for sample in samples):
+        return
+    examples = [at_pixel_size(example, examples[0].pixel_size_um) for example in examples]
+    problems = Problems()
+    for index, gap in find_gaps(examples).items():
+        sample, example = samples[index], examples[index]
+        if not sample.complete:
+            where = f". {show_gap(sample, example, gap)}" if show_gap else ""
+            problems.append(
+                f"{sample.shown_as}: {len(example.truth)} objects are annotated, but about"
+                f" {gap.missing} more seem not to be{where}"
+            )
+    if problems:
+        raise InputError(
+            *problems,
+            "If only a part was annotated, draw an outline around that part in the annotation, or"
+            " name one in the sheet's 'region' column. If the dots are bunched in a corner, they"
+            " may be in µm. If nothing is missing, set 'complete: true' for the dataset.",
+        )
