@@ -7,6 +7,7 @@ dependencies:
   - imagecodecs=2026.8.16
   - numba=0.68.0
   - numpy=2.4.6
+  - openpyxl=3.1.5
   - pillow=12.3.0
   - pycocotools=2.0.11
   - pydantic=2.14.1

@@ -9,7 +9,6 @@ from unclump.core.examples import Example, TrainingSet
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.evaluation.masks import mask_scores
-from unclump.imaging.normalise import Normaliser
 from unclump.methods.isoo.crops import OutlinedImage
 from unclump.methods.isoo.decode import Thresholds
 from unclump.methods.isoo.detector import IsooDetector
@@ -47,7 +46,7 @@ def isbi_plan(tmp_path, monkeypatch):
 def test_the_network_has_the_published_shapes(isbi_plan):
     with torch.device("meta"):
         network = Network(isbi_plan)
-    shapes = layer_shapes(IsooDetector(Normaliser(floors=(4,)), isbi_plan, Thresholds(), network))
+    shapes = layer_shapes(IsooDetector(isbi_plan, Thresholds(), network))
     assert shapes["image"] == [(1, 636)]
     assert shapes["encoder"] == [(64, 632), (128, 312), (256, 152), (512, 72), (1024, 32)]
     assert shapes["detection"] == [(512, 60), (256, 116), (128, 228), (64, 452)]

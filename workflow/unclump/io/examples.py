@@ -8,8 +8,8 @@ from unclump.core.errors import InputError, Problems
 from unclump.core.examples import Example
 from unclump.core.objects import DEFAULT_CLASS, Objects, class_names
 from unclump.core.samples import Sample
-from unclump.io.annotations.marks import ImageFacts
 from unclump.io.annotations.reading import read_objects, read_region, read_semantic, read_uncertain
+from unclump.io.images.facts import ImageFacts
 from unclump.io.images.pictures import Picture, detection_image, read_picture
 
 
@@ -43,7 +43,8 @@ def read_example(sample: Sample, picture: Picture | None = None) -> Example:
 
 def facts_of(sample: Sample, picture: Picture) -> ImageFacts:
     shape = picture.pixels.shape[:2]
-    return ImageFacts(shape, sample.shown_as, picture.pixel_size_um, picture.calibrated_file)
+    stated = picture.pixel_size_um if picture.calibrated_file else None
+    return ImageFacts(shape, sample.shown_as, picture.pixel_size_um, stated, "um")
 
 
 def check_annotated(samples: Iterable[Sample]) -> None:

@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
-from unclump.io.annotations.marks import ImageFacts, Mark, objects_of
+from unclump.io.annotations.marks import Mark, objects_of
+from unclump.io.images.facts import ImageFacts
 
 
 def read_cell_counter(path: Path, facts: ImageFacts) -> Objects:

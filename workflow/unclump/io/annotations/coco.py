@@ -10,10 +10,11 @@ from pycocotools import mask as coco_masks
 
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects, Outline, Shape
-from unclump.io.annotations.marks import ImageFacts, Mark, objects_of
+from unclump.io.annotations.marks import Mark, objects_of
 from unclump.io.annotations.rle import compress_runs, expand_runs, outline_of_runs, run_lengths
 from unclump.io.files import replacing
 from unclump.io.images.decoding import check_pixels
+from unclump.io.images.facts import ImageFacts
 
 
 def read_coco(content: Any, path: Path, facts: ImageFacts) -> Objects:

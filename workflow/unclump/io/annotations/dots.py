@@ -8,7 +8,8 @@ import numpy as np
 
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Array, Objects
-from unclump.io.annotations.marks import ImageFacts, Mark, fits, objects_of, raise_first
+from unclump.io.annotations.marks import Mark, fits, objects_of, raise_first
+from unclump.io.images.facts import ImageFacts
 from unclump.io.tables.delimited import (
     TableRow,
     parse_number,
@@ -92,7 +93,7 @@ def _unit_in_pixels(
     if unit == "px" or not (size and shape and len(points)) or not fits(points / size, shape).all():
         return 1
     # Fiji measures in the units of the image's own calibration.
-    if (measured and facts.calibrated_file) or not fits(points, shape).all():
+    if (measured and facts.stated_um) or not fits(points, shape).all():
         log.warning("%s: is read as µm, at %g µm per pixel", path, size)
         return size
     spans = (points.max(axis=0) / size > 0.8 * np.array(shape[::-1])).all()

@@ -14,9 +14,10 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from unclump.core.errors import InputError
 from unclump.core.objects import DEFAULT_CLASS, Array, Objects
-from unclump.io.annotations.marks import ImageFacts, Mark, check_size, objects_of
+from unclump.io.annotations.marks import Mark, check_size, objects_of
 from unclump.io.annotations.polygons import ellipse, fill, rings_of
 from unclump.io.files import TIFF_SUFFIXES, is_system_file
+from unclump.io.images.facts import ImageFacts
 
 MOST_ROIS = 2_000_000
 AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)

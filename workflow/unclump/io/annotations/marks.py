@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -19,16 +19,6 @@ MOST_PROBLEMS = 10
 EDGE_TOLERANCE = 1.0
 # An outline is a region if it holds this many dots, or this many far smaller outlines.
 MANY, FAR_LARGER = 4, 8
-
-
-@dataclass(frozen=True)
-class ImageFacts:
-    """What is known of the image that an annotation belongs to."""
-
-    shape: Shape | None = None
-    name: str | None = None
-    pixel_size_um: float | None = None
-    calibrated_file: bool = False
 
 
 class Mark(NamedTuple):

@@ -16,8 +16,9 @@ from unclump.core.objects import (
     connected_outlines,
     outlines_of_labels,
 )
-from unclump.io.annotations.marks import ImageFacts, Mark, objects_of
+from unclump.io.annotations.marks import Mark, objects_of
 from unclump.io.files import IMAGE_SUFFIXES, files_under
+from unclump.io.images.facts import ImageFacts
 from unclump.io.images.labels import read_label_planes, read_labels
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from unclump.core.errors import Problems
 from unclump.core.objects import Objects
-from unclump.io.annotations.marks import ImageFacts, Mark, objects_of, raise_first
+from unclump.io.annotations.marks import Mark, objects_of, raise_first
 from unclump.io.annotations.polygons import ellipse, fill
+from unclump.io.images.facts import ImageFacts
 from unclump.io.tables.delimited import (
     TableRow,
     parse_number,

@@ -9,8 +9,9 @@ import numpy as np
 from shapely.geometry import mapping
 
 from unclump.core.objects import DEFAULT_CLASS, Objects, Outline
-from unclump.io.annotations.marks import ImageFacts, Mark, objects_of
+from unclump.io.annotations.marks import Mark, objects_of
 from unclump.io.annotations.polygons import fill, trace
+from unclump.io.images.facts import ImageFacts
 
 CELL_TYPES = ("cell", "detection", "PathCellObject", "PathDetectionObject")
 

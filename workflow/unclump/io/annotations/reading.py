@@ -19,11 +19,12 @@ from unclump.io.annotations.cell_counter import read_cell_counter
 from unclump.io.annotations.coco import read_coco
 from unclump.io.annotations.dots import COLUMN_UNITS, read_dots
 from unclump.io.annotations.fiji import read_rois, rois_in_tiff
-from unclump.io.annotations.marks import MOST_BYTES, ImageFacts, check_size, union
+from unclump.io.annotations.marks import MOST_BYTES, check_size, union
 from unclump.io.annotations.masks import read_label_image, read_mask_folder
 from unclump.io.annotations.napari import AXES, read_napari
 from unclump.io.annotations.qupath import is_geojson, read_qupath
 from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
+from unclump.io.images.facts import ImageFacts
 from unclump.io.images.labels import read_labels
 from unclump.io.tables.delimited import has_columns, read_table
 
@@ -51,7 +52,7 @@ def read_annotation(
     name, for a COCO file that describes several.
     """
     size = None if shape is None else (int(shape[0]), int(shape[1]))
-    facts = ImageFacts(size, image, pixel_size_um, calibrated_file=bool(pixel_size_um))
+    facts = ImageFacts(size, image, pixel_size_um, stated_um=pixel_size_um, stated_unit="um")
     return read_objects(Path(path), facts)
 
 

@@ -1,0 +1,32 @@
+"""What an annotation's reader is told of its image."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from unclump.core.objects import Array, Shape
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """Any of these may be unknown.
+
+    Attributes:
+        name: the image's path.
+        pixel_size_um: from the settings, or from the file where that is credible.
+        stated_um: the pixel's width by the file's own tags, even if they hold a printer's
+            resolution. Fiji measures by it.
+        stated_unit: the unit that Fiji shows for that: "um", "nm", "mm", "cm" or "inch".
+        axes: the lengths of the file's axes "C", "Z", "T" and "page" (unexplained pages), for
+            those longer than 1. Colour samples are not "C".
+        plane: this sample's index, from 0, along each axis that is split.
+        pixels: gives the (h, w, channels) raw intensities that a model is to look at.
+    """
+
+    shape: Shape | None = None
+    name: str | None = None
+    pixel_size_um: float | None = None
+    stated_um: float | None = None
+    stated_unit: str | None = None
+    axes: Mapping[str, int] = field(default_factory=dict)
+    plane: Mapping[str, int] = field(default_factory=dict)
+    pixels: Callable[[], Array] | None = None
