@@ -6,8 +6,10 @@ dependencies:
   - filelock=4.2.0
   - imagecodecs=2026.8.16
   - matplotlib-base=3.11.2
+  - nd2=0.11.1
   - numba=0.68.0
   - numpy=2.4.6
+  - oiffile=2026.2.8
   - openpyxl=3.1.5
   - pandas=3.0.6
   - pillow=12.3.0
@@ -22,3 +24,8 @@ dependencies:
   - scipy=1.17.1
   - shapely=2.1.2
   - tifffile=2026.9.20
+  - zarr=3.4.1
+  - pip
+  - pip:  # which conda-forge lacks
+      - liffile==2026.10.14
+      - pylibCZIrw==6.1.0

@@ -10,8 +10,10 @@ import unclump
 from support import write
 from unclump.core.errors import InputError, Problems
 from unclump.core.settings import DatasetSettings
+from unclump.io.images.listing import list_images
 from unclump.io.images.pictures import detection_image, read_picture
-from unclump.io.tables.sheets import match_images, read_sheet
+from unclump.io.tables.sheets import read_sheet
+from unclump.project.headers import Headers
 from unclump.project.reading import as_configured
 
 TZCYX = np.random.default_rng(0).integers(0, 999, (2, 3, 2, 8, 9), np.uint16)
@@ -24,7 +26,12 @@ def folder(tmp_path, monkeypatch):
 
 
 def samples(images, **settings):
-    return as_configured(match_images(images), DatasetSettings(images=images, **settings))
+    return as_configured(
+        list_images(images).samples,
+        DatasetSettings(images=images, **settings),
+        Headers(None),
+        "stack",
+    )
 
 
 def seen(sample):
@@ -88,6 +95,13 @@ def test_a_pattern_joins_channels_and_fills_columns():
         ({"ome": True, "metadata": {"PhysicalSizeX": 650, "PhysicalSizeXUnit": "nm"}}, 0.65),
         ({"resolution": (40_000, 40_000), "resolutionunit": "CENTIMETER"}, 0.25),
         ({"resolution": (300, 300), "resolutionunit": "INCH"}, None),
+        ({"resolution": (2400, 2400), "resolutionunit": "INCH"}, None),
+        ({"resolution": (5000, 5000), "resolutionunit": "INCH"}, None),
+        ({"resolution": (2400 / 2.54, 2400 / 2.54), "resolutionunit": "CENTIMETER"}, None),
+        ({"resolution": (50_800, 50_800), "resolutionunit": "INCH"}, 0.5),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 264.5833}}, None),
+        ({"imagej": True, "resolution": (72 / 25_400,) * 2, "metadata": {"unit": "um"}}, None),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.7}}, None),
         ({}, None),
     ],
 )
@@ -97,8 +111,8 @@ def test_the_pixel_size_comes_from_the_file_unless_it_is_set(options, size):
     assert read_picture(*samples("a.tif", pixel_size_um=3)).pixel_size_um == 3
 
 
-@pytest.mark.parametrize("ending", ["czi", "nd2", "lif"])
-def test_a_makers_format_is_told_how_to_export(ending):
+@pytest.mark.parametrize("ending", ["oir", "vsi", "ims"])
+def test_a_format_that_is_not_read_is_told_how_to_export(ending):
     write(Path(f"raw/a.{ending}"), "")
     with pytest.raises(InputError, match="Bio-Formats"):
         seen(*samples("raw"))

@@ -33,7 +33,8 @@ REQUIRED = {
 def pins(environment):
     content = yaml.safe_load((ROOT / f"envs/{environment}.yaml").read_text())
     assert content["channels"] == ["conda-forge"]
-    pairs = (line.split("=") for line in content["dependencies"])
+    *conda, _, pip = content["dependencies"]
+    pairs = (re.split("=+", line) for line in conda + pip["pip"])
     return {CONDA_NAMES.get(name, name): version for name, version in pairs if name != "python"}
 
 

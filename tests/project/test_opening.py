@@ -142,4 +142,4 @@ def test_a_folder_of_images_leaves_out_the_projects_own_results():
         if count:
             assert len(opened(config).samples("p")) == count
         else:
-            assert "matches no file" in problems(config)
+            assert "matches no image" in problems(config)

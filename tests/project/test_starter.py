@@ -49,7 +49,7 @@ def test_outlines_are_paired_however_they_are_named(monkeypatch):
     write_label_image(Path("data/c_masks.tif"), CELLS)
     write_mask_folder(Path("data/masks/d"), CELLS)
     write_rois(Path("data/day2/e.zip"), CELLS)
-    write(Path("data/stray.csv"), ""), write(Path("data/raw.czi"), "")
+    write(Path("data/stray.csv"), ""), write(Path("data/notes.doc"), "")
     said = "\n".join(start(Path("new"), Path("data"), None, None))
     assert paired() == {
         "a.b.ome.tif": "a.b_RoiSet.zip",
@@ -60,7 +60,7 @@ def test_outlines_are_paired_however_they_are_named(monkeypatch):
         "day2/e.tif": "day2/e.zip",
         "f.tif": "",
     }
-    assert "stray.csv: matches no" in said and "raw.czi: open it in Fiji" in said
+    assert "stray.csv: matches no" in said and "notes.doc: not an image" in said
     monkeypatch.chdir("new")
     assert open_project(users_configuration([], {})).method("cells").name == "isoo"
 

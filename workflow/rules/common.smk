@@ -16,6 +16,7 @@ from unclump.project.events import announce
 from unclump.project.failures import forget_failures
 from unclump.project.jobs import builtin_files
 from unclump.project.last_words import closing_words, logged_problems
+from unclump.project.manifests import store
 from unclump.project.opening import open_project, users_configuration
 from unclump.project.paths import CROSS_VALIDATION, EXPORT_FOLDERS
 from unclump.project.request import read_request
@@ -146,7 +147,7 @@ def all_results(wildcards):
     return results.all_results(project)
 
 
-ALL_RESULTS = named(all_results, "models", "counts", "scores", "others")
+ALL_RESULTS = named(all_results, "models", "counts", "scores", "notes", "others")
 
 
 def reported(path, caption, category, **options):

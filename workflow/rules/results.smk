@@ -178,4 +178,4 @@ rule summarise:
     shell:
         "step {log:q} summary.write --models {input.models:q} --report {input.report:q}"
         " --counts {input.counts:q} --scores {input.scores:q}"
-        " --names {params.names} --out {output:q}"
+        " --names {params.names} --notes {input.notes:q} --out {output:q}"

@@ -17,6 +17,25 @@ rule read_samples:
         "step {log:q} samples.read --manifest {input.manifest:q} --out {output:q}"
 
 
+rule list_passed_over:
+    input:
+        notes=lambda wildcards: store(project.notes.model_dump_json()),
+    output:
+        "results/work/receipts/passed_over.json",
+    log:
+        "results/logs/list_passed_over.log",
+    localrule: True
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        mem_mb=500,
+    params:
+        code=code_digest("steps.summary"),
+    shell:
+        "step {log:q} summary.passed_over --notes {input.notes:q} --receipt {output:q}"
+
+
 rule draw_annotations:
     input:
         manifest=lambda wildcards: project.annotation_manifest(wildcards.dataset),

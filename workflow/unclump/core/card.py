@@ -18,6 +18,7 @@ class Source(BaseModel, frozen=True):
         digests: the SHA-256 of each of its files.
         held_out: how much of it served for validation.
         pixels: a digest of each channel, which no change of file format or bit depth alters.
+        window: the top, left, bottom and right of the part that was read, if not all was.
         region: the annotated part, as COCO's run lengths; empty for the whole image.
         inherited: whether it was the model that this one started from that learned from it.
     """
@@ -28,6 +29,7 @@ class Source(BaseModel, frozen=True):
     held_out: HeldOut
     reading: Reading | None = None
     pixels: list[str] | None = None
+    window: tuple[int, int, int, int] | None = None
     region: str | None = None
     inherited: bool = False
 

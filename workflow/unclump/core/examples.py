@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unclump.core.holding_out import SIDES, VALIDATION_SHARE, HeldOut
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Array, Objects, Shape
 
 FEWEST_VALIDATION_OBJECTS = 8
 
@@ -22,6 +22,7 @@ class Example:
         landmarks: (m, 2) x, y reference points, not yet paired with objects.
         semantic: (h, w) class numbers, 0 for none.
         uncertain: (n,) True for objects annotated with low confidence.
+        cut_from: where this is a part of a larger image, that one's shape, and the part's corner.
     """
 
     image: Array
@@ -31,6 +32,7 @@ class Example:
     semantic: Array | None = None
     uncertain: Array | None = None
     pixel_size_um: float | None = None
+    cut_from: tuple[Shape, tuple[int, int]] | None = None
 
     @property
     def truth(self) -> Objects:
@@ -57,6 +59,26 @@ class TrainingSet:
         if objects >= FEWEST_VALIDATION_OBJECTS:
             return self.validation
         return [*self.validation, *self.training]
+
+
+def annotations_in(example: Example, window: tuple[slice, slice]) -> Example:
+    """Move the annotations of a whole image into a window, whose pixels `example` already has."""
+    whole = example.objects
+    top, left = window[0].start, window[1].start
+    shape = example.image.shape[:2]
+    moved = whole.points - (left, top)
+    inside = np.flatnonzero(((moved >= 0) & (moved <= np.subtract(shape[::-1], 1))).all(axis=1))
+    kept = whole[inside]
+    outlines = tuple(outline and outline.within(top, left, shape) for outline in kept.outlines)
+    return replace(
+        example,
+        objects=replace(kept, shape=shape, points=moved[inside], outlines=outlines, region=None),
+        region=None if example.region is None else example.region[window].copy(),
+        landmarks=None if example.landmarks is None else example.landmarks - (left, top),
+        semantic=None if example.semantic is None else example.semantic[window].copy(),
+        uncertain=None if example.uncertain is None else example.uncertain[inside],
+        cut_from=(whole.shape, (top, left)),
+    )
 
 
 def divided(example: Example, held_out: HeldOut) -> tuple[Example | None, Example | None]:

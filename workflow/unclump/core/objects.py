@@ -66,6 +66,13 @@ class Outline:
         inside[inside] = self.mask[y[inside], x[inside]]
         return inside
 
+    def within(self, top: int, left: int, shape: Shape) -> Self | None:
+        """What lies in a window of this corner and shape, in that window's own coordinates."""
+        down, right = self.top - top, self.left - left
+        rows = slice(max(-down, 0), max(shape[0] - down, 0))
+        columns = slice(max(-right, 0), max(shape[1] - right, 0))
+        return self.around(self.mask[rows, columns], max(down, 0), max(right, 0))
+
     def intersection(self, other: "Outline") -> int:
         """The number of pixels in both."""
         top, bottom = max(self.top, other.top), min(self.bottom, other.bottom)

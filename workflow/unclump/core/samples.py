@@ -1,5 +1,6 @@
 """A row of a sample sheet, as it passes from the sheet to the jobs."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, Self
 
@@ -18,7 +19,9 @@ class Reading(BaseModel, frozen=True):
     """How to read an image: its dataset's settings, and these.
 
     Attributes:
-        channel_files: the channels that are in files of their own, each under "channel NAME".
+        channel_files: the channels that are in files of their own, by name.
+        z_files: likewise the planes. `part_key` finds each file among the sample's.
+        scene: the index of the scene, in a file that holds several.
         plane: the index along each axis that is split.
     """
 
@@ -26,6 +29,8 @@ class Reading(BaseModel, frozen=True):
     pixel_size_um: float | None = None
     stack: Stack | None = None
     channel_files: list[str] = Field(default_factory=list)
+    z_files: list[str] = Field(default_factory=list)
+    scene: int | None = None
     plane: dict[str, int] = Field(default_factory=dict)
 
     @classmethod
@@ -35,6 +40,35 @@ class Reading(BaseModel, frozen=True):
     def rule_for(self, axis: str) -> str | None:
         rules = self.stack if isinstance(self.stack, dict) else {axis: self.stack}
         return next((rule for name, rule in rules.items() if name == axis), None)
+
+    def with_z_files(self, axes: Mapping[str, int]) -> dict[str, int]:
+        """The image's axes, given those of one of its files."""
+        return {**axes, "Z": len(self.z_files)} if len(self.z_files) > 1 else dict(axes)
+
+    def takes_pages_for_channels(self, axes: Mapping[str, int]) -> bool:
+        return (
+            list(axes) == ["page"]
+            and bool(self.channels)
+            and not (self.stack or self.channel_files)
+        )
+
+    def idle_rule(self, images: Iterable[Iterable[str]]) -> str | None:
+        """What to tell a user whose `stack` acts on none of these images, given by their axes."""
+        present = {axis for axes in images for axis in axes}
+        named = self.stack if isinstance(self.stack, dict) else ()
+        idle = [axis for axis in named if axis not in present]
+        if not (idle or (self.stack and not present)):
+            return None
+        lacking = f"a {idle[0]} axis" if idle else "several planes"
+        return (
+            f"'stack' has nothing to act on, since no image has {lacking}. Remove it or, if each"
+            " plane is a file of its own, put {z} in the file names' pattern"
+        )
+
+
+def part_key(channel: str, z: str) -> str:
+    """What a sample's `files` call the one that holds a channel, a plane, or one of both."""
+    return " ".join(f"{axis} {name}" for axis, name in (("channel", channel), ("z", z)) if name)
 
 
 class Sample(BaseModel, frozen=True):

@@ -9,8 +9,9 @@ from pycocotools import mask as coco_masks
 from unclump.core.card import Source
 from unclump.core.examples import Example
 from unclump.core.holding_out import usually_held_out
-from unclump.core.objects import Array
+from unclump.core.objects import Array, Outline
 from unclump.core.samples import Sample
+from unclump.io.annotations.rle import compress_runs, run_lengths
 
 
 def source_of(sample: Sample, example: Example) -> Source:
@@ -21,7 +22,8 @@ def source_of(sample: Sample, example: Example) -> Source:
         held_out=usually_held_out(sample.name, sample.split),
         reading=sample.reading,
         pixels=pixel_digests(example.image),
-        region="" if example.region is None else _run_lengths(example.region),
+        window=_window(example),
+        region=_run_lengths(example),
     )
 
 
@@ -39,22 +41,23 @@ def pixel_digests(image: Array) -> list[str]:
 def was_learned_from(image: Source, example: Example, sources: Iterable[Source]) -> bool:
     """Whether a model has seen `image` in any other part than its own. Other regions are new."""
     return any(
-        _same_image(image, source) and _regions_meet(image, source, example)
+        _same_image(image, source, example) and _regions_meet(image, source, example)
         for source in sources
         if (source.sample, source.split, source.held_out)
         != (image.sample, image.split, image.held_out)
     )
 
 
-def _same_image(one: Source, other: Source) -> bool:
+def _same_image(one: Source, other: Source, example: Example) -> bool:
     ours, theirs = set(one.pixels or ()), set(other.pixels or ())
+    if other.window:
+        top, left, bottom, right = other.window
+        ours = set(pixel_digests(example.image[top:bottom, left:right]))
     if ours and theirs and (ours <= theirs or theirs <= ours):
         return True
     # Another channel of the same plane shows the same cells.
-    same_file = one.digests.get("image", "") == other.digests.get("image")
-    return same_file and (
-        not one.reading or not other.reading or one.reading.plane == other.reading.plane
-    )
+    places = {(s.reading.scene, str(s.reading.plane)) for s in (one, other) if s.reading}
+    return one.digests.get("image", "") == other.digests.get("image") and len(places) < 2
 
 
 def _regions_meet(one: Source, other: Source, example: Example) -> bool:
@@ -67,5 +70,15 @@ def _regions_meet(one: Source, other: Source, example: Example) -> bool:
     return bool(coco_masks.area(coco_masks.merge(masks, intersect=True)))
 
 
-def _run_lengths(region: Array) -> str:
-    return coco_masks.encode(np.asfortranarray(region, np.uint8))["counts"].decode()
+def _window(example: Example) -> tuple[int, int, int, int] | None:
+    if not example.cut_from:
+        return None
+    top, left = example.cut_from[1]
+    return top, left, top + example.image.shape[0], left + example.image.shape[1]
+
+
+def _run_lengths(example: Example) -> str:
+    """Of the region, in the whole image."""
+    shape, corner = example.cut_from or (example.objects.shape, (0, 0))
+    region = None if example.region is None else Outline.around(example.region, *corner)
+    return compress_runs(run_lengths(region, shape)) if region else ""

@@ -1,14 +1,16 @@
 """How near a detection must be to a dot. It is the dataset's, so that its models compare."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from statistics import median_low, mode
+from statistics import mode
 
+from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.imaging.cell_size import DIAMETERS, annotated_diameter
 from unclump.imaging.normalise import Normaliser, distinct_channels
-from unclump.imaging.pixel_size import at_pixel_size, zoom_between
+from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,20 @@ class MatchRadius:
         examples = [example for example in examples if len(example.truth)]
         if not examples:
             return cls(DIAMETERS[0] / 2)
-        sizes = [example.pixel_size_um for example in examples if example.pixel_size_um]
-        size = median_low(sizes) if sizes else None
+        size = usual_pixel_size(examples)
         channels = mode(distinct_channels(example.image) for example in examples)
-        alike = [at_pixel_size(e, size) for e in examples if distinct_channels(e.image) == channels]
+        alike = []
+        for example in examples:
+            with suppress(InputError):  # for a pixel size that is not credible
+                if distinct_channels(example.image) == channels:
+                    alike.append(at_pixel_size(example, size))
         normaliser = Normaliser.fit(alike)
         return cls(annotated_diameter(alike, [normaliser(e.image) for e in alike]) / 2, size)
 
     def zoom(self, example: Example) -> float:
         """What turns distances in this image into the radius's pixels."""
-        return zoom_between(example.pixel_size_um, self.pixel_size_um)
+        own = example.pixel_size_um
+        return own / self.pixel_size_um if own and self.pixel_size_um else 1.0
 
     def to_scale(self, objects: Objects, example: Example) -> Objects:
         """For scoring only, since the points move and the outlines stay."""

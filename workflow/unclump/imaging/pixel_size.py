@@ -1,8 +1,11 @@
 """Bringing images from different objectives to one pixel size. `zoom` is the factor between two."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
+from statistics import median_low
 
+from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.core.objects import Outline, Shape
 from unclump.imaging.scaling import (
@@ -13,10 +16,23 @@ from unclump.imaging.scaling import (
     scaled_shape,
 )
 
+MOST_ZOOM = 8
+
+
+def usual_pixel_size(examples: Iterable[Example]) -> float | None:
+    sizes = [example.pixel_size_um for example in examples if example.pixel_size_um]
+    return float(median_low(sizes)) if sizes else None
+
 
 def zoom_between(pixel_size: float | None, wanted: float | None) -> float:
     """The factor that resizes pixels of one size to another; 1 if either is unknown or near."""
     zoom = pixel_size / wanted if pixel_size and wanted else 1.0
+    if not 1 / MOST_ZOOM <= zoom <= MOST_ZOOM:
+        raise InputError(
+            f"its pixels are said to be {pixel_size:g} µm, and the training images' {wanted:g} µm,"
+            f" which is over {MOST_ZOOM} times apart. Correct the dataset's 'pixel_size_um', or"
+            " train a model on images like this one"
+        )
     return 1.0 if abs(math.log(zoom)) < 0.03 else zoom
 
 

@@ -66,7 +66,9 @@ def unpack_objects(record: Record, prefix: str = "") -> Objects:
     return objects
 
 
-_EXAMPLE_ARRAYS = [field.name for field in fields(Example) if field.name != "objects"]
+_EXAMPLE_ARRAYS = [
+    field.name for field in fields(Example) if field.name not in ("objects", "cut_from")
+]
 
 
 def pack_example(example: Example) -> Record:

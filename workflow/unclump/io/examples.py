@@ -2,23 +2,63 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 from unicodedata import normalize
 
+import numpy as np
+
 from unclump.core.errors import InputError, Problems
-from unclump.core.examples import Example
-from unclump.core.objects import DEFAULT_CLASS, Objects, class_names
+from unclump.core.examples import Example, annotations_in
+from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Shape, class_names
 from unclump.core.samples import Sample
 from unclump.io.annotations.reading import read_objects, read_region, read_semantic, read_uncertain
 from unclump.io.images.facts import ImageFacts
-from unclump.io.images.pictures import Picture, detection_image, read_picture
+from unclump.io.images.pictures import detection_image, facts_of, read_picture
+from unclump.io.images.scenes import WHOLE, Window
+
+# A region is cut out with this much around it, or a quarter of its side if that is more.
+LEAST_MARGIN = 128
+FEWEST_PIXELS_TO_CUT = 2_000_000
 
 
-def read_example(sample: Sample, picture: Picture | None = None) -> Example:
+def read_example(sample: Sample) -> Example:
     """Read every file of an annotated sample, and report all that is wrong with any of them."""
-    picture = picture or read_picture(sample)
-    image = detection_image(sample, picture)
-    shape = image.shape[:2]
-    facts = facts_of(sample, picture)
+    return _read(sample, cut=False)
+
+
+def read_annotated_part(sample: Sample) -> Example:
+    """The same, but of a large image with a small region, only the region's surroundings."""
+    return _read(sample, cut=True)
+
+
+def _read(sample: Sample, cut: bool) -> Example:
+    facts = facts_of(sample)
+    shape = cast(Shape, facts.shape)
+    parts = _annotation_parts(sample, facts, shape)
+    objects = parts.pop("annotation")
+    landmarks = parts.pop("reference_points", None)
+    region = parts.pop("region", objects.region)
+    window = _surroundings(region) if cut and region is not None else WHOLE
+    image = detection_image(sample, read_picture(sample, window))
+    example = Example(image, objects, region, landmarks, pixel_size_um=facts.pixel_size_um, **parts)
+    return example if window == WHOLE else annotations_in(example, window)
+
+
+def _surroundings(region: Array) -> Window:
+    """The whole image, unless cutting it saves at least half."""
+    spans = []
+    for axis in (1, 0):
+        inside = np.flatnonzero(region.any(axis=axis))
+        if region.size < FEWEST_PIXELS_TO_CUT or not len(inside):
+            return WHOLE
+        first, last = inside[[0, -1]].tolist()
+        margin = max(LEAST_MARGIN, (last - first) // 4)
+        spans.append(slice(max(first - margin, 0), min(last + 1 + margin, region.shape[1 - axis])))
+    rows, columns = spans
+    return (rows, columns) if 2 * region[rows, columns].size <= region.size else WHOLE
+
+
+def _annotation_parts(sample: Sample, facts: ImageFacts, shape: Shape) -> dict:
     problems = Problems()
     parts: dict = {}
     readers = {
@@ -35,16 +75,7 @@ def read_example(sample: Sample, picture: Picture | None = None) -> Example:
         with problems.gathering():
             parts["uncertain"] = read_uncertain(sample.files["uncertain"], parts["annotation"])
     problems.raise_any()
-    objects = parts.pop("annotation")
-    landmarks = parts.pop("reference_points", None)
-    region = parts.pop("region", objects.region)
-    return Example(image, objects, region, landmarks, pixel_size_um=picture.pixel_size_um, **parts)
-
-
-def facts_of(sample: Sample, picture: Picture) -> ImageFacts:
-    shape = picture.pixels.shape[:2]
-    stated = picture.pixel_size_um if picture.calibrated_file else None
-    return ImageFacts(shape, sample.shown_as, picture.pixel_size_um, stated, "um")
+    return parts
 
 
 def check_annotated(samples: Iterable[Sample]) -> None:
@@ -56,8 +87,7 @@ def check_annotated(samples: Iterable[Sample]) -> None:
     spellings: dict[str, str] = {}
     for sample in samples:
         with problems.gathering(sample.place):
-            if sample.annotated and (picture := _picture(sample)):
-                objects = read_example(sample, picture).objects
+            if sample.annotated and (objects := _annotated_objects(sample)) is not None:
                 check_class_names(objects, spellings, sample.files["annotation"])
                 if sample.needs_outlines and len(objects.outlined) < len(objects):
                     path = sample.files["annotation"]
@@ -76,10 +106,18 @@ def check_class_names(objects: Objects, spellings: dict[str, str], path: Path | 
             raise InputError(f"{path}: the class '{name}' is spelt '{first}' elsewhere")
 
 
-def _picture(sample: Sample) -> Picture | None:
+def _annotated_objects(sample: Sample) -> Objects | None:
     try:
-        return read_picture(sample)
+        return read_annotated_part(sample).objects
     except InputError:
-        if sample.split != "test":
-            raise
-    return None
+        if sample.split == "test" and not _is_readable(sample):
+            return None
+        raise
+
+
+def _is_readable(sample: Sample) -> bool:
+    try:
+        read_picture(sample)
+    except InputError:
+        return False
+    return True

@@ -10,8 +10,9 @@ from pathlib import Path
 from unclump.core.text import natural_order, text_digest
 
 TIFF_SUFFIXES = (".tif", ".tiff")
-IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".pgm", ".ppm")
-VENDOR_SUFFIXES = (".czi", ".nd2", ".lif", ".oib", ".oir", ".vsi", ".ims")
+# Those that a mask or a label image may have.
+IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
+ZARR_MARKS = (".zgroup", "zarr.json")
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
@@ -19,10 +20,18 @@ def is_system_file(path: Path) -> bool:
     return path.name.startswith(".") or path.name.lower() in SYSTEM_FILES
 
 
+def is_zarr(path: Path) -> bool:
+    return path.is_dir() and any((path / mark).exists() for mark in ZARR_MARKS)
+
+
 def files_under(folder: Path) -> list[Path]:
-    """Every file below `folder` but the system's own, with cell2 before cell10."""
+    """Every file below `folder` but the system's own, with cell2 before cell10. A Zarr is one."""
     entries = sorted((p for p in folder.iterdir() if not is_system_file(p)), key=natural_order)
-    return [file for p in entries for file in (files_under(p) if p.is_dir() else [p])]
+    return [file for p in entries for file in (files_under(p) if _holds_files(p) else [p])]
+
+
+def _holds_files(path: Path) -> bool:
+    return path.is_dir() and not is_zarr(path)
 
 
 def content_digest(path: Path) -> str:
@@ -34,7 +43,8 @@ def content_digest(path: Path) -> str:
 
 
 def folder_digest(folder: Path, digest_of: Callable[[Path], str]) -> str:
-    lines = (f"{digest_of(p)} {p.relative_to(folder).as_posix()}" for p in files_under(folder))
+    files = filter(Path.is_file, folder.rglob("*")) if is_zarr(folder) else files_under(folder)
+    lines = (f"{digest_of(p)} {p.relative_to(folder).as_posix()}" for p in files)
     return text_digest("\n".join(sorted(lines)))
 
 

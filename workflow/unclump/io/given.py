@@ -15,10 +15,11 @@ from unclump.core.settings import ImageSettings
 from unclump.io.annotations.marks import Mark, objects_of
 from unclump.io.annotations.masks import objects_of_labels
 from unclump.io.annotations.reading import read_objects
-from unclump.io.examples import facts_of
+from unclump.io.examples import read_annotated_part
 from unclump.io.files import content_digest
+from unclump.io.images.facts import ImageFacts
 from unclump.io.images.labels import whole_numbers
-from unclump.io.images.pictures import Picture, detection_image, read_picture
+from unclump.io.images.pictures import Picture, detection_image, facts_of, read_picture
 
 Image = str | Path | Array
 Annotation = str | Path | Objects | ArrayLike
@@ -48,19 +49,23 @@ def given_sample(
 
 
 def given_example(sample: Sample, image: Image, annotation: Annotation) -> Example:
+    if sample.files.keys() == {"image", "annotation"}:
+        return read_annotated_part(sample)
     if isinstance(image, str | Path):
-        picture = read_picture(sample)
-        pixels = detection_image(sample, picture)
+        facts = facts_of(sample)
+        pixels = detection_image(sample, read_picture(sample))
     else:
         picture = _picture_of(sample, np.asarray(image))
         channels = sample.reading.channels
-        pixels = picture.pick(channels, Path(sample.name)) if channels else picture.pixels
+        pixels = picture.pick(channels, sample.name) if channels else picture.pixels
+        size = picture.pixel_size_um
+        facts = ImageFacts(pixels.shape[:2], None, size, size, "um", pixels=lambda: pixels)
     if "annotation" in sample.files:
-        objects = read_objects(sample.files["annotation"], facts_of(sample, picture))
+        objects = read_objects(sample.files["annotation"], facts)
     else:
         place = Path(f"the annotation of {sample.name}")
         objects = _objects_of(annotation, pixels.shape[:2], place)
-    return Example(pixels, objects, objects.region, pixel_size_um=picture.pixel_size_um)
+    return Example(pixels, objects, objects.region, pixel_size_um=facts.pixel_size_um)
 
 
 def _picture_of(sample: Sample, image: Array) -> Picture:
@@ -77,7 +82,7 @@ def _picture_of(sample: Sample, image: Array) -> Picture:
         )
     pixels = np.atleast_3d(image)
     names = [str(number) for number in range(1, pixels.shape[2] + 1)]
-    return Picture(pixels, names, False, sample.reading.pixel_size_um, calibrated_file=False)
+    return Picture(pixels, names, False, sample.reading.pixel_size_um)
 
 
 def _objects_of(annotation: Any, shape: Shape, place: Path) -> Objects:

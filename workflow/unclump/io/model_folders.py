@@ -8,6 +8,7 @@ from unclump.core.card import FORMAT_VERSION, Card
 from unclump.core.errors import InputError
 from unclump.core.holding_out import usually_held_out
 from unclump.io.files import content_digest
+from unclump.io.images.calibration import is_a_printers
 from unclump.io.tables.delimited import read_text
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
@@ -58,4 +59,5 @@ def _from_format_1(card: dict[str, Any]) -> dict[str, Any]:
     sources = [
         s | {"held_out": usually_held_out(s["sample"], s["split"])} for s in card["training"]
     ]
-    return card | {"model": model | {"plan": plan}, "training": sources}
+    size = None if is_a_printers(card["pixel_size_um"]) else card["pixel_size_um"]
+    return card | {"model": model | {"plan": plan}, "training": sources, "pixel_size_um": size}

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from unclump.core.text import text_digest
+from unclump.io.images.formats import READER_MODULES
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -22,6 +23,8 @@ def imported_by(module: str) -> set[str]:
     while waiting:
         seen.add(name := waiting.pop())
         imports = re.findall(r"^\s*from unclump\.([\w.]+) import", source_code(name), re.MULTILINE)
+        if name == "io.images.decoding":  # which imports each reader only when it is needed
+            imports += READER_MODULES
         waiting += [other for other in imports if other not in seen]
     return seen
 

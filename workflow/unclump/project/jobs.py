@@ -14,8 +14,10 @@ from unclump.io.tables.sheets import as_path, read_sheet
 from unclump.methods import METHODS, method_of
 from unclump.methods.declaration import Method
 from unclump.project.fingerprints import Fingerprints
+from unclump.project.headers import Headers
 from unclump.project.kept_models import Recipe, pointer_path, pointer_to
 from unclump.project.manifests import lasting_batches, store, store_samples
+from unclump.project.notes import Notes
 from unclump.project.paths import CROSS_VALIDATION, DATASETS, DOWNLOADS, MODELS, WORK
 from unclump.project.reading import as_configured
 from unclump.project.splits import (
@@ -69,11 +71,18 @@ class Project:
     await_builtin: Callable[[str], object]
 
     def __init__(
-        self, settings: Settings, listed: dict[str, list[Sample]], on_request: Collection[str] = ()
+        self,
+        settings: Settings,
+        listed: dict[str, list[Sample]],
+        on_request: Collection[str],
+        headers: Headers,
+        notes: Notes,
     ) -> None:
         self.settings = settings
         self.listed = listed
         self.on_request = on_request
+        self.headers = headers
+        self.notes = notes
         builtins = {dataset.builtin for dataset in settings.datasets.values() if dataset.builtin}
         self.made = {name for name in builtins if all(map(Path.exists, builtin_files(name)))}
         self.fingerprints = Fingerprints()
@@ -103,7 +112,9 @@ class Project:
             problems = Problems()
             samples = read_sheet(builtin_files(str(settings.builtin))[0], problems)
             problems.raise_any()
-            self.listed[dataset] = as_configured(samples, settings)
+            self.listed[dataset] = as_configured(
+                samples, settings, self.headers, f"datasets.{dataset}"
+            )
         return self.listed[dataset]
 
     # Models. "name.fold3" is the model that cross-validation trains without its third fold.

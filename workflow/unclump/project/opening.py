@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,13 @@ from unclump.core.samples import Sample
 from unclump.core.settings import Settings
 from unclump.datasets.registry import builtin_names
 from unclump.io.config import Configuration, read_configuration
+from unclump.io.images.listing import Listing, list_images
 from unclump.io.model_folders import read_card
-from unclump.io.tables.sheets import as_path, match_images, read_sheet
+from unclump.io.tables.sheets import as_path, read_sheet
 from unclump.methods import check_settings, check_start
+from unclump.project.headers import Headers
 from unclump.project.jobs import Project, annotated, trained_here
+from unclump.project.notes import notes_on
 from unclump.project.paths import MODELS, OWN_FOLDERS
 from unclump.project.reading import as_configured
 from unclump.project.splits import folds_of, learners
@@ -36,7 +40,9 @@ def users_configuration(files: Sequence[Path], overrides: Mapping[str, Any]) -> 
 def open_project(configuration: Configuration, on_request: Collection[str] = ()) -> Project:
     problems = Problems(configuration.repeats)
     settings = configuration.sound_settings(problems)
-    samples = _list_datasets(settings, configuration, problems)
+    headers = Headers()
+    listings = _list_datasets(settings, configuration, headers, problems)
+    samples = {name: listing.samples for name, listing in listings.items()}
     if not problems:  # or else a faulty row might be the one that seems to be missing
         _check_training_rows(settings, configuration, samples, problems)
     _check_names(settings, configuration, problems)
@@ -46,30 +52,31 @@ def open_project(configuration: Configuration, on_request: Collection[str] = ())
         with suppress(ImportError), problems.gathering():
             import_module("unclump.io.examples").check_annotated(annotated(settings, samples))
     problems.raise_any()
-    return Project(settings, samples, on_request)
+    return Project(settings, samples, on_request, headers, notes_on(listings, headers))
 
 
 def _list_datasets(
-    settings: Settings, configuration: Configuration, problems: Problems
-) -> dict[str, list[Sample]]:
-    samples = {}
+    settings: Settings, configuration: Configuration, headers: Headers, problems: Problems
+) -> dict[str, Listing]:
+    listings = {}
     for name, dataset in settings.datasets.items():
+        place = partial(configuration.place, "datasets", name)
+        listing = None
         if dataset.builtin and dataset.builtin not in builtin_names():
-            place = configuration.place("datasets", name, "builtin")
-            problems.append(f"{place}: should be one of {', '.join(builtin_names())}")
+            problems.append(f"{place('builtin')}: should be one of {', '.join(builtin_names())}")
         elif dataset.images:
-            with problems.gathering(configuration.place("datasets", name, "images")):
-                samples[name] = match_images(dataset.images, outside=OWN_FOLDERS)
+            with problems.gathering(place("images")):
+                listing = list_images(dataset.images, outside=OWN_FOLDERS)
         elif dataset.samples and not as_path(dataset.samples).is_file():
-            place = configuration.place("datasets", name, "samples")
-            problems.append(f"{place}: there is no file '{dataset.samples}'")
+            problems.append(f"{place('samples')}: there is no file '{dataset.samples}'")
         elif dataset.samples:
             with problems.gathering():
-                samples[name] = read_sheet(as_path(dataset.samples), problems)
-        if name in samples:
+                listing = Listing(read_sheet(as_path(dataset.samples), problems), {})
+        if listing and listing.samples:
             with problems.gathering():
-                samples[name] = as_configured(samples[name], dataset)
-    return samples
+                samples = as_configured(listing.samples, dataset, headers, place("stack"))
+                listings[name] = listing._replace(samples=samples)
+    return listings
 
 
 def _check_names(settings: Settings, configuration: Configuration, problems: Problems) -> None:

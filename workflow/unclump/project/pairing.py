@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from unclump.io.annotations.coco import images_in
-from unclump.io.annotations.reading import ANNOTATION_SUFFIXES, MALFORMED, holds_rois, read_json
-from unclump.io.files import IMAGE_SUFFIXES, VENDOR_SUFFIXES
-from unclump.io.images.patterns import CHANNEL, channel_files, match_fields, without_channel
+from unclump.core.samples import Sample
+from unclump.io.annotations.reading import ANNOTATION_SUFFIXES, holds_rois, images_named_in
+from unclump.io.images.formats import READERS
+from unclump.io.images.patterns import without_guid, without_parts
+from unclump.project.finding import Found
 
 # Words that tools and people add to an image's name to name its annotation.
 _WORDS = (
@@ -18,54 +18,37 @@ _WORDS = (
     "|(?:cp_)?masks?|labels?|seg|gt"
 )
 _AFFIX = re.compile(rf"^(?:{_WORDS})[ ._-]+|[ ._-]+(?:{_WORDS})$")
-# Only these make an image file a mask, since "well1_cells.tif" is as likely a photograph.
-_MASK_WORDS = re.compile(r"(?:^|[ ._-])(?:masks?|labels?|seg|gt|annotations?)$")
 _ENDINGS = re.compile(
-    rf"(?:{'|'.join(map(re.escape, (*IMAGE_SUFFIXES, *ANNOTATION_SUFFIXES, '.ome')))})+$"
+    rf"(?:{'|'.join(map(re.escape, (*READERS, *ANNOTATION_SUFFIXES, '.ome', '.zarr')))})+$"
 )
 
 
 @dataclass
 class Pairing:
-    """Each image's own columns, its annotation if it has one, and what could not be placed."""
+    """The annotation of each sample that has one, by name, and why the others are not used."""
 
-    images: dict[Path, dict[str, str]]
-    annotations: dict[Path, Path] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-def pair_files(
-    files: list[Path], folder: Path, annotations: Path | None, pattern: str | None
-) -> Pairing:
-    """`files` lie in the images' `folder` or in the annotations' own."""
-    pictures = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
-    masks = _masks_among(pictures, folder, annotations)
-    fields = match_fields(folder / pattern) if pattern else {str(path): {} for path in pictures}
-    pairing = Pairing({Path(p): own for p, own in fields.items() if Path(p) not in masks})
-    others = [path for path in files if path.suffix.lower() in ANNOTATION_SUFFIXES]
-    claims = _claims(pairing, dict.fromkeys([*masks.values(), *others]))
-    for image in pairing.images:
-        _settle(pairing, image, claims[image])
-    pairing.notes += [
-        f"{path}: open it in Fiji with Bio-Formats, and save each image as TIFF"
-        for path in files
-        if path.suffix.lower() in VENDOR_SUFFIXES
-    ]
-    return pairing
+    annotations: dict[str, Path] = field(default_factory=dict)
+    unused: dict[Path, str] = field(default_factory=dict)
 
 
-def _claims(pairing: Pairing, annotations: Iterable[Path]) -> dict[Path, list[Path]]:
-    """The annotations that seem to be each image's. Those that are no image's are noted."""
-    by_name, claims = defaultdict(list), defaultdict(list)
-    for image in pairing.images:
-        for name in _names_of(image):
-            by_name[name].append(image)
-    for annotation in annotations:
+def pair(found: Found) -> Pairing:
+    by_name = defaultdict(list)
+    for sample in found.samples:
+        for name in _names_of(sample):
+            by_name[name].append(sample)
+    pairing = Pairing()
+    claims = defaultdict(list)
+    for annotation in dict.fromkeys(
+        [*(_whole(mask, by_name) for mask in found.masks), *found.others]
+    ):
         owners = _owners(annotation, by_name)
-        pairing.notes += [] if owners else [f"{annotation}: matches no single image by name"]
-        for image in owners:
-            claims[image].append(annotation)
-    return claims
+        if not owners:
+            pairing.unused[annotation] = _why_unowned(annotation, by_name)
+        for sample in owners:
+            claims[sample.name].append(annotation)
+    for sample in found.samples:
+        _settle(pairing, sample, claims[sample.name])
+    return pairing
 
 
 def _plain(path: Path) -> str:
@@ -76,54 +59,70 @@ def _bare(path: Path) -> str:
     return _ENDINGS.sub("", _AFFIX.sub("", _plain(path)))
 
 
-def _names_of(image: Path) -> set[str]:
-    """An image that is one file per channel answers to any of them, and to their shared start."""
-    if CHANNEL not in str(image):
-        return {_plain(image)}
-    return {without_channel(_plain(image)), *map(_plain, channel_files(image).values())}
+def _names_of(sample: Sample) -> set[str]:
+    """An image in several files answers to any of them, and to what their names share."""
+    files = [*sample.files.values(), *(Path(without_guid(p.name)) for p in sample.files.values())]
+    names = {without_parts(_plain(Path(sample.label))), *map(_plain, files)}
+    if sample.reading.scene is None:
+        return names
+    image = sample.files["image"]
+    # The second is what Fiji calls a scene that Bio-Formats opened.
+    titles = [
+        f"{_plain(image)}_scene{sample.reading.scene + 1}",
+        f"{image.name} - {sample.extra.get('scene_name')}",
+    ]
+    return names | {title.lower() for title in titles}
 
 
-def _masks_among(pictures: list[Path], folder: Path, annotations: Path | None) -> dict[Path, Path]:
-    """Each picture that is a mask, and the annotation that it is or is part of."""
-    names, masks = {_plain(path) for path in pictures}, {}
-    for path in pictures:
-        apart = annotations not in (None, folder) and path.is_relative_to(annotations or "")
-        top = annotations if annotations and apart else folder
-        parents = [p for p in path.parents if p.is_relative_to(top) and p != top]
-        named = [p for p in parents if _bare(p) in names and _bare(p) != _bare(path)]
-        if named and not any(
-            p.parent == named[-1] and _plain(p) == _plain(named[-1]) for p in pictures
-        ):
-            masks[path] = named[-1]
-        elif apart or any(_MASK_WORDS.search(_plain(p)) for p in (path, *parents)):
-            masks[path] = path
-    return masks
+def _whole(mask: Path, by_name: dict[str, list[Sample]]) -> Path:
+    """The folder of masks that is named after an image, or else this one file."""
+    named = [p for p in mask.parents if _bare(p) in by_name and _bare(p) != _bare(mask)]
+    beside = (s.files["image"] for s in by_name[_bare(named[0])]) if named else ()
+    return named[0] if named and not any(p.is_relative_to(named[0]) for p in beside) else mask
 
 
-def _owners(annotation: Path, by_name: dict[str, list[Path]]) -> list[Path]:
-    """The one image of this name, nearest in the folders, or all that a COCO file lists."""
-    owners = []
-    for name in list(_listed_in(annotation)) or [annotation]:
-        options = by_name.get(_plain(name)) or by_name.get(_bare(name), [])
-        kinship = [
-            len(set(image.parts[:-1]) & {*name.parts[:-1], *annotation.parts[:-1]})
-            for image in options
-        ]
+def _options(name: Path, by_name: dict[str, list[Sample]]) -> list[Sample]:
+    return by_name.get(_plain(name)) or by_name.get(_bare(name), [])
+
+
+def _owners(annotation: Path, by_name: dict[str, list[Sample]]) -> list[Sample]:
+    """All that the file says it describes or, if it names none that is here, its namesake."""
+    named = [] if annotation.is_dir() else images_named_in(annotation)
+    listed = [Path(*PureWindowsPath(name).parts) for name in named]
+    return _nearest(listed, annotation, by_name) or _nearest([annotation], annotation, by_name)
+
+
+def _nearest(
+    names: Iterable[Path], annotation: Path, by_name: dict[str, list[Sample]]
+) -> list[Sample]:
+    """For each name, the one image that shares most folders with it, if there is just one."""
+    owners = {}
+    for name in names:
+        options = _options(name, by_name)
+        folders = {*name.parts[:-1], *annotation.parts[:-1]}
+        kinship = [len(folders.intersection(s.files["image"].parts[:-1])) for s in options]
         if options and kinship.count(max(kinship)) == 1:
-            owners.append(options[kinship.index(max(kinship))])
-    return owners
+            nearest = options[kinship.index(max(kinship))]
+            owners[nearest.name] = nearest
+    return list(owners.values())
 
 
-def _listed_in(annotation: Path) -> Iterator[Path]:
-    if annotation.suffix.lower() == ".json":
-        with suppress(*MALFORMED):
-            for image in images_in(read_json(annotation)):
-                yield Path(*PureWindowsPath(image["file_name"]).parts)
+def _why_unowned(annotation: Path, by_name: dict[str, list[Sample]]) -> str:
+    if any(sample.reading.scene for sample in _options(annotation, by_name)):
+        return "its image has several scenes; put it in the right one's row"
+    return "matches no single image by name"
 
 
-def _settle(pairing: Pairing, image: Path, claims: list[Path]) -> None:
-    claims = claims or [image] * holds_rois(image)
+def _settle(pairing: Pairing, sample: Sample, claims: list[Path]) -> None:
+    image = sample.files["image"]
+    if len(claims) > 1 and (readable := [path for path in claims if path.suffix != ".npy"]):
+        pairing.unused |= dict.fromkeys(
+            set(claims) - set(readable), "a pickle, which is never read"
+        )
+        claims = readable
+    if not claims and sample.reading.scene is None and holds_rois(image):
+        claims = [image]
     if len(claims) == 1:
-        pairing.annotations[image] = claims[0]
-    elif claims:
-        pairing.notes.append(f"{image}: choose one annotation of {', '.join(map(str, claims))}")
+        pairing.annotations[sample.name] = claims[0]
+    else:
+        pairing.unused |= dict.fromkeys(claims, f"choose one annotation for {sample.label}")

@@ -1,51 +1,160 @@
-"""Applying a dataset's settings to its samples."""
+"""From a dataset's rows to its samples: one for each scene, and for each plane that is split."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib import import_module
 from itertools import product
+from pathlib import Path
 
-from unclump.core.errors import InputError
-from unclump.core.samples import Reading, Sample
+from unclump.core.errors import InputError, Problems
+from unclump.core.samples import ANNOTATION_COLUMNS, Reading, Sample
 from unclump.core.settings import DatasetSettings
 from unclump.core.text import natural_order
+from unclump.io.tables.delimited import column_key
+from unclump.project.headers import Header, Headers
 from unclump.project.splits import limited
 
 
-def as_configured(samples: list[Sample], dataset: DatasetSettings) -> list[Sample]:
-    joined = {name for sample in samples for name in sample.reading.channel_files}
+def as_configured(
+    rows: list[Sample], dataset: DatasetSettings, headers: Headers, place: str
+) -> list[Sample]:
+    """`place` is where the dataset's `stack` is set."""
+    try:
+        rows = limited(without_further_parts(_with_reading(rows, dataset), headers), dataset.limit)
+        scenes = in_scenes(rows, headers)
+    finally:
+        headers.save()
+    stacks = [axes_of(sample, headers) for sample in scenes]
+    all_known = all(headers.of(sample.files["image"]).is_known for sample in rows)
+    if all_known and (idle := Reading.of(dataset).idle_rule(stacks)):
+        raise InputError(f"{place}: {idle}")
+    problems = Problems()
+    samples = []
+    for sample, axes in zip(scenes, stacks, strict=True):
+        with problems.gathering(sample.place):
+            samples += _planes(sample, axes)
+    repeated = [name for name, count in Counter(s.name for s in samples).items() if count > 1]
+    problems.extend(
+        f"two samples are named '{name}'; rename one in the 'sample' column" for name in repeated
+    )
+    problems.raise_any()
+    return samples
+
+
+def axes_of(sample: Sample, headers: Headers) -> dict[str, int]:
+    scene = headers.of(sample.files["image"]).scenes[sample.reading.scene or 0]
+    return sample.reading.with_z_files(scene.axes)
+
+
+def without_further_parts(rows: list[Sample], headers: Headers) -> list[Sample]:
+    """An image in several files is one row, however many of those files are listed."""
+    listed_as: dict[Path, Path] = {}
+    # An annotated file stands for its set, so those come first.
+    for row in sorted(rows, key=lambda row: not row.annotated):
+        image = row.files["image"]
+        if image not in listed_as:
+            parts = [part for scene in headers.of(image).scenes for part in scene.parts]
+            first = next((listed_as[part] for part in parts if part in listed_as), image)
+            listed_as |= dict.fromkeys([image, *parts], first)
+    return [
+        row for row in rows if row.annotated or listed_as[row.files["image"]] == row.files["image"]
+    ]
+
+
+def in_scenes(rows: list[Sample], headers: Headers) -> list[Sample]:
+    shared = {name for name, count in Counter(row.name for row in rows).items() if count > 1}
+    problems = Problems()
+    samples: list[Sample] = []
+    for row in rows:
+        with problems.gathering(row.place):
+            samples += _scenes(row, headers.of(row.files["image"]), row.name in shared)
+    problems.raise_any()
+    return samples
+
+
+def _with_reading(rows: list[Sample], dataset: DatasetSettings) -> list[Sample]:
+    """Every image must have each channel that any has, or its channels would be misnumbered."""
+    channels = sorted(
+        {name for row in rows for name in row.reading.channel_files}, key=natural_order
+    )
     reading = Reading.of(dataset)
-    with_files = reading.model_copy(update={"channel_files": sorted(joined, key=natural_order)})
-    rows = [
-        sample.model_copy(
+
+    def of_row(own: Reading) -> Reading:
+        joined = {"channel_files": channels if own.channel_files else [], "z_files": own.z_files}
+        return reading.model_copy(update=joined)
+
+    return [
+        row.model_copy(update={"reading": of_row(row.reading), "complete": dataset.complete})
+        for row in rows
+    ]
+
+
+def _scenes(row: Sample, header: Header, shares_its_name: bool) -> Iterator[Sample]:
+    several = len(header.scenes) > 1
+    column = next((name for name in row.extra if column_key(name) == "scene"), "scene")
+    chosen = row.extra.get(column, "") if several else ""
+    if several and row.annotated and not chosen:
+        raise InputError(
+            f"{row.shown_as}: holds {len(header.scenes)} scenes; give each a row, with its number"
+            " in a 'scene' column, to say which one is annotated"
+        )
+    for index in [_scene_index(chosen, row, header)] if chosen else range(len(header.scenes)):
+        scene = header.scenes[index]
+        files = row.files | {f"part {path.name}": path for path in scene.parts}
+        sample = row.model_copy(update={"files": files}) if scene.parts else row
+        if not several:
+            yield sample
+            continue
+        named = {"scene_name": scene.name} if scene.name and "scene_name" not in row.extra else {}
+        keeps_its_name = chosen and not shares_its_name
+        yield sample.model_copy(
             update={
-                "reading": with_files if sample.reading.channel_files else reading,
-                "complete": dataset.complete,
+                "name": row.name if keeps_its_name else f"{row.name}_scene{index + 1}",
+                "extra": row.extra | {column: str(index + 1)} | named,
+                "reading": row.reading.model_copy(update={"scene": index}),
             }
         )
-        for sample in limited(samples, dataset.limit)
-    ]
-    rules = dataset.stack.values() if isinstance(dataset.stack, dict) else [dataset.stack]
-    return [plane for row in rows for plane in _planes(row)] if "split" in rules else rows
 
 
-def _planes(sample: Sample) -> list[Sample]:
-    """A sample for each plane of a stack. Counting them is parsing's one need of tifffile."""
-    try:
-        axes = import_module("unclump.io.images.decoding").stack_axes(sample.files["image"])
-    except InputError:
-        return [sample]  # its batch will meet the same problem, and record it
-    axes = {axis: size for axis, size in axes.items() if sample.reading.rule_for(axis) == "split"}
-    if axes and sample.annotated:
-        raise InputError(f"{sample.place}: one annotation cannot serve the planes of a split stack")
+def _scene_index(cell: str, row: Sample, header: Header) -> int:
+    numbers = [str(number) for number in range(1, len(header.scenes) + 1)]
+    names = [scene.name for scene in header.scenes]
+    if cell in numbers:
+        return numbers.index(cell)
+    if names.count(cell) == 1:
+        return names.index(cell)
+    raise InputError(
+        f"{row.shown_as}: has no one scene '{cell}'; its scenes are 1 to {numbers[-1]}"
+    )
+
+
+def _planes(sample: Sample, axes: Mapping[str, int]) -> list[Sample]:
+    """A plane is annotated if the annotation has a mark in it."""
+    split = {axis: size for axis, size in axes.items() if sample.reading.rule_for(axis) == "split"}
+    if not split:
+        return [sample]
+    marked = _marked_planes(sample, list(split)) if sample.annotated else []
+    bare = {
+        column: path for column, path in sample.files.items() if column not in ANNOTATION_COLUMNS
+    }
+    ours = {axis.lower() for axis in split}
+    own = {f"sheet_{k}" if column_key(k) in ours else k: v for k, v in sample.extra.items()}
     planes = []
-    for indices in product(*map(range, axes.values())):
-        plane = dict(zip(axes, indices, strict=True))
-        columns = {
-            axis.lower() if axis in "ZT" else "page": str(k + 1) for axis, k in plane.items()
-        }
+    for indices in product(*map(range, split.values())):
+        plane = dict(zip(split, indices, strict=True))
+        columns = {axis.lower(): str(index + 1) for axis, index in plane.items()}
         update = {
-            "name": sample.name + "".join(f"_{column}{k}" for column, k in columns.items()),
-            "extra": sample.extra | columns,
+            "name": sample.name + "".join(f"_{column}{n}" for column, n in columns.items()),
+            "files": sample.files if plane in marked else bare,
+            "extra": own | columns,
             "reading": sample.reading.model_copy(update={"plane": plane}),
         }
         planes.append(sample.model_copy(update=update))
     return planes
+
+
+def _marked_planes(sample: Sample, split: list[str]) -> list[dict[str, int]]:
+    facts = import_module("unclump.io.images.pictures").facts_of(sample)
+    read = import_module("unclump.io.annotations.reading").annotated_planes
+    return read(sample.files["annotation"], replace(facts, pixels=None), split)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from unclump.project.jobs import Project
+from unclump.project.manifests import store
 from unclump.project.paths import EVALUATION, EXPORT_FOLDERS, PREDICTIONS, RECEIPTS, WORK
 
 BESIDE_COUNTS = ("totals.csv", "objects.csv", "instances.json", "counts.png", "sizes.png")
@@ -17,11 +18,13 @@ def all_results(project: Project) -> dict[str, list[Path]]:
     others = [PREDICTIONS / m / d / name for m, d in pairs for name in BESIDE_COUNTS]
     others += [WORK / "overlays" / model / dataset for model, dataset in pairs]
     others += [path for pair in pairs for path in receipts(project, *pair)]
+    others += [RECEIPTS / "passed_over.json"]
     others += [path for path in scores if path.name != "summary.csv"]
     return {
         "models": [project.pointer(model) for model in project.own_models()],
         "counts": [PREDICTIONS / model / dataset / "counts.csv" for model, dataset in pairs],
         "scores": [path for path in scores if path.name == "summary.csv"],
+        "notes": [store(project.notes.model_dump_json())],
         "others": others + annotation_pictures(project),
     }
 

@@ -1,6 +1,7 @@
-"""Writing a new project's sheet and configuration."""
+"""`unclump init`: writing a new project's sheet and configuration."""
 
 import os
+from collections import defaultdict
 from pathlib import Path
 from string import Template
 
@@ -8,90 +9,131 @@ from unclump import ROOT
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
 from unclump.imaging.normalise import distinct_channels
-from unclump.io.examples import read_example
+from unclump.io.examples import read_annotated_part
 from unclump.io.files import files_under, write_text
 from unclump.io.images.pictures import read_picture
 from unclump.io.tables.delimited import write_rows
-from unclump.io.tables.sheets import default_names, joining
-from unclump.project.pairing import Pairing, pair_files
+from unclump.project.finding import Found, describe_plate, find
+from unclump.project.headers import Headers
+from unclump.project.pairing import Pairing, pair
+from unclump.project.reading import axes_of
 
 TEMPLATE = ROOT / "resources/new_config.yaml"
-OWN_FILES = ("results", "resources", "samples.csv", "samples.new.csv")
+UNUSED_FILES = "passed_over.csv"
+OWN_FILES = ("results", "resources", "config", "samples.csv", "samples.new.csv", UNUSED_FILES)
 MOST_LISTED = 20
+CORNER = slice(0, 512), slice(0, 512)
 
 
 def start(
     folder: Path, images: Path | None, annotations: Path | None, pattern: str | None
 ) -> list[str]:
     """Write those of the project's files that it lacks, and return what to tell the user."""
-    pairing = _pair(folder, images, annotations, pattern) if images else Pairing({})
+    headers = Headers(store=None)
+    found = _find(folder, images, annotations, pattern, headers) if images else Found()
+    pairing = pair(found)
     problems = Problems()
-    method, channels = _look_inside(pairing, problems)
-    lines = [*_account(pairing, problems), _write_sheet(folder, images or folder, pairing)]
-    if (config := folder / "config/config.yaml").exists():
-        lines.append(f"Kept {config} as it is")
-    else:
-        values = {"method": f"{method:7}", "channels": ", ".join(channels) or "1, 2, ..."}
-        write_text(config, Template(TEMPLATE.read_text(encoding="utf-8")).substitute(values))
-        lines.append(f"Wrote {config}, with the method {method}")
+    method, channels = _look_inside(found, pairing, problems)
+    lines = [*describe_plate(found), *_pairs(found, pairing)]
+    lines += _unused(found.passed_over | pairing.unused, folder)
+    lines += [f"To fix: {text}" for text in dict.fromkeys(problems)]
+    if found.samples:
+        lines.append(f"{len(found.samples)} images, {len(pairing.annotations)} of them annotated")
+    lines += [_write_sheet(folder, found, pairing), _write_config(folder, method, channels)]
     if channels:
         lines.append(f"Set 'channels' there to those of {', '.join(channels)} to detect in.")
+    if axes := sorted({axis for sample in found.samples for axis in axes_of(sample, headers)}):
+        lines.append(f"Set 'stack' there to max, mean or split, for the axes {', '.join(axes)}.")
     if not pairing.annotations:
         lines.append("List a few images with their annotations in samples.csv.")
     return [*lines, f"Then, in {folder}, run: unclump run"]
 
 
-def _pair(folder: Path, images: Path, annotations: Path | None, pattern: str | None) -> Pairing:
+def _find(
+    folder: Path, images: Path, annotations: Path | None, pattern: str | None, headers: Headers
+) -> Found:
     places = [images, *filter(None, [annotations])]
     Problems(f"{place}: is not a folder" for place in places if not place.is_dir()).raise_any()
     # A project that is made among its images must not take its own files for data.
     own = [(folder / name).resolve() for name in OWN_FILES]
     every = dict.fromkeys(path for place in places for path in files_under(place))
     files = [path for path in every if not any(map(path.resolve().is_relative_to, own))]
-    pairing = pair_files(files, images, annotations, pattern)
-    if not pairing.images:
-        wanted = pattern or "TIFF, PNG, JPEG or PGM"
-        raise InputError(f"{images}: holds no {wanted} image", *pairing.notes)
-    return pairing
+    found = find(files, images, annotations, pattern, headers)
+    if not found.samples:
+        reasons = [f"{path}: is {why}" for path, why in found.passed_over.items()][:MOST_LISTED]
+        raise InputError(
+            f"{images}: holds no image" + (f" like {pattern}" if pattern else ""), *reasons
+        )
+    return found
 
 
-def _look_inside(pairing: Pairing, problems: Problems) -> tuple[str, list[str]]:
+def _look_inside(found: Found, pairing: Pairing, problems: Problems) -> tuple[str, list[str]]:
     """The method that suits the annotations, and the channels if the user must choose."""
-    outlined, channels = [], []
-    for image, annotation in pairing.annotations.items():
+    outlined: list[bool] = []
+    channels: list[str] = []
+    annotated = [sample for sample in found.samples if sample.name in pairing.annotations]
+    for sample in annotated or found.samples[:1]:
         with problems.gathering():
-            sample = Sample(name="", **joining({"image": image, "annotation": annotation}))
-            picture = read_picture(sample)
+            picture = read_picture(_read_as(sample, stack="max"), CORNER)
             if not picture.is_colour and distinct_channels(picture.pixels) > 1:
                 channels = picture.names
-            first = sample.reading.model_copy(update={"channels": picture.names[:1]})
-            objects = read_example(sample.model_copy(update={"reading": first}), picture).objects
-            outlined += [outline is not None for outline in objects.outlines]
+            if annotated:
+                files = sample.files | {"annotation": pairing.annotations[sample.name]}
+                readable = _read_as(sample, stack="max", channels=picture.names)
+                objects = read_annotated_part(readable.model_copy(update={"files": files})).objects
+                outlined += [outline is not None for outline in objects.outlines]
     return "isoo" if outlined and all(outlined) else "heatmap", channels
 
 
-def _account(pairing: Pairing, problems: Problems) -> list[str]:
-    lines = [f"Paired {image} with {path}" for image, path in pairing.annotations.items()]
+def _read_as(sample: Sample, **reading: object) -> Sample:
+    return sample.model_copy(update={"reading": sample.reading.model_copy(update=reading)})
+
+
+def _pairs(found: Found, pairing: Pairing) -> list[str]:
+    paired = [sample for sample in found.samples if sample.name in pairing.annotations]
+    lines = [f"Paired {sample.label} with {pairing.annotations[sample.name]}" for sample in paired]
     if len(lines) > MOST_LISTED:
         lines[MOST_LISTED:] = [f"... and {len(lines) - MOST_LISTED} more"]
-    lines += [f"Not used: {note}" for note in pairing.notes]
-    lines += [f"To fix: {text}" for text in problems]
-    if pairing.images:
-        lines.append(f"{len(pairing.images)} images, {len(pairing.annotations)} of them annotated")
     return lines
 
 
-def _write_sheet(folder: Path, images: Path, pairing: Pairing) -> str:
+def _unused(reasons: dict[Path, str], folder: Path) -> list[str]:
+    """Each file by name or, where they are many, their number for each reason, and a table."""
+    if len(reasons) <= MOST_LISTED:
+        return [f"Not used: {path}: {why}" for path, why in reasons.items()]
+    write_rows(
+        folder / UNUSED_FILES, [{"file": str(p), "reason": why} for p, why in reasons.items()]
+    )
+    by_reason = defaultdict(list)
+    for path, why in reasons.items():
+        by_reason[why].append(path)
+    lines = [f"Not used: {len(paths):,} like {paths[0]}: {why}" for why, paths in by_reason.items()]
+    return [*lines[:MOST_LISTED], f"{folder / UNUSED_FILES} lists them all"]
+
+
+def _write_config(folder: Path, method: str, channels: list[str]) -> str:
+    if (config := folder / "config/config.yaml").exists():
+        return f"Kept {config} as it is"
+    names = " ".join(", ".join(channels).split())  # on one line, since they go in a comment
+    values = {"method": f"{method:7}", "channels": names or "1, 2, ..."}
+    write_text(config, Template(TEMPLATE.read_text(encoding="utf-8")).substitute(values))
+    return f"Wrote {config}, with the method {method}"
+
+
+def _write_sheet(folder: Path, found: Found, pairing: Pairing) -> str:
     """A sheet that exists is the user's. What would have replaced it is offered beside it."""
 
     def cell(path: Path | None) -> str:
         return os.path.relpath(path.parent.resolve() / path.name, folder.resolve()) if path else ""
 
-    names = default_names([str(image.relative_to(images)) for image in pairing.images])
     rows = [
-        {"sample": name, "image": cell(image), "annotation": cell(pairing.annotations.get(image))}
-        | columns
-        for name, (image, columns) in zip(names, pairing.images.items(), strict=True)
+        {
+            "sample": s.name,
+            "image": cell(Path(s.label)),
+            "annotation": cell(pairing.annotations.get(s.name)),
+        }
+        | s.extra
+        for s in found.samples
     ]
     sheet, beside = folder / "samples.csv", folder / "samples.new.csv"
     target = beside if sheet.exists() else sheet

@@ -12,6 +12,7 @@ from pathlib import Path
 from unclump.core.samples import SAMPLES
 from unclump.io.files import safe_file_name, update_text, write_text
 from unclump.io.guarded import GuardedFolder
+from unclump.io.model_folders import read_card
 from unclump.io.tables.sheets import as_path
 from unclump.project.jobs import Project, annotated, trained_here
 from unclump.project.kept_models import WITHDRAWN, is_current, pointer_path, pointer_to
@@ -82,7 +83,14 @@ def _is_current(project: Project, model: str, is_kept: Callable[[str], bool]) ->
     start = as_path(settings.start_from) if settings.start_from else None
     if start and (earlier := trained_here(start, project.settings)) and not is_kept(earlier):
         return False
-    return is_current(MODELS / model, project.recipe(model), start)
+    recipe = project.recipe(model)
+    if not is_current(MODELS / model, recipe, start):
+        return False
+    # Format 1 models learned such an image inverted, and would misread it as it is read now.
+    scenes = (s for row in recipe.rows for s in project.headers.of(row.files["image"]).scenes)
+    return read_card(MODELS / model).format_version > 1 or not any(
+        s.has_inverted_table for s in scenes
+    )
 
 
 def _known_pairs(project: Project) -> list[tuple[str, str]]:

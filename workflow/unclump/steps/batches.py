@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from unclump.core.card import Provenance
 from unclump.core.errors import InputError
 from unclump.core.objects import Array, Objects
 from unclump.core.runs import Progress
 from unclump.core.samples import Sample
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.archives import Record, pack_objects, read_records, unpack_objects, write_records
+from unclump.io.images.decoding import keeping_files_open
 from unclump.io.images.pictures import Picture, detection_image
 from unclump.steps.reporting import ProgressReporter
 
@@ -23,12 +25,17 @@ T = TypeVar("T")
 
 
 class Result(NamedTuple):
-    """A sample's objects and their measurements, or the reason that there are none."""
+    """A sample's objects and their measurements, or the reason that there are none.
+
+    `zoom` is the factor by which the image was resized, to match the training images' pixels.
+    """
 
     sample: Sample
     found: Objects | None
     problem: str
     measured: dict[str, Array]
+    zoom: float = 1.0
+    pixel_size_um: float | None = None
 
 
 def write_batch(
@@ -49,15 +56,8 @@ def write_batch(
             yield record(sample)
             report(Progress("Counting", done, len(samples)))
 
-    write_records(out, records())
-
-
-@lru_cache
-def note_rescaling(pixel_size_um: float | None, trained_at: float | None) -> None:
-    """Once for each pixel size."""
-    if (zoom := zoom_between(pixel_size_um, trained_at)) != 1:
-        text = "Images at %g µm per pixel are resized %.3g times, to the training images' %g"
-        log.info(text, pixel_size_um, zoom, trained_at)
+    with keeping_files_open():
+        write_records(out, records())
 
 
 def on_image(sample: Sample, picture: Picture, look: Callable[[Array], T]) -> T:
@@ -66,10 +66,10 @@ def on_image(sample: Sample, picture: Picture, look: Callable[[Array], T]) -> T:
     try:
         return look(image)
     except InputError as error:
-        raise InputError(f"{sample.files['image']}: {error}") from error
+        raise InputError(f"{sample.shown_as}: {error}") from error
 
 
-def counted(sample: Sample, picture: Picture, found: Objects) -> Record:
+def counted(sample: Sample, picture: Picture, found: Objects, model: Provenance) -> Record:
     """The record of those objects that are centred in the sample's region, measured."""
     # Imported here because a job that only reads results need not wait for these.
     from unclump.analysis.measurements import measure
@@ -78,6 +78,8 @@ def counted(sample: Sample, picture: Picture, found: Objects) -> Record:
     path = sample.files.get("region")
     found = found.inside(read_region(path, found.shape) if path else None)
     record = pack_objects(found)
+    record["zoom"] = np.array(zoom_between(picture.pixel_size_um, model.pixel_size_um))
+    record["pixel_size_um"] = np.array(picture.pixel_size_um or 0)
     for prefix, objects in (("", found), ("patch_", found.patches)):
         if objects is not None:
             columns = measure(objects, picture.pixels, picture.names, picture.pixel_size_um)
@@ -105,6 +107,6 @@ def read_results(
             yield Result(sample, None, str(record["problem"]), {})
         else:
             names, values = record[f"{prefix}columns"].tolist(), record[f"{prefix}values"]
-            yield Result(
-                sample, unpack_objects(record, prefix), "", dict(zip(names, values, strict=True))
-            )
+            measured = dict(zip(names, values, strict=True))
+            zoom, size = float(record["zoom"]), float(record["pixel_size_um"]) or None
+            yield Result(sample, unpack_objects(record, prefix), "", measured, zoom, size)

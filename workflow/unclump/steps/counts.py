@@ -15,7 +15,7 @@ from unclump.project.kept_models import model_folder
 from unclump.project.receipts import write_receipt
 from unclump.steps.batches import Result, read_results
 
-SAMPLE_COLUMNS = ["sample", "image", "split", "problem"]
+SAMPLE_COLUMNS = ["sample", "image", "split", "problem", "rescaled"]
 OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "outline"]
 
 
@@ -74,7 +74,8 @@ def _count_row(result: Result, card: Card) -> dict[str, Any]:
         counts |= zip(counts, [tally.total(), *(tally[n] for n in card.classes)], strict=True)
     sample = result.sample
     names = {"sample": sample.name, "image": sample.label, "split": _split(sample, card)}
-    return names | counts | {"problem": result.problem}
+    rescaled = {} if result.zoom == 1 else {"rescaled": result.zoom}
+    return names | counts | {"problem": result.problem} | rescaled
 
 
 def _split(sample: Sample, card: Card) -> str:

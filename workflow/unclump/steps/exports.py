@@ -1,5 +1,6 @@
 """A batch's objects as files for Fiji, QuPath or napari, or as label images."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from unclump.project.receipts import files_in_use, write_receipt
 from unclump.steps.batches import read_results
 
 # By the name of the folder that they go in.
-WRITERS = {
+WRITERS: dict[str, Callable[..., None]] = {
     "rois": write_rois,
     "qupath": write_qupath,
     "napari": write_napari_points,
@@ -30,5 +31,6 @@ def write(batch: Path, found: Path, folder: Path, receipt: Path) -> None:
         if result.found is None:
             guarded.remove(name)
         else:
-            guarded.write(name, partial(WRITERS[folder.name], objects=result.found))
+            sized = {"pixel_size_um": result.pixel_size_um} if folder.name == "labels" else {}
+            guarded.write(name, partial(WRITERS[folder.name], objects=result.found, **sized))
     write_receipt(receipt, guarded.wanted, guarded.spared)

@@ -13,7 +13,7 @@ from unclump.core.objects import Objects, connected_outlines
 from unclump.core.samples import Sample, read_manifest
 from unclump.evaluation.leakage import pixel_digests, source_of, was_learned_from
 from unclump.evaluation.radius import MatchRadius
-from unclump.io.examples import read_example
+from unclump.io.examples import read_annotated_part, read_example
 from unclump.io.files import content_digest
 from unclump.io.images.pictures import detection_image, read_picture
 from unclump.io.model_folders import read_card
@@ -98,7 +98,7 @@ def truth_of(example: Example, card: Card) -> Objects:
 def _readable(samples: Iterable[Sample]) -> Iterator[Example]:
     for sample in samples:
         with suppress(InputError):  # which another job reports
-            yield read_example(sample)
+            yield read_annotated_part(sample)
 
 
 def _with_pixels(sources: list[Source]) -> list[Source]:

@@ -7,7 +7,7 @@ from unclump.io.archives import Record
 from unclump.io.images.pictures import read_picture
 from unclump.models import load
 from unclump.project.kept_models import model_folder
-from unclump.steps.batches import counted, note_rescaling, on_image, write_batch
+from unclump.steps.batches import counted, on_image, write_batch
 
 
 def predict(model: Path, batch: Path, out: Path) -> None:
@@ -15,8 +15,7 @@ def predict(model: Path, batch: Path, out: Path) -> None:
 
     def objects(sample: Sample) -> Record:
         picture = read_picture(sample)
-        note_rescaling(picture.pixel_size_um, loaded.provenance.pixel_size_um)
         found = on_image(sample, picture, loaded.at_pixel_size(picture.pixel_size_um).predict)
-        return counted(sample, picture, found)
+        return counted(sample, picture, found, loaded.provenance)
 
     write_batch(out, read_manifest(batch), objects)

@@ -27,6 +27,6 @@ def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
         seen = Evidence(*(record[name] for name in Evidence._fields))
         picture = read_picture(sample)
         rescaled = plan.rescaled(zoom_between(picture.pixel_size_um, card.pixel_size_um))
-        return counted(sample, picture, back_transform(seen, rescaled, thresholds))
+        return counted(sample, picture, back_transform(seen, rescaled, thresholds), card)
 
     write_batch(out, read_manifest(batch), masks)

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any, cast
 
+from unclump.core.objects import Array
 from unclump.core.samples import Sample, read_manifest
 from unclump.io.images.pictures import read_picture
+from unclump.methods.isoo.decode import Evidence
 from unclump.methods.isoo.detector import IsooDetector
 from unclump.models import load
 from unclump.project.kept_models import model_folder
-from unclump.steps.batches import note_rescaling, on_image, write_batch
+from unclump.steps.batches import on_image, write_batch
 
 
 def predict(model: Path, batch: Path, out: Path) -> None:
@@ -16,8 +18,11 @@ def predict(model: Path, batch: Path, out: Path) -> None:
 
     def evidence(sample: Sample) -> dict[str, Any]:
         picture = read_picture(sample)
-        note_rescaling(picture.pixel_size_um, loaded.provenance.pixel_size_um)
-        look = cast(IsooDetector, loaded.at_pixel_size(picture.pixel_size_um).detector).evidence
+        sized = loaded.at_pixel_size(picture.pixel_size_um)
+
+        def look(image: Array) -> Evidence:
+            return cast(IsooDetector, sized.detector).evidence(image)
+
         return on_image(sample, picture, look)._asdict()
 
     write_batch(out, read_manifest(batch), evidence)

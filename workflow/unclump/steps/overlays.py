@@ -12,7 +12,7 @@ from unclump.core.errors import InputError
 from unclump.core.objects import class_names
 from unclump.core.samples import Sample, read_manifest
 from unclump.figures.overlays import draw_overlay
-from unclump.io.examples import read_example
+from unclump.io.examples import read_annotated_part
 from unclump.io.files import safe_file_name
 from unclump.io.guarded import GuardedFolder
 from unclump.io.images.pictures import detection_image, read_picture
@@ -40,7 +40,7 @@ def annotated(manifest: Path, out: Path, shown: Path, receipt: Path) -> None:
     def pictures() -> Iterator[tuple[Sample, Image.Image]]:
         for sample in read_manifest(manifest):
             with suppress(InputError):  # which the job that checks all the samples will report
-                example = read_example(sample)
+                example = read_annotated_part(sample)
                 classes = class_names([example.objects])
                 yield sample, draw_overlay(example.image, example.objects, classes, example.region)
 

@@ -8,7 +8,7 @@ from unclump.core.objects import class_names
 from unclump.core.samples import Sample, read_manifest
 from unclump.figures.overlays import draw_overlay, ring
 from unclump.io.archives import pack_example, write_records
-from unclump.io.examples import check_annotated, read_example
+from unclump.io.examples import check_annotated, read_annotated_part
 from unclump.io.files import safe_file_name
 from unclump.io.guarded import GuardedFolder
 from unclump.project.paths import ANNOTATED, GAPS
@@ -29,7 +29,7 @@ def read(manifest: Path, out: Path) -> None:
         pictures.write(_picture_name(sample), ring(overlay, gap.points, objects.shape).save)
         return f"They are ringed in {GAPS / _picture_name(sample)}"
 
-    images = checked_images(samples, [read_example(sample) for sample in samples], show_gap)
+    images = checked_images(samples, [read_annotated_part(sample) for sample in samples], show_gap)
     write_records(out, ({"source": s.model_dump_json(), **pack_example(e)} for s, e in images))
 
 

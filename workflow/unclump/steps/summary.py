@@ -7,9 +7,11 @@ from pathlib import Path
 from unclump.core.errors import InputError, Problems
 from unclump.io.files import write_text
 from unclump.io.model_folders import read_card
-from unclump.io.tables.delimited import read_table
+from unclump.io.tables.delimited import read_table, write_rows
 from unclump.project.kept_models import model_folder, pointer_path
+from unclump.project.notes import PASSED_OVER, Notes
 from unclump.project.paths import PREDICTIONS
+from unclump.project.receipts import write_receipt
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +21,7 @@ def write(
     models: list[Path],
     counts: list[Path],
     scores: list[Path],
+    notes: Path,
     report: Path,
     out: Path,
 ) -> None:
@@ -26,11 +29,13 @@ def write(
     if not models:
         raise InputError("config/config.yaml names no model; 'unclump init .' writes a first one")
     lines = [line for pair in zip(names, models, strict=True) for line in _about_model(*pair)]
+    lines += Notes.model_validate_json(notes.read_bytes()).lines
     problems = Problems()
     for path in counts:
         rows = [row.cells for row in read_table(path, required=("sample", "count", "problem"))]
         problems.extend(row["problem"] for row in rows if row["problem"])
         lines += [headline(path, rows), f"  Counts, outlines and overlays: {path.parent}"]
+        lines += _rescalings(rows)
         for table in scores_of(path, scores):
             lines += [f"  {verdict(read_table(table, ('class',))[0].cells)}", f"  Scores: {table}"]
     if others := sorted(set(PREDICTIONS.glob("*/*/counts.csv")) - set(counts)):
@@ -41,6 +46,14 @@ def write(
         log.info("\n".join(lines))
         raise InputError(*problems, "Every other image is finished. These have an empty count.")
     write_text(out, "\n".join(lines) + "\n")
+
+
+def passed_over(notes: Path, receipt: Path) -> None:
+    rows = Notes.model_validate_json(notes.read_bytes()).passed_over
+    PASSED_OVER.unlink(missing_ok=True)
+    if rows:
+        write_rows(PASSED_OVER, rows)
+    write_receipt(receipt, [PASSED_OVER] if rows else [])
 
 
 def _about_model(name: str, pointer: Path) -> Iterator[str]:
@@ -55,6 +68,14 @@ def _about_model(name: str, pointer: Path) -> Iterator[str]:
     yield f"  It learned objects about {card.diameter:.0f} pixels wide{size}{where}"
     if pointer == pointer_path(name):
         yield f"  To retrain it on the same data and settings: unclump run --retrain {name}"
+
+
+def _rescalings(rows: list[dict[str, str]]) -> list[str]:
+    zooms = sorted(float(row["rescaled"]) for row in rows if row.get("rescaled"))
+    if not zooms:
+        return []
+    factor = " to ".join(dict.fromkeys(f"{zoom:.3g}" for zoom in (zooms[0], zooms[-1])))
+    return [f"  {len(zooms):,} image(s) were rescaled {factor} times, to the model's pixel size"]
 
 
 def scores_of(counts: Path, scores: list[Path]) -> list[Path]:

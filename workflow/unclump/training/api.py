@@ -10,11 +10,12 @@ from pydantic import ValidationError
 from unclump.core.errors import InputError, Problems
 from unclump.core.holding_out import assigned_splits
 from unclump.core.runs import Progress, Run
-from unclump.core.samples import Sample
+from unclump.core.samples import Reading, Sample
 from unclump.core.settings import ImageSettings, TrainingSettings
 from unclump.io.config import explained
 from unclump.io.examples import check_class_names
 from unclump.io.given import Annotation, Image, as_list, given_example, given_sample
+from unclump.io.images.pictures import facts_of
 from unclump.io.model_folders import read_card
 from unclump.io.tables.sheets import SPLITS, default_names
 from unclump.methods import check_settings, check_start, method_of
@@ -70,6 +71,9 @@ def train(
             check_class_names(examples[-1].objects, spellings, f"the annotation of {names[k]}")
         run.report("Reading", done, len(order))
     problems.raise_any()
+    stacks = [facts_of(sample).axes.keys() - {"C"} for sample in samples if "image" in sample.files]
+    if idle := Reading.of(dataset).idle_rule(stacks):
+        raise InputError(idle)
     if not samples:
         raise InputError("every image is a test image, so there is none to learn from")
     return fit(checked_images(samples, examples), training, run, start)

@@ -8,7 +8,7 @@ from unclump.core.examples import Example
 from unclump.core.samples import Sample
 from unclump.evaluation.leakage import source_of
 from unclump.imaging.normalise import distinct_channels
-from unclump.imaging.pixel_size import at_pixel_size
+from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size, zoom_between
 from unclump.training.sets import AnnotatedImage, keeping_every_class
 
 # Shows the user where objects seem to be left out, and returns a sentence on where to look.
@@ -20,6 +20,7 @@ def checked_images(
 ) -> list[AnnotatedImage]:
     """The images, each with the part of it that is held out. The samples' splits are assigned."""
     _check_channels(samples, examples)
+    _check_pixel_sizes(samples, examples)
     _check_complete(samples, examples, show_gap)
     pairs = zip(samples, examples, strict=True)
     return keeping_every_class([AnnotatedImage(source_of(s, e), e) for s, e in pairs])
@@ -34,13 +35,23 @@ def _check_channels(samples: Sequence[Sample], examples: Sequence[Example]) -> N
     ).raise_any()
 
 
+def _check_pixel_sizes(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
+    usual = usual_pixel_size(examples)
+    problems = Problems()
+    for sample, example in zip(samples, examples, strict=True):
+        with problems.gathering(sample.shown_as):
+            zoom_between(example.pixel_size_um, usual)
+    problems.raise_any()
+
+
 def _check_complete(
     samples: Sequence[Sample], examples: Sequence[Example], show_gap: ShowGap | None
 ) -> None:
     """Whatever is not annotated is learned as background, so a half-clicked image does harm."""
     if all(sample.complete for sample in samples):
         return
-    examples = [at_pixel_size(example, examples[0].pixel_size_um) for example in examples]
+    size = usual_pixel_size(examples)
+    examples = [at_pixel_size(example, size) for example in examples]
     problems = Problems()
     for index, gap in find_gaps(examples).items():
         sample, example = samples[index], examples[index]

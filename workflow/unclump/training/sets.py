@@ -3,14 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import median_low
 from typing import NamedTuple
 
 from unclump.core.card import Source
 from unclump.core.errors import InputError
 from unclump.core.examples import Example, TrainingSet, divided
 from unclump.core.holding_out import SIDES, HeldOut
-from unclump.imaging.pixel_size import at_pixel_size, zoom_between
+from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size, zoom_between
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +52,7 @@ def training_set_of(images: Sequence[AnnotatedImage]) -> TrainingSet:
     validation = [part for _, part in parts if part]
     if not any(len(example.truth) for example in training):
         raise InputError("the training images have no annotated object to learn from")
-    sizes = [example.pixel_size_um for example in training if example.pixel_size_um]
-    size = float(median_low(sizes)) if sizes else None
+    size = usual_pixel_size(training)
     for source, example in images:
         if (zoom := zoom_between(example.pixel_size_um, size)) != 1:
             log.info("%s is resized %.3g times, to %g µm per pixel", source.sample, zoom, size)

@@ -1,26 +1,62 @@
-"""The size of a TIFF's pixels, where the file really says."""
+"""The size of a file's voxels, and whether to believe it."""
 
-from xml.etree import ElementTree
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
-import tifffile
+MICRONS_PER_UNIT = {"nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25_400.0, "m": 1e6}
+SPELLINGS = {
+    **dict.fromkeys(
+        ["µm", "μm", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"], "um"
+    ),
+    **dict.fromkeys(["in", "inches"], "inch"),
+    **{"nanometer": "nm", "millimeter": "mm", "centimeter": "cm", "meter": "m"},
+}
+# What screens, printers and scanners are set to, in dots per inch. Converters carry these over
+# into any unit, so 96 comes back as 264.58 µm.
+PRINTERS = (72, 75, 96, 100, 120, 144, 150, 180, 200, 220, 240, 300, 360, 400, 600, 720, 1200, 2400)
+SQUARE_WITHIN = 0.03
 
-MICRONS_PER_UNIT = {"um": 1, "µm": 1, "μm": 1, "\\u00B5m": 1, "micron": 1, "microns": 1, "nm": 1e-3}
-MICRONS_PER_UNIT |= {"mm": 1e3}
-# Ordinary TIFF tags mostly hold a print size, such as 300 per inch, which is far coarser.
-LARGEST_CREDIBLE = 20
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a file states, in µm, and the `unit` that it states it in."""
+
+    width: float | None = None
+    height: float | None = None
+    z_step: float | None = None
+    unit: str | None = None
+    is_credible: bool = True
+
+    @classmethod
+    def of(
+        cls, unit: str | None, x: float | None, y: float | None = None, z: float | None = None
+    ) -> Self:
+        """From sizes in a unit as a file spells it. Zero, or an unknown unit, means none."""
+        unit = SPELLINGS.get(str(unit).lower(), str(unit).lower())
+        if unit not in MICRONS_PER_UNIT:
+            return cls()
+        width, height, step = (
+            float(f"{abs(size) * MICRONS_PER_UNIT[unit]:.6g}")
+            if size and math.isfinite(size)
+            else None
+            for size in (x, y, z)
+        )
+        return cls(width, height, step, unit)
+
+    def doubting_printers(self) -> Self:
+        return replace(self, is_credible=False) if is_a_printers(self.width) else self
+
+    @property
+    def is_square(self) -> bool:
+        width, height = self.width, self.height
+        return not (width and height) or math.isclose(width, height, rel_tol=SQUARE_WITHIN)
+
+    @property
+    def pixel_size_um(self) -> float | None:
+        return self.width if self.is_credible and self.is_square else None
 
 
-def pixel_size_of(tiff: tifffile.TiffFile) -> float | None:
-    """The width of a pixel in µm, from OME metadata, ImageJ's, or the resolution tag."""
-    if tiff.ome_metadata:
-        pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels[@PhysicalSizeX]")
-        if pixels is not None:
-            unit = MICRONS_PER_UNIT.get(pixels.get("PhysicalSizeXUnit", "µm"), 0)
-            return float(pixels.attrib["PhysicalSizeX"]) * unit or None
-    page = tiff.series[0].keyframe
-    per_unit = page.resolution[0]
-    if per_unit and (unit := MICRONS_PER_UNIT.get((tiff.imagej_metadata or {}).get("unit", ""), 0)):
-        return float(f"{unit / per_unit:.6g}")
-    unit = {"CENTIMETER": 1e4, "INCH": 25_400}.get(tifffile.RESUNIT(page.resolutionunit).name, 0)
-    size = unit / per_unit if per_unit else 0
-    return float(f"{size:.6g}") if 0 < size < LARGEST_CREDIBLE else None
+def is_a_printers(pixel_size_um: float | None) -> bool:
+    per_inch = MICRONS_PER_UNIT["inch"] / (pixel_size_um or math.inf)
+    return any(math.isclose(per_inch, setting, rel_tol=4e-4) for setting in PRINTERS)

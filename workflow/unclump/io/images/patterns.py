@@ -1,68 +1,162 @@
-"""File-name patterns such as `plate/{well}_s{site}_w{channel}.tif`."""
+"""File-name patterns such as `plate/{well}_s{site}_w{channel}.tif`.
 
-import glob
+A template is a pattern with every field filled in, but those that tell one image's files apart.
+"""
+
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
 from pathlib import Path
 
 from unclump.core.text import natural_order
-from unclump.io.files import is_system_file
+from unclump.io.files import is_system_file, is_zarr
 
-FIELD = r"\{([A-Za-z_]\w*)\}"
-CHANNEL = "{channel}"
+WILDCARD = re.compile(r"\{([A-Za-z_]\w*)\}|\*")
+JOINING_FIELDS = ("channel", "z")
+WELL = r"(?:[A-Za-z]{1,2}(?: ?- ?)?\d{1,3}|[Rr]\d+[Cc]\d+)"
+# MetaXpress ends each name with an identifier of its own, which no pattern need mention.
+GUID = re.compile(r"[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}(?=\.\w+$)", re.IGNORECASE)
+THUMBNAIL = re.compile(r"(?:^|[ ._-])thumb(?:nail)?s?\d*(?:\.\w+)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Match:
+    """A file, and its text for each wildcard of the pattern in turn. A * has no name."""
+
+    path: Path
+    values: tuple[tuple[str, str], ...]
+
+    @property
+    def fields(self) -> dict[str, str]:
+        return {name: text for name, text in self.values if name}
+
+    @property
+    def part(self) -> tuple[str, str]:
+        """Its channel and plane, where the pattern has them."""
+        return self.fields.get("channel", ""), self.fields.get("z", "")
 
 
 def has_fields(text: str) -> bool:
-    return bool(re.search(FIELD, text))
+    return any(match[1] for match in WILDCARD.finditer(text))
 
 
-def without_channel(text: str) -> str:
+def is_template(text: str) -> bool:
+    return any(f"{{{name}}}" in text for name in JOINING_FIELDS)
+
+
+def without_guid(name: str) -> str:
+    return GUID.sub("", name)
+
+
+def without_parts(text: str) -> str:
     """What the files of one image share: "A1_s1" of "A1_s1_w{channel}"."""
-    return re.sub(r"(?:[ ._-](?:w|c|ch)?)?\{channel\}", "", text, flags=re.IGNORECASE)
+    if not is_template(text):
+        return text
+    channel, z = r"(?:[ ._-](?:w|c|ch)?)?\{channel\}", r"[ ._-]?(?:ZStep_|z|p)?\{z\}/?"
+    return re.sub(rf"{channel}|{z}|[ ._-]?\*", "", text, flags=re.IGNORECASE)
 
 
-def match_fields(pattern: Path) -> dict[str, dict[str, str]]:
-    """Each matching image's path, with {channel} left in place, and its other fields."""
-    expression, seen = "", set()
-    for index, piece in enumerate(re.split(FIELD, pattern.as_posix())):
-        if index % 2 == 0:
-            expression += "[^/]*".join(map(re.escape, piece.split("*")))
-        else:
-            expression += f"(?P={piece})" if piece in seen else f"(?P<{piece}>[^/]+?)"
-            seen.add(piece)
-    wild = "*".join(map(glob.escape, re.sub(FIELD, "*", pattern.as_posix()).split("*")))
+def matches(pattern: Path) -> list[Match]:
+    """In natural order. {well} takes any text only where no file has a well's name there."""
+    found = list(_below(Path(), pattern.parts, (), WELL))
+    if not found and "{well}" in str(pattern):
+        found = list(_below(Path(), pattern.parts, (), ".+?"))
+    if "ZStep_{z}" in str(pattern):  # MetaXpress puts its projection in ZStep_0
+        found = [match for match in found if match.fields["z"] != "0"] or found
+    return sorted(found, key=lambda match: natural_order(match.path))
+
+
+def images_matching(pattern: Path, found: list[Match]) -> dict[str, dict[str, str]]:
+    """The template of each image among the matches, and its other fields."""
+    stars = [k for k, (name, _) in enumerate(found[0].values) if not name] if found else []
+    kept = {k for k in stars if _follows_the_part(found, k)}
     images = {}
-    for text in sorted(glob.glob(wild), key=natural_order):  # noqa: PTH207
-        if (match := re.fullmatch(expression, text)) and not is_system_file(Path(text)):
-            if "channel" in seen:
-                text = text[: match.start("channel")] + CHANNEL + text[match.end("channel") :]
-            images[text] = {k: value for k, value in match.groupdict().items() if k != "channel"}
+    for match in found:
+        template = _template(pattern, match, kept)
+        label = template if is_template(template) else match.path.as_posix()
+        images[label] = {k: v for k, v in match.fields.items() if k not in JOINING_FIELDS}
     return images
 
 
-def channel_files(path: Path) -> dict[str, Path]:
-    """The files that fill in the one {channel} in `path`, by channel, in natural order."""
-    depth = next(k for k, part in enumerate(path.parts) if CHANNEL in part)
-    folder, below = Path(*path.parts[:depth]), Path(*path.parts[depth + 1 :])
-    before, _, after = path.parts[depth].partition(CHANNEL)
-    files = {
-        name[len(before) :].removesuffix(after): folder / name / below
-        for name in _names_starting(folder, before)
-        if name.endswith(after) and len(name) > len(before + after) and not name.startswith(".")
-    }
-    return {name: files[name] for name in sorted(files, key=natural_order) if files[name].is_file()}
+def template_matches(template: Path) -> list[Match]:
+    """The files of one image. Other braces in a template are a name's own."""
+    return matches(Path(WILDCARD.sub(_only_joining, str(template))))
 
 
-def _names_starting(folder: Path, start: str) -> Iterator[str]:
-    names = _listing(folder.resolve(), folder.stat().st_mtime_ns) if folder.is_dir() else []
-    later = (names[k] for k in range(bisect_left(names, start), len(names)))
-    return takewhile(lambda name: name.startswith(start), later)
+def _template(pattern: Path, match: Match, stars_to_keep: set[int]) -> str:
+    texts = iter(
+        f"{{{name}}}" if name in JOINING_FIELDS else "*" if k in stars_to_keep else text
+        for k, (name, text) in enumerate(match.values)
+    )
+    return WILDCARD.sub(lambda _: next(texts), pattern.as_posix())
 
 
-@lru_cache(maxsize=64)
-def _listing(folder: Path, _changed: int) -> list[str]:
-    """Cached, since a plate's folder would otherwise be listed once for each of its images."""
-    return sorted(path.name for path in folder.iterdir())
+def _only_joining(wildcard: re.Match[str]) -> str:
+    """No path holds a NUL, so that stands in for a brace until the pattern has been split."""
+    return wildcard[0] if wildcard[1] in (None, *JOINING_FIELDS) else f"\0{wildcard[1]}}}"
+
+
+def _follows_the_part(found: list[Match], star: int) -> bool:
+    """Whether a *'s text, such as a channel's number, goes with the channel or the plane."""
+    for axis in (0, 1):
+        parts = defaultdict(set)
+        for match in found:
+            parts[match.values[star][1]].add(match.part[axis])
+        if len(set.union(*parts.values())) > 1 and all(len(one) == 1 for one in parts.values()):
+            return True
+    return False
+
+
+def _below(
+    folder: Path, parts: tuple[str, ...], values: tuple[tuple[str, str], ...], well: str
+) -> Iterator[Match]:
+    if not parts:
+        agree = len({(name, text) for name, text in values if name}) == len(
+            {n for n, _ in values if n}
+        )
+        if agree and (folder.is_file() or is_zarr(folder)):
+            yield Match(folder, values)
+        return
+    first, *pieces = (piece and piece.replace("\0", "{") for piece in WILDCARD.split(parts[0]))
+    if not pieces and (folder / first).exists():
+        yield from _below(folder / first, parts[1:], values, well)
+        return
+    names = [name or "" for name in pieces[::2]]
+    expression = re.escape(first) + "".join(
+        f"({well if name == 'well' else '.+?' if name else '.*'}){re.escape(text)}"
+        for name, text in zip(names, pieces[1::2], strict=True)
+    )
+    wants_thumbnails = "thumb" in parts[0].lower()
+    for plain, real in _entries(folder, first, pieces[-1] if pieces else ""):
+        if (match := re.fullmatch(expression, plain)) and (
+            wants_thumbnails or not THUMBNAIL.search(plain)
+        ):
+            own = tuple(zip(names, match.groups(), strict=True))
+            yield from _below(folder / real, parts[1:], values + own, well)
+
+
+def _entries(folder: Path, start: str, end: str) -> list[tuple[str, str]]:
+    """Names without and with their GUID: those with this start or this end, whichever are fewer."""
+    if not folder.is_dir():
+        return []
+    forwards, backwards = _listing(folder.resolve(), folder.stat().st_mtime_ns)
+    ranges = [
+        (entries, _starting(entries, text))
+        for entries, text in ((forwards, start), (backwards, end[::-1]))
+    ]
+    entries, span = min(ranges, key=lambda pair: len(pair[1]))
+    return [(without_guid(entries[k][1]), entries[k][1]) for k in span]
+
+
+def _starting(entries: list[tuple[str, str]], text: str) -> range:
+    return range(bisect_left(entries, (text,)), bisect_left(entries, (text + chr(0x10FFFF),)))
+
+
+@lru_cache(maxsize=256)
+def _listing(folder: Path, _changed: int) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """Sorted by start and by end. Cached, or a plate's folder would be listed for each image."""
+    names = [(without_guid(p.name), p.name) for p in folder.iterdir() if not is_system_file(p)]
+    return sorted(names), sorted((plain[::-1], real) for plain, real in names)

@@ -1,7 +1,10 @@
 """A sample's image as the settings ask for it: one plane, with named channels."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache, reduce
 from pathlib import Path
 
 import numpy as np
@@ -11,98 +14,158 @@ from unclump.core.objects import Array
 from unclump.core.samples import Reading, Sample
 from unclump.core.settings import Stack
 from unclump.imaging.normalise import distinct_channels
-from unclump.io.images.decoding import DecodedImage, open_image
+from unclump.io.images.decoding import open_scenes
+from unclump.io.images.facts import ImageFacts
+from unclump.io.images.joining import joined_scene
+from unclump.io.images.scenes import WHOLE, Scene, Window, channel_names, every_plane
 
-AXIS_NAMES = {"Z": "Z", "T": "T", "R": "series"}
+log = logging.getLogger(__name__)
+
+MOST_PAGES_AS_CHANNELS = 64
 
 
 @dataclass(frozen=True)
 class Picture:
-    """(h, w, channels) raw intensities. `calibrated_file` is whether the file gave a pixel size."""
+    """(h, w, channels) raw intensities."""
 
     pixels: Array
     names: list[str]
     is_colour: bool
     pixel_size_um: float | None
-    calibrated_file: bool
 
-    def pick(self, channels: Sequence[str], path: Path) -> Array:
+    def pick(self, channels: Sequence[str], shown_as: str) -> Array:
         """The channels with these names or, failing that, these numbers from 1."""
         places = {str(k + 1): k for k in range(len(self.names))}
         places |= {name.lower(): k for k, name in enumerate(self.names)}
         if unknown := [channel for channel in channels if channel.lower() not in places]:
-            raise InputError(f"{path}: has no channel '{unknown[0]}', only {', '.join(self.names)}")
+            names = ", ".join(self.names)
+            raise InputError(f"{shown_as}: has no channel '{unknown[0]}', only {names}")
         return self.pixels[..., [places[channel.lower()] for channel in channels]]
 
 
 def read_image(
-    path: str | Path, channels: Sequence[int | str] = (), stack: Stack | None = None
+    path: str | Path,
+    channels: Sequence[int | str] = (),
+    stack: Stack | None = None,
+    scene: int | None = None,
 ) -> Array:
-    """Intensities as (h, w) or (h, w, channels). The options are those of a dataset."""
-    reading = Reading(channels=[str(channel) for channel in channels], stack=stack)
-    picture = _read(Path(path), reading)
-    pixels = picture.pick(reading.channels, Path(path)) if channels else picture.pixels
+    """Intensities as (h, w) or (h, w, channels). The options are a dataset's, and a sheet's."""
+    channels = [channels] if isinstance(channels, str | int) else channels
+    index = None if scene is None else scene - 1
+    reading = Reading(channels=[str(channel) for channel in channels], stack=stack, scene=index)
+    sample = Sample(name="", files={"image": Path(path)}, reading=reading)
+    with scene_of(sample) as opened:
+        if idle := reading.idle_rule([opened.axes]):
+            raise InputError(f"{path}: {idle}")
+        picture = _picture(sample, opened, WHOLE)
+    pixels = picture.pick(reading.channels, str(path)) if channels else picture.pixels
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
 
-def read_picture(sample: Sample) -> Picture:
-    reading, path = sample.reading, sample.files["image"]
-    picture = _joined(sample) if reading.channel_files else _read(path, reading)
-    return replace(picture, pixel_size_um=reading.pixel_size_um or picture.pixel_size_um)
+def read_picture(sample: Sample, window: Window = WHOLE) -> Picture:
+    with scene_of(sample) as scene:
+        return _picture(sample, scene, window)
 
 
 def detection_image(sample: Sample, picture: Picture) -> Array:
     """The (h, w, c) channels that a model is to look at."""
-    path = sample.files["image"]
     if sample.reading.channels:
-        return picture.pick(sample.reading.channels, path)
+        return picture.pick(sample.reading.channels, sample.shown_as)
     if not picture.is_colour and distinct_channels(picture.pixels) > 1:
         raise InputError(
-            f"{path}: has the channels {', '.join(picture.names)}. Name those to detect in with the"
-            f" dataset's 'channels', as in channels: [{picture.names[0]}], since a model that leans"
-            " on a marker would bias the count"
+            f"{sample.shown_as}: has the channels {', '.join(picture.names)}. Name those to detect"
+            f" in with the dataset's 'channels', as in channels: [{picture.names[0]}], since a"
+            " model that leans on a marker would bias the count"
         )
     return picture.pixels
 
 
-def _read(path: Path, reading: Reading) -> Picture:
-    stored = open_image(path)
-    pixels = _one_plane(stored, reading, path)
-    is_colour = stored.is_colour and pixels.shape[2] == 3
-    names = ["red", "green", "blue"] if is_colour else [str(k + 1) for k in range(pixels.shape[2])]
-    return Picture(pixels, names, is_colour, stored.pixel_size_um, bool(stored.pixel_size_um))
-
-
-def _one_plane(stored: DecodedImage, reading: Reading, path: Path) -> Array:
-    pixels = stored.pixels
-    # Pages that the file does not explain are channels, if the user has asked for channels.
-    if stored.axes in ("Q", "I", "R") and reading.channels and not reading.stack:
-        return np.concatenate(list(pixels), axis=2)
-    if not all(reading.rule_for(axis) for axis in stored.axes):
-        sizes = zip(stored.axes, pixels.shape, strict=False)
-        axes = ", ".join(f"{AXIS_NAMES.get(axis, 'pages')} = {size}" for axis, size in sizes)
-        raise InputError(
-            f"{path}: is a stack ({axes}); set the dataset's 'stack' to max, mean or split"
-            + ("" if set(stored.axes) & set("ZT") else ", or its 'channels' if these are channels")
+def facts_of(sample: Sample) -> ImageFacts:
+    """From the header. The pixels are decoded only if an annotation's reader asks for them."""
+    with scene_of(sample) as scene:
+        channels = {} if scene.is_colour or len(scene.channels) == 1 else {"C": len(scene.channels)}
+        return ImageFacts(
+            shape=scene.shape,
+            name=sample.shown_as,
+            pixel_size_um=sample.reading.pixel_size_um or scene.calibration.pixel_size_um,
+            stated_um=scene.calibration.width,
+            stated_unit=scene.calibration.unit,
+            axes=channels | dict(scene.axes),
+            plane=sample.reading.plane,
+            pixels=cache(lambda: detection_image(sample, read_picture(sample))),
         )
-    for axis in stored.axes:
-        if (rule := reading.rule_for(axis)) == "split":
-            if axis not in reading.plane:
-                raise InputError(f"{path}: only the workflow can split a stack into samples")
-            pixels = pixels[reading.plane[axis]]
-        else:
-            pixels = pixels.max(axis=0) if rule == "max" else pixels.mean(axis=0, dtype=np.float32)
-    return pixels
 
 
-def _joined(sample: Sample) -> Picture:
-    """One file per channel, as one picture."""
-    names, path = sample.reading.channel_files, sample.files["image"]
-    if missing := [name for name in names if f"channel {name}" not in sample.files]:
-        raise InputError(f"{path}: has no file for the channel '{missing[0]}', as other images do")
-    parts = [_read(sample.files[f"channel {name}"], sample.reading) for name in names]
-    if len({part.pixels.shape[:2] for part in parts}) > 1:
-        raise InputError(f"{path}: its channels' files differ in size")
-    # A channel that was exported in false colour is the brightest of its three.
-    planes = [part.pixels.max(axis=2) for part in parts]
-    return replace(parts[0], pixels=np.stack(planes, axis=2), names=list(names), is_colour=False)
+def facts_of_file(path: Path, pixel_size_um: float | None = None) -> ImageFacts:
+    """Of a file that no dataset says how to read. Its pixels are every channel's projection."""
+    reading = Reading(pixel_size_um=pixel_size_um, stack="max")
+    sample = Sample(name="", files={"image": path}, reading=reading)
+    return replace(facts_of(sample), pixels=cache(lambda: read_picture(sample).pixels))
+
+
+@contextmanager
+def scene_of(sample: Sample) -> Iterator[Scene]:
+    reading = sample.reading
+    with open_scenes(sample.files["image"]) as scenes:
+        if reading.scene is None and len(scenes) > 1:
+            raise InputError(
+                f"{sample.shown_as}: holds {len(scenes)} scenes. In Python, choose one with"
+                " scene=1; for the workflow, install all of unclump where Snakemake itself runs"
+            )
+        if not 0 <= (index := reading.scene or 0) < len(scenes):
+            raise InputError(f"{sample.shown_as}: has no scene {index + 1}, only {len(scenes)}")
+        scene = scenes[index]
+        yield joined_scene(sample, scene) if reading.channel_files or reading.z_files else scene
+
+
+def _picture(sample: Sample, scene: Scene, window: Window) -> Picture:
+    reading = sample.reading
+    size = reading.pixel_size_um or scene.calibration.pixel_size_um
+    if not (size or scene.calibration.is_square):
+        log.warning("%s: its pixels are not square, so nothing is measured in µm", sample.shown_as)
+    if reading.takes_pages_for_channels(scene.axes):
+        pixels = _pages_as_channels(sample, scene, window)
+        return Picture(pixels, channel_names([], pixels.shape[2]), False, size)
+    return Picture(_one_plane(sample, scene, window), scene.channels, scene.is_colour, size)
+
+
+def _pages_as_channels(sample: Sample, scene: Scene, window: Window) -> Array:
+    pages = scene.axes["page"]
+    if len(scene.channels) > 1 or pages > MOST_PAGES_AS_CHANNELS:
+        raise _is_a_stack(sample, scene.axes)
+    log.warning(
+        "A file's %d unexplained pages are taken for %d channels, since 'channels' is set;"
+        " set 'stack' if they are planes",
+        pages,
+        pages,
+    )
+    return np.concatenate([scene.read(page, window) for page in every_plane(scene.axes)], axis=2)
+
+
+def _one_plane(sample: Sample, scene: Scene, window: Window) -> Array:
+    """Planes are projected as they are read, so that a stack is never all in memory."""
+    reading = sample.reading
+    if not all(map(reading.rule_for, scene.axes)):
+        raise _is_a_stack(sample, scene.axes)
+    if any(reading.rule_for(axis) == "split" and axis not in reading.plane for axis in scene.axes):
+        raise InputError(f"{sample.shown_as}: only the workflow can split a stack into samples")
+
+    def projected(axes: list[str], plane: Mapping[str, int]) -> Array:
+        if not axes:
+            return scene.read(plane, window)
+        *others, axis = axes
+        planes = (projected(others, {**plane, axis: k}) for k in range(scene.axes[axis]))
+        if reading.rule_for(axis) == "max":
+            return reduce(np.maximum, planes)
+        return reduce(np.add, (p.astype(np.float32) for p in planes)) / scene.axes[axis]
+
+    return projected([axis for axis in scene.axes if axis not in reading.plane], reading.plane)
+
+
+def _is_a_stack(sample: Sample, axes: Mapping[str, int]) -> InputError:
+    sizes = ", ".join(f"{'pages' if axis == 'page' else axis} = {n}" for axis, n in axes.items())
+    may_be_channels = list(axes) == ["page"] and not sample.reading.channels
+    return InputError(
+        f"{sample.shown_as}: is a stack ({sizes}); set the dataset's 'stack' to max, mean or split"
+        + (", or its 'channels' if these are channels" if may_be_channels else "")
+    )

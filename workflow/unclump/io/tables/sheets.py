@@ -1,25 +1,16 @@
 """Listing a dataset's samples, from a sample sheet or a pattern."""
 
-import glob
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Reading, Sample, Split
+from unclump.core.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Reading, Sample, Split, part_key
 from unclump.core.text import natural_order
-from unclump.io.files import IMAGE_SUFFIXES, VENDOR_SUFFIXES, files_under, is_system_file
-from unclump.io.images.patterns import (
-    CHANNEL,
-    channel_files,
-    has_fields,
-    match_fields,
-    without_channel,
-)
+from unclump.io.images.patterns import is_template, template_matches, without_parts
+from unclump.io.images.sorting import plain_name, reason_in_name
 from unclump.io.tables.delimited import TableRow, column_key, read_table
 
 COLUMNS = (*FILE_COLUMNS, "split", "sample")
@@ -41,71 +32,47 @@ def read_sheet(path: Path, problems: Problems) -> list[Sample]:
     problems.extend(f"{path}: {text}" for text in _misspelt_columns(list(rows[0].cells)))
     defaults = default_names([row.cells["image"] for row in rows])
     samples: list[Sample] = []
-    first_row: dict[str, int] = {}
+    first_row: dict[tuple[str, str], int] = {}
     for row, default in zip(rows, defaults, strict=True):
         place, name = f"{path}, row {row.number}", row.cells.get("sample") or default
-        with problems.gathering(place):
-            samples.append(_sample(row, name, path.parent, place))
         # Given names may not differ in case alone, since they name files.
-        key = name.lower() if row.cells.get("sample") else name
+        key = (name.lower(), "") if row.cells.get("sample") else (name, _scene_cell(row))
         if name and first_row.setdefault(key, row.number) != row.number:
             problems.append(
                 f"{place}: the sample '{name}' is also in row {first_row[key]};"
                 " remove one, or give each its own name in a 'sample' column"
             )
+            continue
+        with problems.gathering(place):
+            samples.append(_sample(row, name, path.parent, place))
     return samples
 
 
-def match_images(pattern: str, outside: Sequence[Path] = ()) -> list[Sample]:
-    """The images that a pattern matches, or that a folder holds.
-
-    Those in the folders that they must be `outside` count only if the pattern leads into one.
-    """
-    path = as_path(pattern)
-    folders = [f.resolve() for f in outside if not path.resolve().is_relative_to(f.resolve())]
-    is_outside = cache(lambda folder: not any(map(folder.resolve().is_relative_to, folders)))
-    if has_fields(pattern) and not glob.glob(str(path)):  # noqa: PTH207
-        return _match_fields(path, is_outside)
-    if path.exists():
-        matches = files_under(path) if path.is_dir() else [path]
-    else:
-        matches = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    # A pattern that names an ending means those files, and each gets a row even if unreadable.
-    by_ending = bool(path.suffix) and "*" not in path.suffix and not path.is_dir()
-    images = [
-        p for p in matches if by_ending or p.suffix.lower() in IMAGE_SUFFIXES + VENDOR_SUFFIXES
-    ]
-    images = [p for p in images if is_outside(p.parent)]
-    images = sorted((p for p in images if p.is_file() and not is_system_file(p)), key=natural_order)
-    if not images:
-        raise InputError(f"'{pattern}' matches no TIFF, PNG, JPEG or PGM image")
-    labels = [image.as_posix() for image in images]
-    return [
-        Sample(name=name, label=label, files={"image": image})
-        for name, label, image in zip(default_names(labels), labels, images, strict=True)
-    ]
-
-
-def _match_fields(pattern: Path, is_outside: Callable[[Path], bool]) -> list[Sample]:
-    images = {
-        p: fields for p, fields in match_fields(pattern).items() if is_outside(Path(p).parent)
-    }
-    if not images:
-        raise InputError(f"'{pattern}' matches no file")
-    return [
-        Sample(name=name, label=label, extra=fields, **joining({"image": Path(label)}))
-        for name, (label, fields) in zip(default_names(list(images)), images.items(), strict=True)
-    ]
-
-
 def joining(files: dict[str, Path]) -> dict[str, Any]:
-    """A sample's `files` and `reading`, with any {channel} in its image's path filled in."""
+    """A sample's `files` and `reading`, with its image's {channel} and {z} filled in."""
     image = files.get("image", Path())
-    channels = channel_files(image) if CHANNEL in str(image) and not image.exists() else {}
-    if channels:
-        files = files | {"image": next(iter(channels.values()))}
-    files = files | {f"channel {name}": path for name, path in channels.items()}
-    return {"files": files, "reading": Reading(channel_files=list(channels))}
+    parts = _parts_of(image) if is_template(str(image)) and not image.exists() else {}
+    if not parts:
+        return {"files": files, "reading": Reading()}
+    channels, depths = (
+        sorted(set(names) - {""}, key=natural_order) for names in zip(*parts, strict=True)
+    )
+    first = parts[min(parts, key=lambda part: list(map(natural_order, part)))]
+    files = files | {"image": first} | {part_key(*part): path for part, path in parts.items()}
+    return {"files": files, "reading": Reading(channel_files=channels, z_files=depths)}
+
+
+def _parts_of(template: Path) -> dict[tuple[str, str], Path]:
+    """By channel and plane. A mask such as a_w1_masks.tif is no channel of a_w{channel}.tif."""
+    found = template_matches(template)
+    names = {plain_name(match.path) for match in found}
+    parts: dict[tuple[str, str], Path] = {}
+    for match in (match for match in found if not reason_in_name(match.path, names)):
+        if (other := parts.setdefault(match.part, match.path)) != match.path:
+            raise InputError(
+                f"{other} and {match.path} are the same channel and plane of {template}"
+            )
+    return parts
 
 
 def as_path(text: str, folder: Path = Path()) -> Path:
@@ -117,11 +84,15 @@ def default_names(labels: list[str]) -> list[str]:
     """Each image's path without its ending or any "..", unless only those tell it from another."""
     paths = [Path(label.replace("\\", "/")) for label in labels]
     stems = [
-        without_channel("/".join([*(p for p in path.parent.parts if p.strip("./")), path.stem]))
+        without_parts("/".join([*(p for p in path.parent.parts if p.strip("./")), path.stem]))
         for path in paths
     ]
     shared = Counter(stem for stem, _ in set(zip(stems, paths, strict=True)))
     return [p.as_posix() if shared[s] > 1 else s for s, p in zip(stems, paths, strict=True)]
+
+
+def _scene_cell(row: TableRow) -> str:
+    return next((text for column, text in row.cells.items() if column_key(column) == "scene"), "")
 
 
 def _sample(row: TableRow, name: str, folder: Path, place: str) -> Sample:

@@ -1,0 +1,381 @@
+"""What is one image: scenes, sets of files, and files that are not whole."""
+
+import tracemalloc
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+import zarr
+from PIL import Image
+from pylibCZIrw import czi
+
+import unclump
+from support import SHARED, needs_shared, write
+from unclump.core.errors import InputError, Problems
+from unclump.core.samples import Sample
+from unclump.core.settings import DatasetSettings
+from unclump.datasets.demo import clumped_cells
+from unclump.evaluation.leakage import source_of, was_learned_from
+from unclump.imaging.scaling import resize
+from unclump.io.examples import read_annotated_part, read_example
+from unclump.io.images.decoding import open_scenes
+from unclump.io.images.listing import list_images
+from unclump.io.images.pictures import read_picture
+from unclump.io.images.scenes import WHOLE, every_plane
+from unclump.io.tables.sheets import read_sheet
+from unclump.project.headers import Headers
+from unclump.project.reading import as_configured
+
+RANDOM = np.random.default_rng(0)
+ZYX = RANDOM.integers(0, 999, (5, 48, 64), np.uint16)
+OTHER = RANDOM.integers(0, 999, (2, 24, 32), np.uint16)
+OME = 'xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"'
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def samples(images=".", sheet=None, **settings):
+    rows = (
+        read_sheet(write(Path("s.csv"), sheet), Problems())
+        if sheet
+        else list_images(images).samples
+    )
+    return as_configured(rows, DatasetSettings(images=images, **settings), Headers(None), "stack")
+
+
+def pixels(sample):
+    return read_picture(sample).pixels.squeeze()
+
+
+def write_series(name, arrays, **options):
+    with tifffile.TiffWriter(name) as tiff:
+        for array in arrays:
+            tiff.write(array, photometric="minisblack", **options)
+
+
+@pytest.mark.parametrize("name", ["a.ome.tif", "a.tif"])
+@pytest.mark.parametrize("second", [OTHER, ZYX[::-1] // 2])
+def test_each_series_is_a_row_whatever_its_size(name, second):
+    write_series(name, [ZYX, second], metadata={"axes": "ZYX"})
+    rows = samples(stack="max")
+    assert [row.extra["scene"] for row in rows] == ["1", "2"]
+    np.testing.assert_equal(list(map(pixels, rows)), [ZYX.max(axis=0), second.max(axis=0)])
+    assert len(samples(stack="split")) == len(ZYX) + len(second)
+    with pytest.raises(InputError, match="holds 2 scenes"):
+        unclump.read_image(name, stack="max")
+    np.testing.assert_equal(unclump.read_image(name, stack="max", scene=2), second.max(axis=0))
+
+
+def test_an_annotation_must_say_which_scene_it_is_of():
+    write_series("a.ome.tif", [ZYX[0], OTHER[0]])
+    write(Path("a.csv"), "x,y\n1,1\n")
+    with pytest.raises(InputError, match="row 2.*holds 2 scenes"):
+        samples(sheet="image,annotation\na.ome.tif,a.csv\n")
+    with pytest.raises(InputError, match="no one scene '3'"):
+        samples(sheet="image,Scene\na.ome.tif,3\n")
+    second, first = samples(sheet="image,annotation,scene\na.ome.tif,a.csv,2\na.ome.tif,,1\n")
+    assert read_example(second).objects.shape == (24, 32) and first.name == "a.ome_scene1"
+
+
+@pytest.mark.parametrize("flag", [0, 1])
+def test_thumbnails_and_levels_are_no_scenes_but_a_half_sized_field_is(flag):
+    field, other = (clumped_cells(seed, 128).image[..., 0] for seed in (0, 1))
+    with tifffile.TiffWriter("a.tif") as tiff:
+        tiff.write(field, metadata=None)
+        for side in (64, 24):
+            tiff.write(
+                resize(field, (side, side)).astype(np.uint16), subfiletype=flag, metadata=None
+            )
+    np.testing.assert_equal(unclump.read_image("a.tif"), field)
+    write_series("a.tif", [field, other[:64, :64]], metadata=None)
+    assert [pixels(row).shape for row in samples()] == [(128, 128), (64, 64)]
+
+
+def test_pages_written_one_by_one_are_planes_or_channels_as_the_user_says(caplog):
+    write_series("a.tif", ZYX)
+    np.testing.assert_equal(unclump.read_image("a.tif", stack="max"), ZYX.max(axis=0))
+    np.testing.assert_equal(unclump.read_image("a.tif", channels=[2]), ZYX[1])
+    assert "5 unexplained pages are taken for 5 channels" in caplog.text
+
+
+def write_ome_set(holder):
+    """A file for each plane. The description is in each, in the first, or in a companion."""
+    planes = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="z{z}.ome.tif">u{z}</UUID></TiffData>'
+        for z in range(5)
+    )
+    sizes = 'SizeX="64" SizeY="48" SizeZ="5" SizeC="1" SizeT="1" PhysicalSizeX="0.5"'
+    pixels = f'<Pixels ID="p" DimensionOrder="XYZCT" Type="uint16" {sizes}>{planes}</Pixels>'
+    image = f'<Image ID="i">{pixels}</Image>'
+    for z, plane in enumerate(ZYX):
+        content = (
+            image if holder in (None, f"z{z}.ome.tif") else f'<BinaryOnly MetadataFile="{holder}"/>'
+        )
+        xml = f'<?xml version="1.0"?><OME {OME} UUID="u{z}">{content}</OME>'
+        tifffile.imwrite(f"z{z}.ome.tif", plane, description=xml, metadata=None)
+    if holder == "a.companion.ome":
+        write(Path(holder), f'<?xml version="1.0"?><OME {OME} UUID="c">{image}</OME>')
+
+
+@pytest.mark.parametrize("holder", [None, "z2.ome.tif", "a.companion.ome"])
+def test_an_ome_image_in_several_files_is_one_sample_that_needs_them_all(holder):
+    write_ome_set(holder)
+    (sample,) = samples(stack="max")
+    np.testing.assert_equal(pixels(sample), ZYX.max(axis=0))
+    assert read_picture(sample).pixel_size_um == 0.5
+    assert {path.name for path in sample.files.values()} == {p.name for p in Path().iterdir()}
+    Path("z3.ome.tif").unlink()
+    (sample,) = samples(stack="max")
+    with pytest.raises(InputError, match="lacks z3.ome.tif"):
+        pixels(sample)
+
+
+def test_planes_and_channels_in_files_of_their_own_are_one_sample():
+    for z, c in np.ndindex(12, 2):
+        tifffile.imwrite(f"A1_z{z + 1}_c{c}.tif", ZYX[0] + 10 * z + c)
+    pattern = "{well}_z{z}_c{channel}.tif"
+    (sample,) = samples(pattern, stack="max")
+    assert (sample.name, sample.extra) == ("A1", {"well": "A1"})
+    np.testing.assert_equal(pixels(sample), ZYX[0, ..., None] + [110, 111])
+    np.testing.assert_equal(pixels(samples(pattern, stack="split")[9])[..., 0], ZYX[0] + 90)
+    with pytest.raises(InputError, match="nothing to act on.*{z}"):
+        samples("{well}_z{plane}_c{channel}.tif", stack="max")
+    with pytest.raises(InputError, match="no image has a T axis"):
+        samples(pattern, stack={"Z": "max", "T": "split"})
+    for channel, expected in enumerate(["plane '5' of the channel '0'", "plane after '4'"]):
+        Path(f"A1_z5_c{channel}.tif").unlink()
+        with pytest.raises(InputError, match=expected):
+            pixels(*samples(pattern, stack="max"))
+
+
+STACKS = {
+    "imagej": {"imagej": True, "metadata": {"axes": "ZYX"}},
+    "ome": {"ome": True, "metadata": {"axes": "ZYX"}},
+    "shaped": {},
+    "big-endian": {"byteorder": ">"},
+    "bare": {"metadata": None, "compression": "zlib"},
+    "tiled": {"tile": (16, 16), "compression": "lzw"},
+}
+
+
+@pytest.mark.parametrize("options", STACKS.values(), ids=STACKS)
+def test_a_stack_that_is_cut_anywhere_is_refused_or_still_whole(options):
+    tifffile.imwrite("a.tif", ZYX, **options)
+    whole, refused = Path("a.tif").read_bytes(), 0
+    for share in np.linspace(0, 0.999, 40):
+        Path("a.tif").write_bytes(whole[: int(share * len(whole))])
+        try:
+            np.testing.assert_equal(unclump.read_image("a.tif", stack="max"), ZYX.max(axis=0))
+        except InputError as error:
+            refused += "a.tif" in str(error) and "nothing to act on" not in str(error)
+    assert refused >= 38
+
+
+@pytest.mark.parametrize("options", STACKS.values(), ids=STACKS)
+def test_a_window_of_a_plane_is_that_part_of_the_array(options):
+    tifffile.imwrite("a.tif", ZYX, **options)
+    with open_scenes(Path("a.tif")) as (scene,):
+        part = scene.read(every_plane(scene.axes)[3], np.s_[10:35, 20:50])
+    np.testing.assert_equal(part[..., 0], ZYX[3, 10:35, 20:50])
+
+
+def peak_memory(work):
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_one_plane_of_a_split_stack_is_all_that_is_decoded_and_a_users_t_is_kept(compression):
+    movie = np.arange(100, dtype=np.uint16)[:, None, None] + np.zeros((256, 256), np.uint16)
+    tifffile.imwrite("a.tif", movie, imagej=True, metadata={"axes": "TYX"}, compression=compression)
+    frame = samples(sheet="image,t\na.tif,24 h\n", stack="split")[70]
+    assert frame.extra == {"sheet_t": "24 h", "t": "71"}
+    plane, used = peak_memory(lambda: pixels(frame))
+    assert (plane == 70).all() and used < movie.nbytes / 8
+
+
+def test_a_small_region_of_a_large_image_is_cut_out_and_still_known():
+    image = RANDOM.integers(0, 999, (1600, 1500), np.uint16)
+    tifffile.imwrite("a.tif", image, tile=(128, 128), compression="zlib")
+    inside = np.zeros(image.shape, bool)
+    inside[900:1000, 700:800] = True
+    Image.fromarray(inside).save("region.png")
+    write(Path("a.csv"), "x,y\n750,950\n10,10\n")
+    files = {"image": "a.tif", "annotation": "a.csv", "region": "region.png"}
+    part, whole = (
+        read(Sample(name="a", files=files)) for read in (read_annotated_part, read_example)
+    )
+    ((x, y),) = part.objects.points.astype(int)
+    assert part.image.shape == (356, 356, 1) and part.image[y, x] == image[950, 750]
+    assert part.region.sum() == 10_000 and len(part.truth) == 1
+    learned = [source_of(Sample(name="a", split="train"), part)]
+    for region, expected in ((inside, True), (~inside, False)):
+        copy = replace(whole, region=region)
+        assert was_learned_from(source_of(Sample(name="b"), copy), copy, learned) == expected
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_is_turned_as_a_png_is(orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(ZYX[0]).save("a.png", exif=exif)
+    tifffile.imwrite("a.tif", ZYX[0], extratags=[(274, "H", 1, orientation, True)])
+    np.testing.assert_equal(unclump.read_image("a.tif"), unclump.read_image("a.png"))
+
+
+def test_imagejs_inverted_table_is_for_display_and_a_bmp_is_read():
+    description = "ImageJ=1.53t\n"
+    tifffile.imwrite(
+        "a.tif", ZYX[0], photometric="miniswhite", description=description, metadata=None
+    )
+    np.testing.assert_equal(unclump.read_image("a.tif"), ZYX[0])
+    Image.fromarray(ZYX[0].astype(np.uint8)).save("a.bmp")
+    np.testing.assert_equal(unclump.read_image("a.bmp"), ZYX[0].astype(np.uint8))
+
+
+def test_a_compressed_czi_mosaic_with_scenes_of_two_sizes():
+    with czi.create_czi("a.czi", compression_options="zstd1:ExplicitLevel=1") as file:
+        for c in range(2):
+            for left in (0, 32):
+                file.write(ZYX[c, :, left : left + 32].copy(), (left - 500, 70), {"C": c}, scene=0)
+        file.write(OTHER[0], (900, 900), {"C": 0}, scene=1)
+        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=5e-7, scale_y=5e-7)
+    first, second = map(read_picture, samples())
+    assert (first.names, second.names, first.pixel_size_um) == (["DAPI", "GFP"], ["DAPI"], 0.5)
+    np.testing.assert_equal(
+        [first.pixels, second.pixels], [ZYX[:2].transpose(1, 2, 0), OTHER[0, ..., None]]
+    )
+
+
+def test_a_czi_that_lacks_a_plane_is_refused_and_colours_come_in_order():
+    with czi.create_czi("a.czi") as file:
+        for z, c in [(0, 0), (0, 1), (1, 0)]:
+            file.write(ZYX[z], plane={"Z": z, "C": c})
+    with pytest.raises(InputError, match="lacks some of its planes"):
+        unclump.read_image("a.czi", stack="max")
+    with czi.create_czi("b.czi") as file:
+        file.write(np.full((4, 4, 3), (1, 2, 3), np.uint8))
+    assert unclump.read_image("b.czi", channels=["red", "blue"])[0, 0].tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_each_field_of_a_zarr_plate_is_a_scene_and_its_labels_are_not(version):
+    axes = [{"name": "c", "type": "channel"}, *({"name": n, "unit": "nanometer"} for n in "yx")]
+    levels = [
+        {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 650, 650]}]}
+    ]
+    image = {
+        "multiscales": [{"axes": axes, "datasets": levels}],
+        "omero": {"channels": [{"label": n} for n in "ab"]},
+    }
+    plate = zarr.open_group("plate.ome.zarr", mode="w", zarr_format=version)
+    for name, array in (("B/2/0", ZYX[:2]), ("B/10/0", OTHER), ("B/2/0/labels/cells", OTHER)):
+        group = plate.require_group(name)
+        group.attrs.update(image if version == 2 else {"ome": image})
+        group.create_array("0", data=array)
+    rows = samples()
+    assert [row.extra["scene_name"] for row in rows] == ["B/2/0", "B/10/0"]
+    picture = read_picture(rows[1])
+    assert (picture.names, picture.pixel_size_um) == (["a", "b"], 0.65)
+    np.testing.assert_equal(picture.pixels, OTHER.transpose(1, 2, 0))
+
+
+def test_an_incredible_pixel_size_is_refused_and_never_rescaled():
+    field = clumped_cells(0, 96)
+    model = unclump.train([field.image], [field.objects], "mser", pixel_size_um=0.5)
+    for size in (250, 0.01):
+        with pytest.raises(InputError, match=f"said to be {size} µm"):
+            model.at_pixel_size(size).predict(field.image)
+
+
+# Scenes, their axes and shape, their channels, and µm per pixel.
+VENDORS = {
+    "czi/xyz__multiple_images.czi": (2, {"Z": 2}, (251, 251), ["ChA"], 0.19564),
+    "czi/CellDivision_T3_Z5_CH2.czi": (
+        1,
+        {"T": 3, "Z": 5},
+        (170, 240),
+        ["LED555", "LED470"],
+        0.090577,
+    ),
+    "nd2/example-multichannel.nd2": (
+        1,
+        {},
+        (256, 256),
+        ["Mono", "DAPI", "FITC BP", "TRITC BP"],
+        0.32339,
+    ),
+    "nd2/example-zstack.nd2": (1, {"Z": 11}, (128, 128), ["FITC BP"], 0.32339),
+    "lif/PR2729_frameOrderCombinedScanTypes.lif": (
+        4,
+        {"T": 2, "Z": 3},
+        (64, 64),
+        ["Green", "Red"],
+        3.96825,
+    ),
+    "oib/test.oib": (1, {}, (256, 256), ["CH1", "CH2", "TD1"], 0.177),
+    "zarr/xyz_8bit__mitotic_plate_calibrated.ome.zarr": (
+        1,
+        {"Z": 6},
+        (263, 263),
+        ["Channel 0"],
+        0.085196,
+    ),
+    "zarr/OMEzarrImages": (1, {}, (159, 191), ["1"], None),
+    "svs/CMU-1-Small-Region.svs": (1, {}, (2967, 2220), ["red", "green", "blue"], 0.499),
+    "ome_tiff/pyramid_test.ome.tiff": (1, {}, (512, 512), ["CHAN_0", "CHAN_1"], None),
+}
+
+
+def whole_array(path):
+    """By each library's own call for all of a file."""
+    readers = {
+        ".nd2": "nd2",
+        ".lif": "liffile",
+        ".oib": "oiffile",
+        ".svs": "tifffile",
+        ".tiff": "tifffile",
+    }
+    return import_module(readers[path.suffix]).imread(path) if path.suffix in readers else None
+
+
+@needs_shared
+@pytest.mark.parametrize("name", VENDORS)
+def test_a_microscopes_own_file(name):
+    count, axes, shape, channels, size = VENDORS[name]
+    with open_scenes(path := SHARED / "formats/vendor" / name) as scenes:
+        assert [(s.axes, s.shape, s.channels) for s in scenes] == [(axes, shape, channels)] * count
+        assert scenes[0].calibration.pixel_size_um == (size and pytest.approx(size, rel=1e-4))
+        planes = np.array(
+            [scene.read(plane, WHOLE) for scene in scenes for plane in every_plane(axes)]
+        )
+        np.testing.assert_equal(
+            scenes[-1].read(every_plane(axes)[-1], np.s_[9:50, 3:20]), planes[-1, 9:50, 3:20]
+        )
+    assert planes.any(axis=(1, 2)).all()
+    if (expected := whole_array(path)) is not None:
+        expected = expected.swapaxes(0, 1) if count > 1 else expected  # positions before time
+        ours = planes if scenes[0].is_colour else np.moveaxis(planes, 3, 1)
+        np.testing.assert_equal(ours.ravel(), expected.ravel())
+
+
+@needs_shared
+@pytest.mark.parametrize("name", [name for name in VENDORS if "zarr" not in name])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_microscopes_file_that_is_cut_short_is_refused(name, share):
+    whole = (SHARED / "formats/vendor" / name).read_bytes()
+    (path := Path(Path(name).name)).write_bytes(whole[: int(share * len(whole))])
+    with pytest.raises(InputError, match=path.name), open_scenes(path) as scenes:
+        for scene in scenes:
+            for plane in every_plane(scene.axes):
+                scene.read(plane, WHOLE)

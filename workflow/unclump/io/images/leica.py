@@ -1,0 +1,54 @@
+"""LIF. Each image of the project is a scene, and so is each tile of a scan that is not merged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import liffile
+import numpy as np
+
+from unclump.core.errors import InputError
+from unclump.core.objects import Array
+from unclump.io.images.calibration import Calibration
+from unclump.io.images.scenes import Scene, scenes_of
+
+LETTERS = str.maketrans({"λ": "E", "Λ": "E"})
+
+
+@contextmanager
+def open_scenes(path: Path, _as_shown: bool) -> Iterator[list[Scene]]:
+    with liffile.LifFile(path) as file:
+        yield [scene for image in file.images for scene in _scenes(path, image)]
+
+
+def _scenes(path: Path, image: Any) -> list[Scene]:
+    sizes = dict(image.sizes)
+    if image.is_flim or not {"Y", "X"} <= sizes.keys():
+
+        def refuse(_index: tuple[Any, ...]) -> Array:
+            raise InputError(
+                f"{path}: '{image.name}' is a line scan or lifetime data, not an XY image"
+            )
+
+        return scenes_of("YX", (1, 1), refuse, Calibration(), image.name)
+
+    def indexer(index: tuple[Any, ...]) -> Array:
+        where = dict(zip(sizes, index, strict=True))
+        window = tuple(where.pop(axis) for axis in sizes if axis in "YXS")
+        return image.frame(**where)[window]
+
+    steps = (np.diff(image.coords.get(axis, [])[:2]).sum() * 1e6 for axis in "XYZ")
+    channels = image.xml_element.findall(
+        "./Data/Image/ImageDescription/Channels/ChannelDescription"
+    )
+    return scenes_of(
+        "".join(sizes).translate(LETTERS),
+        list(sizes.values()),
+        indexer,
+        Calibration.of("um", *steps),
+        name=image.name,
+        # The colour that a channel is shown in is all that names it.
+        channels=[channel.get("LUTName") for channel in channels],
+        is_colour="S" in sizes,
+    )

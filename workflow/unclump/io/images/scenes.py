@@ -1,0 +1,115 @@
+"""The one model of an image file: scenes, each with named axes, read a part at a time."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from unclump.core.objects import Array, Shape
+from unclump.io.images.calibration import Calibration
+
+Window = tuple[slice, slice]
+WHOLE: Window = slice(None), slice(None)
+
+# Gives what numpy would for this index: slices along Y, X and S, and a number along other axes.
+Indexer = Callable[[tuple[int | slice, ...]], Array]
+
+# Readers name axes as tifffile does. These are stage positions, mosaic tiles and regions.
+POSITIONS = "PMR"
+CHANNELS = "CE"  # E is the wavelength of a spectral scan
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One field of view.
+
+    Attributes:
+        axes: the lengths, where over 1, of "T", "Z" and "page", which is all that the file does
+            not explain.
+        channels: each one's name, or its number from 1 where the file has no distinct names.
+        read: gives the (h, w, channels) pixels in a window, from an index along each of `axes`.
+        parts: the other files that hold its planes.
+        has_inverted_table: whether ImageJ shows it with high values dark.
+    """
+
+    name: str
+    shape: Shape
+    axes: Mapping[str, int]
+    channels: list[str]
+    is_colour: bool
+    calibration: Calibration
+    read: Callable[[Mapping[str, int], Window], Array]
+    parts: tuple[Path, ...] = ()
+    has_inverted_table: bool = False
+
+
+def scenes_of(
+    axes: str,
+    shape: Sequence[int],
+    indexer: Indexer,
+    calibration: Calibration,
+    name: str = "",
+    channels: Sequence[str | None] = (),
+    is_colour: bool = False,
+) -> list[Scene]:
+    """A scene for each position of an array whose `axes` include Y and X."""
+    groups: dict[str, list[int]] = {}
+    for dimension, letter in enumerate(axes):
+        groups.setdefault(_meaning(letter), []).append(dimension)
+    lengths = {meaning: [shape[k] for k in dimensions] for meaning, dimensions in groups.items()}
+    counts = {meaning: math.prod(sizes) for meaning, sizes in lengths.items()}
+    in_plane = [letter for letter in axes if letter in "YXS"]
+
+    def one_channel(where: Mapping[str, int], window: Window) -> Array:
+        index: list[int | slice] = [slice(None)] * len(axes)
+        index[axes.index("Y")], index[axes.index("X")] = window
+        for meaning in groups.keys() - set("YXS"):
+            steps = np.unravel_index(where.get(meaning, 0), lengths[meaning])
+            for dimension, step in zip(groups[meaning], steps, strict=True):
+                index[dimension] = int(step)
+        order = [in_plane.index(letter) for letter in "YXS" if letter in in_plane]
+        return np.atleast_3d(np.asarray(indexer(tuple(index))).transpose(order))
+
+    def reader(position: int) -> Callable[[Mapping[str, int], Window], Array]:
+        def read(plane: Mapping[str, int], window: Window) -> Array:
+            places = ({**plane, "position": position, "C": c} for c in range(counts.get("C", 1)))
+            planes = [one_channel(place, window) for place in places]
+            return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
+
+        return read
+
+    count = counts.get("C", 1) * counts.get("S", 1)
+    is_colour = is_colour and count == 3
+    positions = counts.get("position", 1)
+    return [
+        Scene(
+            name=f"{name} {position + 1}" if name and positions > 1 else name,
+            shape=(counts["Y"], counts["X"]),
+            axes={axis: counts[axis] for axis in ("T", "Z", "page") if counts.get(axis, 1) > 1},
+            channels=["red", "green", "blue"] if is_colour else channel_names(channels, count),
+            is_colour=is_colour,
+            calibration=calibration,
+            read=reader(position),
+        )
+        for position in range(positions)
+    ]
+
+
+def channel_names(given: Sequence[str | None], count: int) -> list[str]:
+    names = [str(name or "").strip() for name in given]
+    if len(names) == count == len({name.lower() for name in names if name}):
+        return names
+    return [str(number) for number in range(1, count + 1)]
+
+
+def every_plane(axes: Mapping[str, int]) -> list[dict[str, int]]:
+    return [dict(zip(axes, index, strict=True)) for index in product(*map(range, axes.values()))]
+
+
+def _meaning(letter: str) -> str:
+    if letter in "TZYXS":
+        return letter
+    return "position" if letter in POSITIONS else "C" if letter in CHANNELS else "page"

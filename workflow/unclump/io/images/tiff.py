@@ -1,0 +1,209 @@
+"""TIFF and the formats built on it: OME, ImageJ, LSM, STK, MetaSeries and SVS."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import tifffile
+from tifffile import TiffFile, TiffPageSeries
+
+from unclump.core.errors import InputError
+from unclump.core.objects import Array
+from unclump.io.images.limits import check_bytes, check_pixels
+from unclump.io.images.ome import images_in, ome_calibration, ome_channels, whole_description
+from unclump.io.images.scenes import WHOLE, Indexer, Scene, Window, scenes_of
+from unclump.io.images.tiff_metadata import calibration_of, channels_of
+from unclump.io.images.tiff_series import full_images
+
+# What tifffile logs when it goes on with fewer planes than the file should have, or with zeros.
+DAMAGE = re.compile(
+    r"invalid (page offset|offset to|next page|circular)|corrupted tag list|zeroed|incompletely"
+    r"|ImageJ series metadata invalid|failed to read (?!comments|header)|missing (files|\d+ pages)"
+    r"|failed to reshape|cannot handle|expected \d+ frames|incorrect Strip|missing data offset"
+)
+# For each value of the orientation tag: whether to swap the axes, and then which to reverse.
+ORIENTATIONS = {
+    **{2: (False, (1,)), 3: (False, (0, 1)), 4: (False, (0,))},
+    **{5: (True, ()), 6: (True, (1,)), 7: (True, (0, 1)), 8: (True, (0,))},
+}
+
+
+@contextmanager
+def open_scenes(path: Path, as_shown: bool) -> Iterator[list[Scene]]:
+    with ExitStack() as files:
+        with _refusing_damage(path):
+            tiff = files.enter_context(TiffFile(path))
+            check_pixels(path, (tiff.pages.first.imagelength, tiff.pages.first.imagewidth))
+            xml = tiff.ome_metadata
+            others: list[Path] = []
+            if xml:
+                start, companion, others = whole_description(path, xml)
+                if start != path or companion:
+                    tiff = files.enter_context(TiffFile(start, omexml=companion))
+                    xml = companion or tiff.ome_metadata
+            len(tiff.pages)  # follows the chain of pages to its end, or to where it is cut
+            every = full_images(tiff)
+        described = _descriptions(path, tiff, xml)
+        yield [
+            replace(scene, parts=_parts(series, others, path))
+            for series in every
+            for scene in _scenes(path, tiff, series, described.get(id(series)), as_shown)
+        ]
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    complaints = []
+
+    def listen(record: logging.LogRecord) -> bool:
+        complaints.append(re.sub(r"^<.*?> ", "", record.getMessage()))
+        return False
+
+    logger = logging.getLogger("tifffile")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    logger.addFilter(listen)
+    try:
+        yield
+    finally:
+        logger.removeFilter(listen)
+        logger.setLevel(level)
+    if damage := next(filter(DAMAGE.search, complaints), None):
+        raise InputError(
+            f"{path}: is cut short or damaged, and lacks planes ({damage}); copy it again"
+        )
+
+
+def _descriptions(path: Path, tiff: TiffFile, xml: str | None) -> dict[int, Element]:
+    """The OME image of each series, by the series' identity."""
+    images = images_in(xml) if xml else []
+    if tiff.series[0].kind == "ome" and len(images) > len(tiff.series):
+        raise InputError(
+            f"{path}: is cut short, and holds {len(tiff.series)} of {len(images)} images"
+        )
+    return {id(series): image for series, image in zip(tiff.series, images, strict=False)}
+
+
+def _parts(series: TiffPageSeries, others: list[Path], path: Path) -> tuple[Path, ...]:
+    """The files that hold this series' planes, and any that holds only its description."""
+    if not (others or series.is_multifile):
+        return ()
+    names = {page.parent.filehandle.name for page in series.pages if page is not None}
+    names |= {file.name for file in others if ".tif" not in file.suffix.lower()}
+    return tuple(path.with_name(name) for name in sorted(names - {path.name}))
+
+
+def _scenes(
+    path: Path, tiff: TiffFile, series: TiffPageSeries, image: Element | None, as_shown: bool
+) -> list[Scene]:
+    page = series.keyframe
+    check_pixels(path, (page.imagelength, page.imagewidth))
+    check_bytes(path, page.nbytes)
+    calibration = None if image is None else ome_calibration(image)
+    if not (calibration and calibration.width):
+        calibration = calibration_of(tiff, page)
+    is_colour = page.photometric.name in ("RGB", "YCBCR") and "C" not in series.axes
+    shape = list(series.shape)
+    if "S" in series.axes:
+        has_alpha = tifffile.EXTRASAMPLE.UNASSALPHA in page.extrasamples
+        samples = page.samplesperpixel - 1 if has_alpha else shape[series.axes.index("S")]
+        shape[series.axes.index("S")] = min(samples, 3) if is_colour else samples
+    scenes = scenes_of(
+        series.axes,
+        shape,
+        _indexer(series, shape),
+        calibration.doubting_printers(),
+        name="" if re.fullmatch(r"Image ?\d*|Baseline", series.name) else series.name,
+        channels=channels_of(tiff) if image is None else ome_channels(image),
+        is_colour=is_colour,
+    )
+    return [_upright(_as_shown(s, tiff, page) if as_shown else s, page) for s in scenes]
+
+
+def _indexer(series: TiffPageSeries, shape: list[int]) -> Indexer:
+    """It maps an uncompressed series. Otherwise it decodes one page, or only a window's tiles."""
+    page = series.keyframe
+    leading = next(k for k in range(series.ndim) if math.prod(series.shape[k:]) == page.size)
+    decoded = lru_cache(maxsize=1)(lambda number: _of_page(series, number, None))
+
+    def indexer(index: tuple[int | slice, ...]) -> Array:
+        is_whole = all(part == slice(None) for part in index if isinstance(part, slice))
+        index = tuple(
+            slice(n) if axis == "S" else part
+            for axis, n, part in zip(series.axes, shape, index, strict=True)
+        )
+        if series.dataoffset is not None:
+            kind = series.dtype.newbyteorder(page.parent.byteorder)
+            mapped = np.memmap(
+                page.parent.filehandle.path, kind, "r", series.dataoffset, series.shape
+            )
+            return np.array(mapped[index], series.dtype)
+        numbers = np.arange(math.prod(series.shape[:leading])).reshape(series.shape[:leading])
+        chosen = numbers[index[:leading]]
+        if not is_whole and chosen.ndim == 0 and page.shape == series.shape[leading:]:
+            pixels = _of_page(series, int(chosen), index[leading:])
+        else:
+            parts = [
+                decoded(n).reshape(series.shape[leading:])[index[leading:]] for n in chosen.flat
+            ]
+            pixels = (
+                parts[0] if chosen.ndim == 0 else np.reshape(parts, chosen.shape + parts[0].shape)
+            )
+        return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
+
+    return indexer
+
+
+def _of_page(series: TiffPageSeries, number: int, selection: tuple | None) -> Array:
+    page = series[int(number)]
+    file = page.parent.filehandle
+    was_closed = file.closed  # as the other files of a set are
+    file.open()
+    try:
+        if selection is None:
+            return page.asarray()
+        import zarr  # slow to import, and seldom needed
+
+        with page.aszarr() as store:
+            return np.asarray(zarr.open_array(store, mode="r")[selection])
+    finally:
+        if was_closed:
+            file.close()
+
+
+def _as_shown(scene: Scene, tiff: TiffFile, page: tifffile.TiffPage) -> Scene:
+    """ImageJ saves its display tables in the same two ways, over the real intensities."""
+    kind = page.photometric.name
+    if tiff.is_imagej or tiff.is_lsm or tiff.is_ome or kind not in ("MINISWHITE", "PALETTE"):
+        return replace(scene, has_inverted_table=kind == "MINISWHITE")
+
+    def read(plane: Mapping[str, int], window: Window) -> Array:
+        pixels = scene.read(plane, window)
+        if kind == "PALETTE":
+            return page.colormap.T[pixels[..., 0]]
+        if pixels.dtype.kind == "f":
+            return -pixels
+        return 1 - pixels if page.bitspersample == 1 else ~pixels
+
+    if kind == "PALETTE":
+        return replace(scene, read=read, is_colour=True, channels=["red", "green", "blue"])
+    return replace(scene, read=read)
+
+
+def _upright(scene: Scene, page: tifffile.TiffPage) -> Scene:
+    if (orientation := page.tags.valueof("Orientation")) not in ORIENTATIONS:
+        return scene
+    swap, reverse = ORIENTATIONS[orientation]
+
+    def read(plane: Mapping[str, int], window: Window) -> Array:
+        pixels = scene.read(plane, WHOLE)
+        return np.flip(pixels.swapaxes(0, 1) if swap else pixels, reverse)[window]
+
+    return replace(scene, read=read, shape=scene.shape[::-1] if swap else scene.shape)
