@@ -22,6 +22,7 @@ from unclump.io.annotations.polygons import fill, trace
 from unclump.io.annotations.qupath import write_qupath
 from unclump.io.annotations.reading import read_objects, read_region
 from unclump.io.guarded import GuardedFolder
+from unclump.io.images.facts import ImageFacts
 
 SHAPE = (24, 31)
 CLASSES = ["a", "größe µ", "=1+1"]
@@ -154,7 +155,7 @@ def table(header, size, shift=0):
 )
 def test_dots_in_microns_are_converted_where_the_calibration_settles_it(tmp_path, text, size):
     found = read_objects(
-        write(tmp_path / "a.csv", text), marks.ImageFacts((100, 100), "a", size, True)
+        write(tmp_path / "a.csv", text), ImageFacts((100, 100), "a", size, size, "um")
     )
     np.testing.assert_allclose(found.points, GRID)
 

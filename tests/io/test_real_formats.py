@@ -26,7 +26,7 @@ CONTENTS = {
     "imagej_roi/ijzip.zip": (20, 2, 0),
     "cell_counter/CellCounter_51715_glom6.xml": (48, 0, 0),
     "cell_counter/cells.xml": (65, 0, 0),
-    "cell_counter/cells_two_types.xml": (827, 0, 0),
+    "cell_counter/cells_two_types.xml": (825, 0, 0),  # two markers are saved twice
     "fiji_results/29-041-Izd2-w35-He-les3.csv": (80, 0, 0),
     "fiji_results/29-040-U-35W-Izd1-1-HE.csv": (80, 0, 0),
     "fiji_results/Results.csv": (388, 0, 0),
@@ -82,6 +82,8 @@ def test_a_real_file_gives_its_right_reading(name):
     for label, count in re.findall(r"(\w[\w ]*) \((\d+)\)", answer["classes"]):
         if "Results.csv" in name:  # whose answer counts three rows with no position
             assert 0 <= int(count) - counts[label] <= 3
+        elif "two_types" in name:
+            assert 0 <= int(count) - counts[label] <= 2
         elif "Single_cells" not in name:
             assert counts[label] == int(count)
 

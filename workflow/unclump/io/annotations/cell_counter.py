@@ -4,13 +4,15 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from unclump.core.errors import InputError
-from unclump.core.objects import Objects
-from unclump.io.annotations.marks import Mark, objects_of
+from unclump.io.annotations.marks import Drawing, Mark
+from unclump.io.annotations.planes import plane_of_slice
 from unclump.io.images.facts import ImageFacts
 
 
-def read_cell_counter(path: Path, facts: ImageFacts) -> Objects:
+def read_cell_counter(path: Path, facts: ImageFacts) -> Drawing:
     root = ElementTree.parse(path).getroot()
+    if root.tag == "annotations" and {"image", "track", "meta"} & {child.tag for child in root}:
+        raise InputError(f"{path}: is CVAT's own XML, which is not read; export it as COCO 1.0")
     if root.find("Marker_Data") is None:
         raise InputError(f"{path}: is not a Cell Counter file")
     marks = []
@@ -20,5 +22,7 @@ def read_cell_counter(path: Path, facts: ImageFacts) -> Objects:
         name = unnamed if name.lower() in ("", unnamed) else name
         for number, marker in enumerate(kind.iter("Marker"), 1):
             x, y = (float(marker.findtext(f"Marker{axis}", "")) for axis in "XY")
-            marks.append(Mark(f"{name}, marker {number}", (x, y), name))
-    return objects_of(marks, path, facts.shape)
+            z = marker.findtext("MarkerZ")
+            plane = plane_of_slice(round(float(z)), facts) if z else {}
+            marks.append(Mark(f"{name}, marker {number}", (x, y), name, plane=plane))
+    return Drawing(marks, is_one_count=True)

@@ -1,74 +1,69 @@
 """COCO files with run-length masks, which may overlap."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from os.path import commonprefix
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 from pycocotools import mask as coco_masks
 
-from unclump.core.errors import InputError
-from unclump.core.objects import Objects, Outline, Shape
-from unclump.io.annotations.marks import Mark, objects_of
+from unclump.core.objects import Objects, Shape
+from unclump.io.annotations.marks import Drawing, Geometry, Mark, check_shape
+from unclump.io.annotations.naming import choose_image
+from unclump.io.annotations.polygons import box, fill
 from unclump.io.annotations.rle import compress_runs, expand_runs, outline_of_runs, run_lengths
 from unclump.io.files import replacing
 from unclump.io.images.decoding import check_pixels
 from unclump.io.images.facts import ImageFacts
 
+log = logging.getLogger(__name__)
 
-def read_coco(content: Any, path: Path, facts: ImageFacts) -> Objects:
+# CVAT exports through Datumaro, which writes this, and sets iscrowd on every painted mask.
+CVATS_LICENSES = [{"name": "", "id": 0, "url": ""}]
+
+
+def read_coco(content: Any, path: Path, facts: ImageFacts) -> Drawing:
     """The objects of one image, from a dataset or from a bare list of results."""
     content = {"annotations": content} if isinstance(content, list) else content
-    image = _choose_image(images_in(content), path, facts.name)
+    image = _image_of(content, path, facts.name)
     entries = [entry for entry in content["annotations"] if entry["image_id"] == image["id"]]
     shape = (image["height"], image["width"]) if "height" in image else facts.shape
     shape = shape or tuple(entries[0]["segmentation"]["size"])
     check_pixels(path, shape)
-    if facts.shape not in (None, shape):
-        raise InputError(f"{path}: describes a {shape[1]}×{shape[0]} image, which this is not")
+    check_shape(path, shape, facts.shape)
     names = {category["id"]: category["name"] for category in content.get("categories", [])}
+    if content.get("licenses") == CVATS_LICENSES and any(e.get("iscrowd") for e in entries):
+        log.warning("%s: is from CVAT, whose iscrowd means a painted mask; each is an object", path)
+        entries = [entry | {"iscrowd": 0} for entry in entries]
     marks = [
         Mark(
             f"annotation {entry.get('id', number)}",
             _geometry(entry, shape),
             str(names.get(entry["category_id"], entry["category_id"])),
+            role="crowd" if entry.get("iscrowd") else "object",
         )
         for number, entry in enumerate(entries, 1)
     ]
-    return objects_of(marks, path, shape, drawn="images" in content)
+    return Drawing(marks, shape, drawn="images" in content)
 
 
-def images_in(content: dict[str, Any]) -> list[dict[str, Any]]:
-    """A list of results names no files, so its images go by their numbers."""
-    numbers = dict.fromkeys(entry["image_id"] for entry in content["annotations"])
-    return content.get("images") or [{"id": n, "file_name": str(n)} for n in numbers]
+def _image_of(content: dict[str, Any], path: Path, name: str | None) -> dict[str, Any]:
+    if images := content.get("images"):
+        return images[choose_image([image["file_name"] for image in images], path, name)]
+    # A list of results names no files, so its images go by their numbers.
+    numbers = list(dict.fromkeys(entry["image_id"] for entry in content["annotations"]))
+    index = choose_image(list(map(str, numbers)), path, name) if len(numbers) > 1 else 0
+    return {"id": numbers[index]}
 
 
-def _choose_image(images: list[dict[str, Any]], path: Path, name: str | None) -> dict[str, Any]:
-    """The image whose path shares the longest ending with `name`, apart from the suffix."""
-    if len(images) == 1:
-        return images[0]
-    if name is None:
-        raise InputError(f"{path}: describes {len(images)} images; say which with image=NAME")
-
-    def backwards(text: str) -> list[str]:
-        file = PureWindowsPath(text)  # which splits at either kind of slash
-        return [file.stem.lstrip("0"), file.suffix, *reversed(file.parent.parts)]
-
-    shared = [len(commonprefix([backwards(name), backwards(i["file_name"])])) for i in images]
-    if not any(shared) or shared.count(max(shared)) > 1:
-        raise InputError(
-            f"{path}: lists {'several images' if any(shared) else 'no image'} named {name}"
-        )
-    return images[shared.index(max(shared))]
-
-
-def _geometry(entry: dict[str, Any], shape: Shape) -> Outline | tuple[float, float]:
-    """The mask or, where there is only a box, a dot at its centre."""
+def _geometry(entry: dict[str, Any], shape: Shape) -> Geometry:
+    """The mask or, where there is only a box, a dot at its centre. A crowd is its whole box."""
     mask = entry.get("segmentation")
-    if mask and isinstance(mask, list):
-        mask = coco_masks.merge(coco_masks.frPyObjects(mask, *shape))
+    if isinstance(mask, list):
+        polygons = [numbers for numbers in mask if len(numbers) >= 6]  # fewer enclose nothing
+        mask = polygons and coco_masks.merge(coco_masks.frPyObjects(polygons, *shape))
     if mask:
         counts = mask["counts"].encode() if isinstance(mask["counts"], str) else mask["counts"]
         runs = counts if isinstance(counts, list) else expand_runs(counts)
@@ -77,6 +72,8 @@ def _geometry(entry: dict[str, Any], shape: Shape) -> Outline | tuple[float, flo
         if outline := outline_of_runs(runs, shape[0]):
             return outline
     x, y, width, height = entry["bbox"]
+    if entry.get("iscrowd"):
+        return fill([box(np.array([x, y]), np.array([width, height]))])
     return x + width / 2 - 0.5, y + height / 2 - 0.5
 
 

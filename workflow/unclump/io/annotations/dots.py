@@ -1,71 +1,185 @@
-"""Dots as a table with x and y columns: unclump's own, or a Fiji Results table."""
+"""Dots as a table: unclump's own, Fiji's Results, or the centroids of QuPath or CellProfiler."""
 
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.objects import Array, Objects
-from unclump.io.annotations.marks import Mark, fits, objects_of, raise_first
+from unclump.core.objects import Objects, Shape
+from unclump.io.annotations.dot_columns import (
+    CLASS_COLUMNS,
+    FIJI_MEASUREMENTS,
+    IMAGE_COLUMN,
+    PLANE_COLUMNS,
+    Axes,
+    axes_among,
+)
+from unclump.io.annotations.marks import Drawing, Mark, Plane, centres, fits, raise_first
+from unclump.io.annotations.naming import IMAGE_ENDING, choose_image, likeness_of
+from unclump.io.annotations.planes import plane_of_slice, plane_of_zt
+from unclump.io.annotations.summary_rows import without_summaries
+from unclump.io.annotations.units import Positions, pixel_width
 from unclump.io.images.facts import ImageFacts
 from unclump.io.tables.delimited import (
+    NUMBER,
+    Line,
     TableRow,
+    column_key,
     parse_number,
-    read_table,
-    without_summaries,
+    rows_of,
     write_table,
 )
 
 log = logging.getLogger(__name__)
 
-# Each way of naming the two columns, and the unit that it states.
-COLUMN_UNITS = {("x", "y"): None, ("x_px", "y_px"): "px", ("x_um", "y_um"): "um"}
-CLASS_COLUMNS = ("class", "type", "counter")
-FIJI_MEASUREMENTS = ("area", "mean", "xm", "perim.", "intden")
-FEWEST_TO_SUSPECT = 10
+# Columns that part a table's images without naming their files.
+IMAGE_NUMBERS = ("imagenumber", "scene")
+KNOWN = (*CLASS_COLUMNS, *FIJI_MEASUREMENTS, *PLANE_COLUMNS, *IMAGE_NUMBERS, "label", "object_type")
 
 
-def read_dots(path: Path, facts: ImageFacts, axes: tuple[str, str]) -> Objects:
-    rows = read_table(path, required=axes, known=(*CLASS_COLUMNS, *FIJI_MEASUREMENTS))
-    rows = without_summaries(rows, (*axes, *CLASS_COLUMNS))
-    # Fiji numbers the rows in a first column that has no name.
-    measured = bool(rows) and "" in rows[0].cells and bool(rows[0].cells.keys() & FIJI_MEASUREMENTS)
-    if measured:
+def read_dots(lines: list[Line], path: Path, facts: ImageFacts) -> Drawing:
+    axes, rows = _dot_rows(lines, path)
+    rows = _cell_rows(_rows_of_image(rows, path, facts.name), path)
+    is_measured = _is_fijis(rows) and bool(rows[0].cells.keys() & FIJI_MEASUREMENTS)
+    if is_measured:
         rows = _with_positions(rows, path, axes)
-    classes = _classes(rows)
-    problems, points = Problems(), np.zeros((len(rows), 2))
-    for point, row, name in zip(points, rows, classes, strict=True):
-        with problems.gathering(f"{path}, row {row.number}"):
-            point[:] = [parse_number(row.cells[axis], axis) for axis in axes]
-            if any(classes) and not name:
-                raise InputError("class is empty, though other rows have one")
-    if not problems:
-        _refuse_thousands(path, rows, axes, facts)
-        points /= _unit_in_pixels(points, COLUMN_UNITS[axes], measured, path, facts)
-    if measured:
-        points -= 0.5 * np.array([_is_centroid(row) for row in rows])[:, None]
-    with problems.gathering():
-        marks = zip((f"row {row.number}" for row in rows), map(tuple, points), classes, strict=True)
-        objects = objects_of((Mark(*mark) for mark in marks), path, facts.shape)
-    raise_first(problems, path)
-    return objects
+    marks = _marks(rows, axes, path, facts)
+    _refuse_thousands(path, rows, axes, facts)
+    table = Positions(centres(marks), axes.unit, is_measured)
+    from_corner = {
+        mark.place
+        for mark, row in zip(marks, rows, strict=True)
+        if axes.from_corner or (is_measured and _is_centroid(row))
+    }
+
+    def in_pixels(chosen: list[Mark]) -> list[Mark]:
+        points = centres(chosen)
+        points /= pixel_width(table, points, path, facts)
+        points[np.array([mark.place in from_corner for mark in chosen], bool)] -= 0.5
+        moved = zip(chosen, points.tolist(), strict=True)
+        return [mark._replace(geometry=(x, y)) for mark, (x, y) in moved]
+
+    return Drawing(marks, in_pixels=in_pixels)
+
+
+def images_in_table(lines: list[Line], path: Path) -> list[str]:
+    titles = _image_titles(_dot_rows(lines, path)[1], name=None)
+    return [title for title in dict.fromkeys(titles) if title]
 
 
 def write_dots(path: Path, objects: Objects) -> None:
-    rows = zip(objects.points.tolist(), objects.classes.tolist(), strict=True)
-    write_table(path, ["x", "y", "class"], ({"x": x, "y": y, "class": c} for (x, y), c in rows))
+    columns = ["x_px", "y_px", "class"]
+    rows = zip(*objects.points.T.tolist(), objects.classes.tolist(), strict=True)
+    write_table(path, columns, (dict(zip(columns, row, strict=True)) for row in rows))
 
 
-def _with_positions(rows: list[TableRow], path: Path, axes: tuple[str, str]) -> list[TableRow]:
+def _dot_rows(lines: list[Line], path: Path) -> tuple[Axes, list[TableRow]]:
+    keys = list(map(column_key, lines[0][1]))
+    axes = axes_among(keys)
+    assert axes, "the header was found by its axes"
+    rows = rows_of(lines, path, (axes.x, axes.y, *KNOWN, *filter(IMAGE_COLUMN.fullmatch, keys)))
+    has_titles = "label" in keys and (_is_fijis(rows) or _titles_in(rows, "label", name=None))
+    return axes, without_summaries(rows, axes[:2], path, "label" if has_titles else None)
+
+
+def _is_fijis(rows: list[TableRow]) -> bool:
+    """Fiji numbers the rows in a first column that has no name. A spreadsheet may move it."""
+    return bool(rows) and bool(rows[0].cells.get(""))
+
+
+def _image_titles(rows: list[TableRow], name: str | None) -> list[str]:
+    """What each row calls its image. Empty if no column does."""
+    columns = [c for c in (rows[0].cells if rows else ()) if IMAGE_COLUMN.fullmatch(c)]
+    columns += ["label"] if rows and "label" in rows[0].cells else []
+    options = [titles for column in columns if (titles := _titles_in(rows, column, name))]
+    # CellProfiler names a file for each channel, any of which may be the image.
+    return next((t for t in options if _mention(t, name)), options[0] if options else [])
+
+
+def _titles_in(rows: list[TableRow], column: str, name: str | None) -> list[str]:
+    """Empty if the column holds something else, as `label` may hold classes or numbers."""
+    titles = [row.cells[column] for row in rows]
+    if column == "label":  # Fiji adds the names of the ROI and the slice, after colons
+        titles = [title.partition(":")[0] for title in titles]
+    distinct = set(titles) - {""}
+    if any(map(IMAGE_ENDING.search, distinct)):
+        return titles
+    if column != "label":
+        return titles if len(distinct) > 1 else []
+    is_text = not all(map(NUMBER.fullmatch, distinct))
+    is_measured = _is_fijis(rows) and bool(rows[0].cells.keys() & FIJI_MEASUREMENTS)
+    return (
+        titles if len(distinct) > 1 and is_text and (is_measured or _mention(titles, name)) else []
+    )
+
+
+def _mention(titles: Sequence[str], name: str | None) -> bool:
+    return name is not None and any(likeness_of(name, title) for title in set(titles))
+
+
+def _rows_of_image(rows: list[TableRow], path: Path, name: str | None) -> list[TableRow]:
+    if titles := _image_titles(rows, name):
+        listed = [title for title in dict.fromkeys(titles) if title]
+        if len(listed) > 1 and "" in titles:
+            number = rows[titles.index("")].number
+            raise InputError(f"{path}, row {number}: names no image, though other rows do")
+        own = ("", listed[choose_image(listed, path, name)])
+        rows = [row for row, title in zip(rows, titles, strict=True) if title in own]
+    for column in IMAGE_NUMBERS:
+        if (count := len({row.cells.get(column) for row in rows})) > 1:
+            raise InputError(
+                f"{path}: holds the dots of {count} images, by its column '{column}'; add a column"
+                " 'image' with each one's file name, or save a table for each"
+            )
+    return rows
+
+
+def _cell_rows(rows: list[TableRow], path: Path) -> list[TableRow]:
+    """QuPath also measures the annotations and tiles that its cells were detected in."""
+    kinds = [row.cells.get("object_type", "").lower() for row in rows]
+    cells = [row for row, kind in zip(rows, kinds, strict=True) if kind in ("cell", "detection")]
+    if not cells or not {"annotation", "tile", "tma core"} & set(kinds):
+        return rows
+    log.warning("%s: %d row(s) are not cells, and are passed over", path, len(rows) - len(cells))
+    return cells
+
+
+def _with_positions(rows: list[TableRow], path: Path, axes: Axes) -> list[TableRow]:
     """Results tables hold rows that measured something else, with no position."""
-    kept = [row for row in rows if all(row.cells[axis] for axis in axes)]
+    kept = [row for row in rows if row.cells[axes.x] and row.cells[axes.y]]
     if len(kept) < len(rows):
         log.warning(
             "%s: %d row(s) have no X or no Y, and are passed over", path, len(rows) - len(kept)
         )
     return kept
+
+
+def _marks(rows: list[TableRow], axes: Axes, path: Path, facts: ImageFacts) -> list[Mark]:
+    classes = _classes(rows)
+    has_classes = any(classes)
+    has_planes = bool(rows) and bool(rows[0].cells.keys() & PLANE_COLUMNS)
+    problems, marks = Problems(), []
+    for row, name in zip(rows, classes, strict=True):
+        with problems.gathering(f"{path}, row {row.number}"):
+            x, y = (parse_number(row.cells[axis], axis) for axis in axes[:2])
+            plane = _plane(row, facts) if has_planes else {}
+            marks.append(Mark(f"row {row.number}", (x, y), name, plane=plane))
+            if has_classes and not name:
+                raise InputError("class is empty, though other rows have one")
+    is_calibrated = facts.pixel_size_um or facts.stated_um
+    if problems and facts.shape and axes.unit in (None, "px") and not is_calibrated:
+        problems += _outside(marks, path, facts.shape)
+    raise_first(problems, path)
+    return marks
+
+
+def _outside(marks: list[Mark], path: Path, shape: Shape) -> list[str]:
+    """So that one run lists every bad row of a table that can only be in pixels."""
+    strays = np.flatnonzero(~fits(centres(marks), shape))
+    return [f"{path}, {marks[index].place}: the dot lies outside the image" for index in strays]
 
 
 def _classes(rows: list[TableRow]) -> list[str]:
@@ -76,42 +190,32 @@ def _classes(rows: list[TableRow]) -> list[str]:
     return names
 
 
+def _plane(row: TableRow, facts: ImageFacts) -> Plane:
+    """Fiji's Slice is Z beside its Ch or Frame. Alone, it numbers all the images of a stack."""
+
+    def index(**first_in: int) -> int | None:
+        for column, first in first_in.items():
+            if NUMBER.fullmatch(text := row.cells.get(column, "")):
+                return round(parse_number(text, column)) - first
+        return None
+
+    if row.cells.keys() & PLANE_COLUMNS == {"slice"}:
+        number = index(slice=0)
+        return {} if number is None else plane_of_slice(number, facts)
+    z, t = index(z_pos=1, slice=1, z=0, z_index=0), index(t_pos=1, frame=1, t=0, time_index=0)
+    return plane_of_zt(z, t, facts)
+
+
 def _is_centroid(row: TableRow) -> bool:
     """Fiji measures an area's centroid from the image's corner. A point has an area of 0."""
     return not re.fullmatch(r"0([.,]0*)?", row.cells.get("area", "" if "xm" in row.cells else "0"))
 
 
-def _unit_in_pixels(
-    points: Array, unit: str | None, measured: bool, path: Path, facts: ImageFacts
-) -> float:
-    """What to divide the positions by: the pixel size if they are in µm, and otherwise 1."""
-    size, shape = facts.pixel_size_um, facts.shape
-    if unit == "um":
-        if not size:
-            raise InputError(f"{path}: is in µm, but the pixel size is unknown; set pixel_size_um")
-        return size
-    if unit == "px" or not (size and shape and len(points)) or not fits(points / size, shape).all():
-        return 1
-    # Fiji measures in the units of the image's own calibration.
-    if (measured and facts.stated_um) or not fits(points, shape).all():
-        log.warning("%s: is read as µm, at %g µm per pixel", path, size)
-        return size
-    spans = (points.max(axis=0) / size > 0.8 * np.array(shape[::-1])).all()
-    if size < 0.8 and spans and len(points) >= FEWEST_TO_SUSPECT:
-        raise InputError(
-            f"{path}: its dots fill just the corner that they would if they were in µm;"
-            " name the columns x_um and y_um, or else x_px and y_px"
-        )
-    return 1
-
-
-def _refuse_thousands(
-    path: Path, rows: list[TableRow], axes: tuple[str, str], facts: ImageFacts
-) -> None:
+def _refuse_thousands(path: Path, rows: list[TableRow], axes: Axes, facts: ImageFacts) -> None:
     """Refuse 1,234 or 1.234 among whole numbers, where it could be either side of a thousand."""
-    cells = [(row, row.cells[axis]) for row in rows for axis in axes]
-    marked = [(row, text) for row, text in cells if re.search("[.,]", text)]
-    grouped = [re.fullmatch(r"([1-9]\d?)[.,](\d{3})", text) for _, text in marked]
+    cells = [(row, row.cells[axis]) for row in rows for axis in axes[:2]]
+    marked = [(row, text) for row, text in cells if "." in text or "," in text]
+    grouped = (re.fullmatch(r"([1-9]\d?)[.,](\d{3})", text) for _, text in marked)
     largest = max(facts.shape or [np.inf])
     if marked and all(match and int(match[1] + match[2]) <= largest for match in grouped):
         row, text = marked[0]

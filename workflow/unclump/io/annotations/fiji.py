@@ -3,6 +3,7 @@
 Outlines count from the image's corner, and dots from the first pixel's centre.
 """
 
+import logging
 import re
 import zipfile
 from collections.abc import Iterator
@@ -10,39 +11,52 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from roifile import ROI_TYPE, ImagejRoi
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from unclump.core.errors import InputError
 from unclump.core.objects import DEFAULT_CLASS, Array, Objects
-from unclump.io.annotations.marks import Mark, check_size, objects_of
-from unclump.io.annotations.polygons import ellipse, fill, rings_of
+from unclump.io.annotations.curves import (
+    CLOSE,
+    LINE,
+    MOVE,
+    closed_spline,
+    rings_of_path,
+    rounded_box,
+)
+from unclump.io.annotations.marks import Drawing, Mark, Plane, centres, check_size
+from unclump.io.annotations.planes import plane_of_slice, plane_of_zt
+from unclump.io.annotations.polygons import box, ellipse, fill, rings_of
 from unclump.io.files import TIFF_SUFFIXES, is_system_file
 from unclump.io.images.facts import ImageFacts
 
+log = logging.getLogger(__name__)
+
 MOST_ROIS = 2_000_000
 AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
+# The names of the parts of ImageJ's scale bar and calibration bar.
+BARS = ("|SB|", "|CB|")
 
 
-def read_rois(path: Path, facts: ImageFacts) -> Objects:
-    rois = enumerate(map(ImagejRoi.frombytes, _encoded_rois(path)), 1)
-    marks = (mark for number, roi in rois for mark in _marks(roi, f"ROI {number}"))
-    return objects_of(marks, path, facts.shape)
+def read_rois(path: Path, facts: ImageFacts) -> Drawing:
+    if path.suffix.lower() not in TIFF_SUFFIXES:
+        return Drawing(_marks_of(_encoded_rois(path), facts))
+    overlay, selection = (_marks_of(rois, facts) for rois in rois_in_tiff(path))
+    return Drawing([*overlay, *_meant(selection, overlay, path)])
 
 
-def rois_in_tiff(path: Path) -> list[bytes]:
-    """The overlay, and the selection unless that is one of the overlay's own."""
+def rois_in_tiff(path: Path) -> tuple[list[bytes], list[bytes]]:
+    """The overlay, and the selection if there is one."""
     with tifffile.TiffFile(path) as tiff:
         metadata = tiff.imagej_metadata or {}
     overlay = metadata.get("Overlays", [])
-    overlay = overlay if isinstance(overlay, list) else [overlay]
-    if "ROI" not in metadata:
-        return overlay
-    *known, selected = (
-        np.asarray(ImagejRoi.frombytes(r).coordinates()) for r in (*overlay, metadata["ROI"])
-    )
-    return (
-        overlay if any(np.array_equal(selected, k) for k in known) else [*overlay, metadata["ROI"]]
-    )
+    selection = [metadata["ROI"]] if "ROI" in metadata else []
+    return overlay if isinstance(overlay, list) else [overlay], selection
+
+
+def areas_in_tiff(path: Path) -> list[Mark]:
+    """Every outline, even a mere selection, for a TIFF that is named as a region."""
+    overlay, selection = rois_in_tiff(path)
+    return [mark for mark in _marks_of([*overlay, *selection], ImageFacts()) if mark.outline]
 
 
 def write_rois(path: Path, objects: Objects) -> None:
@@ -58,8 +72,6 @@ def write_rois(path: Path, objects: Objects) -> None:
 
 
 def _encoded_rois(path: Path) -> list[bytes]:
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        return rois_in_tiff(path)
     if path.suffix.lower() == ".roi":
         return [path.read_bytes()]
     with zipfile.ZipFile(path) as archive:
@@ -73,28 +85,77 @@ def _encoded_rois(path: Path) -> list[bytes]:
         return [archive.read(entry) for entry in entries]
 
 
-def _marks(roi: ImagejRoi, place: str) -> Iterator[Mark]:
+def _meant(selection: list[Mark], overlay: list[Mark], path: Path) -> list[Mark]:
+    """ImageJ saves whatever was selected. Dots are meant, and so is an area around all the rest."""
+    known = set(map(tuple, centres(overlay).tolist()))
+    new = [mark for mark in selection if tuple(centres([mark])[0].tolist()) not in known]
+    if not new or (not new[0].outline and len(overlay) + len(new) > 1):
+        return new
+    if new[0].outline and len(overlay) > 1 and new[0].outline.holds(centres(overlay)).all():
+        return [new[0]._replace(role="region")]
+    if overlay:
+        log.warning("%s: its selection is not in its overlay, and is passed over", path)
+    return []
+
+
+def _marks_of(encoded: list[bytes], facts: ImageFacts) -> list[Mark]:
+    rois = enumerate(map(ImagejRoi.frombytes, encoded), 1)
+    return [mark for number, roi in rois for mark in _marks(roi, f"ROI {number}", facts)]
+
+
+def _marks(roi: ImagejRoi, place: str, facts: ImageFacts) -> Iterator[Mark]:
     """A class is in the name, as "class=live", or else is the point's counter or the group."""
     named = re.search("class=(.+)", roi.name, re.DOTALL)
     own = named[1] if named else f"group {roi.group}" if roi.group else ""
+    plane = _plane(roi, facts)
     if roi.roitype == ROI_TYPE.POINT:
         points = np.asarray(roi.coordinates(), float).tolist()
-        counters = [0] * len(points) if roi.counters is None else roi.counters.tolist()
-        for (x, y), counter in zip(points, counters, strict=True):
-            yield Mark(place, (x, y), f"counter {counter}" if counter and not named else own)
-    elif roi.roitype in AREAS and roi.subtype.name not in ("TEXT", "IMAGE"):
-        yield Mark(place, fill(_rings(roi)), own, roi.name)
+        counters, slices = (
+            [0] * len(points) if values is None else values.tolist()
+            for values in (roi.counters, roi.counter_positions)
+        )
+        for (x, y), counter, number in zip(points, counters, slices, strict=True):
+            name = f"counter {counter}" if counter and not named else own
+            yield Mark(
+                place, (x, y), name, plane=plane_of_slice(number, facts) if number else plane
+            )
+    elif roi.roitype in AREAS and not _is_legend(roi):
+        yield Mark(place, fill(_rings(roi)), own, roi.name, plane)
+
+
+def _plane(roi: ImagejRoi, facts: ImageFacts) -> Plane:
+    """Positions count from 1, and 0 is none. Older ROIs have theirs in the name, as slice-y-x."""
+    if roi.z_position > 0 or roi.t_position > 0:
+        z, t = (number - 1 if number > 0 else None for number in (roi.z_position, roi.t_position))
+        return plane_of_zt(z, t, facts)
+    in_name = re.fullmatch(r"(\d{4,6})-\d{4,6}-\d{4,6}", roi.name)
+    number = roi.position if roi.position > 0 else int(in_name[1]) if in_name else 0
+    return plane_of_slice(number, facts) if number else {}
+
+
+def _is_legend(roi: ImagejRoi) -> bool:
+    """Text, an inset or a bar. A scale bar with no name is a long, thin, filled rectangle."""
+    if roi.name in BARS or roi.subtype.name in ("TEXT", "IMAGE"):
+        return True
+    short, long = sorted((roi.right - roi.left, roi.bottom - roi.top))
+    is_filled = any(roi.fill_color or b"")
+    return roi.roitype == ROI_TYPE.RECT and not roi.composite and is_filled and long >= 4 * short
 
 
 def _rings(roi: ImagejRoi) -> list[Array]:
-    if roi.composite or roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
-        return list(roi.coordinates(multi=True))
+    if roi.multi_coordinates is not None:
+        return rings_of_path(roi.multi_coordinates)
+    if roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
+        ring = np.asarray(roi.coordinates())
+        return [closed_spline(ring) if roi.options & ROI_OPTIONS.SPLINE_FIT else ring]
     whole = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
     exact = roi.xd, roi.yd, roi.widthd, roi.heightd
     corner, size = np.reshape(exact if roi.subpixelrect else whole, (2, 2))
     if roi.roitype == ROI_TYPE.OVAL:
         return [ellipse(corner + size / 2, *np.diag(size / 2))]
-    return [corner + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])]
+    if roi.rounded_rect_arc_size:
+        return [rounded_box(corner, size, roi.rounded_rect_arc_size)]
+    return [box(corner, size)]
 
 
 def _point_roi(point: Array) -> ImagejRoi:
@@ -109,8 +170,9 @@ def _area_roi(rings: list[Array]) -> ImagejRoi:
     roi.roitype, roi.right, roi.bottom = ROI_TYPE.POLYGON, roi.right - 1, roi.bottom - 1
     if len(rings) == 1:
         return roi
-    move, line, close = 0, 1, 4
-    steps = [np.column_stack([[move] + [line] * (len(ring) - 1), ring]) for ring in rings]
-    path = np.concatenate([np.append(ring, close) for ring in steps]).astype(np.float32)
-    box = {side: getattr(roi, side) for side in ("left", "top", "right", "bottom")}
-    return ImagejRoi(roitype=ROI_TYPE.RECT, multi_coordinates=path, shape_roi_size=len(path), **box)
+    steps = [np.column_stack([[MOVE] + [LINE] * (len(ring) - 1), ring]) for ring in rings]
+    path = np.concatenate([np.append(ring, CLOSE) for ring in steps]).astype(np.float32)
+    sides = {side: getattr(roi, side) for side in ("left", "top", "right", "bottom")}
+    return ImagejRoi(
+        roitype=ROI_TYPE.RECT, multi_coordinates=path, shape_roi_size=len(path), **sides
+    )

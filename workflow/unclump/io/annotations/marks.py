@@ -1,15 +1,17 @@
 """What every annotation reader produces, and how a file's marks become its objects."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape
+from unclump.io.annotations.enclosures import find_regions
 
 log = logging.getLogger(__name__)
 
@@ -17,17 +19,50 @@ MOST_BYTES = 2**30
 MOST_PROBLEMS = 10
 # A click on the image's very edge is up to a pixel outside, by another tool's convention.
 EDGE_TOLERANCE = 1.0
-# An outline is a region if it holds this many dots, or this many far smaller outlines.
-MANY, FAR_LARGER = 4, 8
+
+Geometry = tuple[float, float] | Outline
+# An index from 0 along each axis of a stack.
+Plane = Mapping[str, int]
 
 
 class Mark(NamedTuple):
-    """A dot or an outline. `place` finds it in its file, as in "row 3"."""
+    """A dot or an outline.
+
+    Attributes:
+        place: finds it in its file, as in "row 3".
+        plane: where it lies in a stack, as far as its file says.
+        role: what its file says that it is. An "object" may yet turn out to be a region. An
+            "area" is no object, and is passed over unless it is a region. A "crowd" is left out
+            of the region.
+    """
 
     place: str
-    geometry: tuple[float, float] | Outline
+    geometry: Geometry
     class_name: str = ""
     name: str = ""
+    plane: Plane = {}
+    role: Literal["object", "area", "region", "crowd"] = "object"
+
+    @property
+    def outline(self) -> Outline | None:
+        return self.geometry if isinstance(self.geometry, Outline) else None
+
+
+class Drawing(NamedTuple):
+    """A file's marks for one image, in all its planes.
+
+    Attributes:
+        shape: the image's, if the file states it.
+        drawn: whether a person may have drawn regions, or marked a cell twice.
+        in_pixels: converts one plane's marks from the file's unit, which may take a look at it.
+        is_one_count: whether its tool counts all planes together, as in one volume.
+    """
+
+    marks: list[Mark]
+    shape: Shape | None = None
+    drawn: bool = True
+    in_pixels: Callable[[list[Mark]], list[Mark]] = list
+    is_one_count: bool = False
 
 
 def check_size(path: Path, size: int) -> None:
@@ -35,25 +70,44 @@ def check_size(path: Path, size: int) -> None:
         raise InputError(f"{path}: holds more than 1 GiB of annotations, which is the limit")
 
 
+def check_shape(path: Path, stated: Shape, shape: Shape | None) -> None:
+    if shape not in (None, stated):
+        raise InputError(f"{path}: describes a {stated[1]}×{stated[0]} image, which this is not")
+
+
 def objects_of(
     marks: Iterable[Mark], path: Path, shape: Shape | None, drawn: bool = True
 ) -> Objects:
-    """Fit the marks to their image. If a person has `drawn` one around many, it is the region."""
+    """Fit the marks to their image. If a person has `drawn` them, some may be no further cell."""
     marks = list(marks)
     shape = shape or _extent(marks)
-    problems, fitted = Problems(), []
-    for mark in marks:
-        with problems.gathering(f"{path}, {mark.place}"):
-            fitted.append(_fitted(mark.geometry, shape))
-    raise_first(problems, path)
+    marks = _fitted(marks, path, shape)
+    if drawn:
+        marks = _without_dots_on_outlines(with_regions(_without_repeats(marks, path)), path)
+    cells = [mark for mark in marks if mark.role == "object"]
     objects = Objects.of(
         shape,
-        points=[one.centroid if isinstance(one, Outline) else one for one in fitted],
-        outlines=[one if isinstance(one, Outline) else None for one in fitted],
-        classes=[mark.class_name.strip() or DEFAULT_CLASS for mark in marks],
-        names=[mark.name or str(number) for number, mark in enumerate(marks, 1)],
+        points=centres(cells),
+        outlines=[mark.outline for mark in cells],
+        classes=[mark.class_name.strip() or DEFAULT_CLASS for mark in cells],
+        names=[mark.name or str(number) for number, mark in enumerate(cells, 1)],
     )
-    return _with_region(objects, path) if drawn else objects
+    return _with_region(objects, marks, path)
+
+
+def with_regions(marks: list[Mark]) -> list[Mark]:
+    """The marks, with the role "region" for each outline that is around cells and not one."""
+    outlines = [mark.outline if mark.role in ("object", "area") else None for mark in marks]
+    is_cell = np.array([mark.role == "object" for mark in marks], bool)
+    is_region = find_regions(centres(marks), outlines, is_cell)
+    return [m._replace(role="region") if r else m for m, r in zip(marks, is_region, strict=True)]
+
+
+def centres(marks: Sequence[Mark]) -> Array:
+    """(n, 2) x, y."""
+    geometries = (mark.geometry for mark in marks)
+    points = [g.centroid if isinstance(g, Outline) else g for g in geometries]
+    return np.array(points, float).reshape(-1, 2)
 
 
 def raise_first(problems: Problems, path: Path) -> None:
@@ -85,35 +139,86 @@ def _extent(marks: list[Mark]) -> Shape:
     return height, width
 
 
-def _fitted(geometry: tuple[float, float] | Outline, shape: Shape) -> Array | Outline:
-    outside = f"lies outside the {shape[1]}×{shape[0]} image"
+def _fitted(marks: list[Mark], path: Path, shape: Shape) -> list[Mark]:
+    problems, fitted = Problems(), []
+    for mark in marks:
+        try:
+            fitted.append(mark._replace(geometry=_clipped(mark.geometry, shape)))
+        except InputError as error:
+            problems.append(f"{path}, {mark.place}: {error}")
+    raise_first(problems, path)
+    return fitted
+
+
+def _clipped(geometry: Geometry, shape: Shape) -> Geometry:
+    height, width = shape
+    outside = f"lies outside the {width}×{height} image"
     if isinstance(geometry, Outline):
-        top, left = max(geometry.top, 0), max(geometry.left, 0)
-        rows = slice(top - geometry.top, max(shape[0] - geometry.top, 0))
-        columns = slice(left - geometry.left, max(shape[1] - geometry.left, 0))
-        if clipped := Outline.around(geometry.mask[rows, columns], top, left):
+        if clipped := geometry.within(0, 0, shape):
             return clipped
         raise InputError(f"the outline {outside}; it may be from another image")
-    if fits(np.array(geometry), shape):
-        return np.clip(geometry, 0, np.subtract(shape[::-1], 1))
-    swapped = fits(np.array(geometry[::-1]), shape)
+    x, y = geometry
+    nearest = min(max(x, 0), width - 1), min(max(y, 0), height - 1)
+    if abs(nearest[0] - x) <= EDGE_TOLERANCE and abs(nearest[1] - y) <= EDGE_TOLERANCE:
+        return nearest
+    swapped = fits(np.array((y, x)), shape)
     cause = "x and y may be swapped" if swapped else "it may be in µm, or from another image"
-    raise InputError(f"the dot ({geometry[0]:g}, {geometry[1]:g}) {outside}; {cause}")
+    raise InputError(f"the dot ({x:g}, {y:g}) {outside}; {cause}")
 
 
-def _with_region(objects: Objects, path: Path) -> Objects:
-    areas = np.array([outline.area if outline else 0 for outline in objects.outlines])
-    if len(objects) <= MANY:
-        return objects
-    is_region = np.zeros(len(objects), bool)
-    for index in np.flatnonzero(areas > FAR_LARGER * np.quantile(areas, 0.5)).tolist():
-        held = cast(Outline, objects.outlines[index]).holds(objects.points)
-        is_region[index] = np.sum(held & (areas * FAR_LARGER < areas[index])) >= MANY
-    if not is_region.any():
-        return objects
-    log.warning(
-        "%s: %d outline(s) enclose many objects, and are taken as the annotated region",
-        path,
-        is_region.sum(),
+def _without_repeats(marks: list[Mark], path: Path) -> list[Mark]:
+    firsts: dict[tuple[Hashable, str], Mark] = {}
+    for mark in marks:
+        firsts.setdefault((_spot(mark), mark.class_name), mark)
+    if repeats := len(marks) - len(firsts):
+        log.warning("%s: %d mark(s) were saved twice, and count once", path, repeats)
+    if shared := sum(count > 1 for count in Counter(spot for spot, _ in firsts).values()):
+        log.warning(
+            "%s: %d place(s) are marked in several classes, and count in each", path, shared
+        )
+    return list(firsts.values())
+
+
+def _spot(mark: Mark) -> Hashable:
+    one, plane = mark.geometry, tuple(mark.plane.values())
+    if isinstance(one, Outline):
+        return one.top, one.left, one.mask.shape, one.mask.tobytes(), plane, mark.role
+    return round(one[0], 2), round(one[1], 2), plane
+
+
+def _without_dots_on_outlines(marks: list[Mark], path: Path) -> list[Mark]:
+    """The dot nearest to an outline's centre, if inside it, is that same object."""
+    dots = np.flatnonzero([mark.outline is None for mark in marks])
+    if not len(dots):
+        return marks
+    points, is_free, merged = centres(marks)[dots], np.ones(len(dots), bool), list(marks)
+    for index, mark in enumerate(marks):
+        if not (mark.outline and mark.role == "object"):
+            continue
+        held = np.flatnonzero(mark.outline.holds(points) & is_free)
+        if len(held):
+            own = held[np.hypot(*(points[held] - mark.outline.centroid).T).argmin()]
+            is_free[own] = False
+            merged[index] = mark._replace(class_name=mark.class_name or marks[dots[own]].class_name)
+    taken = set(dots[~is_free].tolist())
+    if taken:
+        log.warning("%s: %d dot(s) lie in an outline, and are that same object", path, len(taken))
+    return [mark for index, mark in enumerate(merged) if index not in taken]
+
+
+def _with_region(objects: Objects, marks: list[Mark], path: Path) -> Objects:
+    regions, crowds, areas = (
+        [mark.outline for mark in marks if mark.role == role and mark.outline]
+        for role in ("region", "crowd", "area")
     )
-    return replace(objects[~is_region], region=union(objects[is_region].outlined, objects.shape))
+    if areas:
+        log.warning("%s: %d outline(s) are neither a cell nor a region", path, len(areas))
+    if not (regions or crowds):
+        return objects
+    region = union(regions, objects.shape) if regions else np.ones(objects.shape, bool)
+    if regions:
+        text = "%s: %d outline(s) are taken as the annotated region, which holds %d of %d objects"
+        log.warning(text, path, len(regions), len(objects.inside(region)), len(objects))
+    if crowds:
+        log.warning("%s: %d crowd(s) are neither learned from nor scored", path, len(crowds))
+    return replace(objects, region=region & ~union(crowds, objects.shape))

@@ -1,28 +1,24 @@
-"""Outlines as images: a folder or a stack with one mask per object, or a label image."""
+"""Annotations as images: a folder or a stack with one mask per object, or label images."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 import tifffile
 from PIL import Image
+from skimage.measure import label
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.objects import (
-    DEFAULT_CLASS,
-    Array,
-    Objects,
-    Outline,
-    Shape,
-    connected_outlines,
-    outlines_of_labels,
-)
-from unclump.io.annotations.marks import Mark, objects_of
+from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape
+from unclump.io.annotations.label_kinds import marks_of_labels, refuse_inverted
+from unclump.io.annotations.marks import Drawing, Mark, Plane, objects_of
+from unclump.io.annotations.planes import stack_axes
 from unclump.io.files import IMAGE_SUFFIXES, files_under
 from unclump.io.images.facts import ImageFacts
-from unclump.io.images.labels import read_label_planes, read_labels
+from unclump.io.images.labels import LabelPages, read_label_pages, read_labels
 
 
-def read_mask_folder(folder: Path, facts: ImageFacts) -> Objects:
+def read_mask_folder(folder: Path, facts: ImageFacts) -> Drawing:
     """One object per image file, of the class that its subfolder names."""
     everything = files_under(folder)
     files = [path for path in everything if path.suffix.lower() in IMAGE_SUFFIXES]
@@ -38,7 +34,7 @@ def read_mask_folder(folder: Path, facts: ImageFacts) -> Objects:
     if len({bool(mark.class_name) for mark in marks}) > 1:
         problems.append(f"{folder}: some masks are in class subfolders and some are not")
     problems.raise_any()
-    return objects_of(marks, folder, shape)
+    return Drawing(marks, shape)
 
 
 def write_mask_folder(folder: Path, objects: Objects) -> None:
@@ -49,56 +45,93 @@ def write_mask_folder(folder: Path, objects: Objects) -> None:
         Image.fromarray(objects.mask(index)).save(place / f"{index + 1}.png")
 
 
-def read_label_image(path: Path, facts: ImageFacts) -> Objects:
-    return objects_of_labels(read_label_planes(path, facts.shape), path)
+def read_label_image(path: Path, facts: ImageFacts) -> Drawing:
+    """In a stack like its image's, an object may run through the planes that are projected."""
+    image = read_label_pages(path, facts.shape)
+    if planes := _planes_of_pages(image, facts):
+        chosen = [k for k, plane in enumerate(planes) if facts.plane.items() <= plane.items()]
+        marks = marks_of_labels(image.pages[chosen], path, image.is_colour)
+        marks = [mark._replace(plane=planes[chosen[mark.plane["page"]]]) for mark in marks]
+    else:
+        marks = _marks_of_pages(image, path, facts)
+    return Drawing(marks, image.pages.shape[1:], drawn=False)
+
+
+def marked_pages(path: Path, facts: ImageFacts) -> list[Mark]:
+    """A stand-in for the objects of each page that has any."""
+    image = read_label_pages(path, facts.shape)
+    planes = _planes_of_pages(image, facts) or [{}] * len(image.pages)
+    marked = np.flatnonzero(image.pages.any(axis=(1, 2)))
+    return [Mark(f"page {k + 1}", (0, 0), plane=planes[k]) for k in marked]
 
 
 def objects_of_labels(planes: Array, path: Path) -> Objects:
-    """One object per non-zero value of each of the (n, h, w) planes.
-
-    A lone black and white image has one per connected patch instead.
-    """
-    outlines, names = [], []
-    for number, labels in enumerate(planes, 1):
-        _refuse_inverted(path, labels)
-        _refuse_photograph(path, labels)
-        values = np.unique(labels[labels != 0])
-        if len(values) == len(planes) == 1:
-            outlines = connected_outlines(labels != 0)
-            names = [str(n) for n in range(1, len(outlines) + 1)]
-        else:
-            outlines += outlines_of_labels(np.where(labels, np.searchsorted(values, labels) + 1, 0))
-            names += [str(value if len(planes) == 1 else number) for value in values]
-    return Objects.of(planes.shape[1:], outlines=outlines, names=names)
+    """The objects of (n, h, w) whole numbers, as if they were an image file's pages."""
+    marks = _marks_of_pages(LabelPages(planes, {}), path, ImageFacts())
+    return objects_of(marks, path, planes.shape[1:], drawn=False)
 
 
-def write_label_image(path: Path, objects: Objects) -> None:
+def write_label_image(path: Path, objects: Objects, pixel_size_um: float | None = None) -> None:
     """Pixels hold the object's number. Where objects overlap, the higher score wins."""
-    labels = np.zeros(objects.shape, np.uint16 if len(objects) < 2**16 else np.uint32)
+    labels = np.zeros(objects.shape, np.uint32)  # napari takes fewer bits for intensities
     for index in np.argsort(objects.scores, kind="stable").tolist():
         if outline := objects.outlines[index]:
             labels[outline.slices][outline.mask] = index + 1
-    tifffile.imwrite(path, labels, compression="zlib")
+    if not pixel_size_um:
+        tifffile.imwrite(path, labels, compression="zlib")
+        return
+    # ImageJ reads 32-bit integers, but tifffile will not describe them in ImageJ's way.
+    tifffile.imwrite(
+        path,
+        labels,
+        compression="zlib",
+        description="ImageJ=1.11a\nunit=um\n",
+        metadata=None,
+        resolution=(1 / pixel_size_um, 1 / pixel_size_um),
+        resolutionunit="NONE",
+    )
+
+
+def _planes_of_pages(image: LabelPages, facts: ImageFacts) -> list[Plane]:
+    """The image's plane for each page. Empty unless there is a page for each plane."""
+    lengths = {axis: facts.axes[axis] for axis in stack_axes(facts) if axis in facts.axes}
+    if not lengths or math.prod(lengths.values()) != len(image.pages):
+        return []
+    if "page" in lengths and not facts.plane and _is_mask_stack(image.pages):
+        return []  # unexplained pages may be channels, and as many as the objects by chance
+    lengths = image.axes if image.axes == lengths else lengths  # the same axes, in its own order
+    return [dict(zip(lengths, index, strict=True)) for index in np.ndindex(*lengths.values())]
+
+
+def _marks_of_pages(image: LabelPages, path: Path, facts: ImageFacts) -> list[Mark]:
+    """Of one page, or of pages that are not known to be the planes of the image."""
+    if len(image.pages) == 1:
+        marks = marks_of_labels(image.pages, path, image.is_colour, image.is_lossy)
+        return [mark._replace(plane={}) for mark in marks]
+    if _is_mask_stack(image.pages):
+        refuse_inverted(path, image.pages)
+        outlines = enumerate(map(Outline.around, image.pages != 0), 1)
+        return [Mark(f"page {n}", outline, name=str(n)) for n, outline in outlines if outline]
+    # With no image to compare with, the pages lie along the one axis that is asked for.
+    axis = next(iter(facts.plane)) if len(facts.plane) == 1 and not facts.axes else "layer"
+    return [
+        mark._replace(name=str(index + 1), plane={axis: index})
+        for index, page in enumerate(image.pages)
+        for mark in marks_of_labels(page[None], path, image.is_colour)
+    ]
+
+
+def _is_mask_stack(pages: Array) -> bool:
+    """Whether each page is one object: black and white, and seldom in more than two pieces."""
+    marked = [page for page in pages if page.any()]
+    if any(np.ptp(page[page != 0]) for page in marked):
+        return False
+    return not marked or bool(np.median([label(page).max() for page in marked]) <= 2)
 
 
 def _read_mask(path: Path, shape: Shape) -> Outline:
     labels = read_labels(path, shape)
-    _refuse_inverted(path, labels)
+    refuse_inverted(path, labels)
     if outline := Outline.around(labels != 0):
         return outline
     raise InputError(f"{path}: the mask is empty; an object must be white on black")
-
-
-def _refuse_inverted(path: Path, labels: Array) -> None:
-    frame = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    values, counts = np.unique(frame, return_counts=True)
-    if values[counts.argmax()] != 0 and counts.max() > 0.75 * len(frame):
-        raise InputError(f"{path}: its background is not 0 (black); it may need inverting")
-
-
-def _refuse_photograph(path: Path, labels: Array) -> None:
-    """In a label image, neighbouring pixels of objects are mostly of the same one."""
-    left, right = labels[::4, :-1], labels[::4, 1:]
-    changes = (left != right)[(left != 0) & (right != 0)]
-    if len(changes) > 200 and changes.mean() > 0.6:
-        raise InputError(f"{path}: has no ROIs saved in it, and is not a label image")

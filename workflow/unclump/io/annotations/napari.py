@@ -1,48 +1,43 @@
 """napari's points and shapes as CSV. The last two axes are y and x, at pixel centres."""
 
-import re
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
-
-from unclump.core.errors import Problems
+from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Objects
-from unclump.io.annotations.marks import Mark, objects_of, raise_first
+from unclump.io.annotations.marks import Drawing, Mark, centres, raise_first
+from unclump.io.annotations.planes import leading_axes
 from unclump.io.annotations.polygons import ellipse, fill
+from unclump.io.annotations.summary_rows import without_summaries
 from unclump.io.images.facts import ImageFacts
-from unclump.io.tables.delimited import (
-    TableRow,
-    parse_number,
-    read_table,
-    without_summaries,
-    write_table,
-)
+from unclump.io.tables.delimited import Line, TableRow, parse_number, rows_of, write_table
 
-AXES = tuple(f"axis_{number}" for number in range(6))
+AXES = tuple(f"axis_{number}" for number in range(10))
+AREAS = ("polygon", "rectangle", "ellipse")
+LINES = ("line", "path")
 
 
-def read_napari(path: Path, facts: ImageFacts) -> Objects:
-    rows = read_table(path, AXES[:2], known=(*AXES, "index", "shape_type", "class", "label"))
-    rows = without_summaries(rows, ("class", "label"))
-    problems, vertices = Problems(), {}
+def is_napari(keys: Collection[str]) -> bool:
+    return all(axis in keys for axis in AXES[:2])
+
+
+def read_napari(lines: list[Line], path: Path, facts: ImageFacts) -> Drawing:
+    rows = rows_of(lines, path, (*AXES, "index", "shape_type", "vertex_index", "class", "label"))
+    axes = [axis for axis in AXES if rows and axis in rows[0].cells]
+    rows = without_summaries(rows, axes, path)
+    problems, numbers = Problems(), []
     for row in rows:
-        *_, y, x = sorted(name for name in row.cells if re.fullmatch(r"axis_\d", name))
         with problems.gathering(f"{path}, row {row.number}"):
-            vertices[row.number] = (parse_number(row.cells[x], x), parse_number(row.cells[y], y))
+            numbers.append([parse_number(row.cells[axis], axis) for axis in axes])
     raise_first(problems, path)
-    if not (rows and "shape_type" in rows[0].cells):
-        marks = [Mark(f"row {row.number}", vertices[row.number], _class(row)) for row in rows]
-        return objects_of(marks, path, facts.shape)
-    marks = []
-    for _, group in groupby(rows, lambda row: row.cells["index"]):
-        first, *others = group
-        ring = np.array([vertices[row.number] for row in (first, *others)]) + 0.5
-        if (kind := first.cells["shape_type"]) == "ellipse":  # given as its box's four corners
-            ring = ellipse(ring.mean(axis=0), (ring[1] - ring[0]) / 2, (ring[3] - ring[0]) / 2)
-        if kind not in ("line", "path"):
-            marks.append(Mark(f"row {first.number}", fill([ring]), _class(first)))
-    return objects_of(marks, path, facts.shape)
+    names = leading_axes([round(max(column)) for column in zip(*numbers, strict=True)][:-2], facts)
+    dots = []
+    for row, (*leading, y, x) in zip(rows, numbers, strict=True):
+        plane = {axis: round(i) for axis, i in zip(names, leading, strict=True) if axis != "C"}
+        dots.append(Mark(f"row {row.number}", (x, y), _class(row), plane=plane))
+    has_shapes = bool(rows) and bool(rows[0].cells.keys() & {"shape_type", "vertex_index"})
+    return Drawing(_shapes(rows, dots, path) if has_shapes else dots, is_one_count=True)
 
 
 def write_napari_points(path: Path, objects: Objects) -> None:
@@ -50,6 +45,24 @@ def write_napari_points(path: Path, objects: Objects) -> None:
     x, y = objects.points.T.tolist()
     values = zip(range(len(objects)), y, x, objects.classes, objects.scores, strict=True)
     write_table(path, columns, (dict(zip(columns, row, strict=True)) for row in values))
+
+
+def _shapes(rows: list[TableRow], vertices: list[Mark], path: Path) -> list[Mark]:
+    shapes: dict[tuple[str, str], list[Mark]] = defaultdict(list)
+    for row, vertex in zip(rows, vertices, strict=True):
+        if (kind := row.cells.get("shape_type", "").lower()) not in (*AREAS, *LINES):
+            raise InputError(
+                f"{path}, row {row.number}: shape-type is '{kind}', not one of napari's"
+            )
+        shapes[row.cells["index"], kind].append(vertex)
+    marks = []
+    for (_, kind), own in shapes.items():
+        ring = centres(own) + 0.5
+        if kind == "ellipse":  # given as its box's four corners
+            ring = ellipse(ring.mean(axis=0), (ring[1] - ring[0]) / 2, (ring[3] - ring[0]) / 2)
+        if kind in AREAS:
+            marks.append(own[0]._replace(geometry=fill([ring])))
+    return marks
 
 
 def _class(row: TableRow) -> str:

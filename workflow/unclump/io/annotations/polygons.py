@@ -35,6 +35,10 @@ def fill(rings: Sequence[Array]) -> Outline | tuple[float, float]:
     return Outline.around(mask, int(corner[1]), int(corner[0])) or (middle_x, middle_y)
 
 
+def box(corner: Array, size: Array) -> Array:
+    return corner + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+
+
 def ellipse(centre: Array, one_radius: Array, other_radius: Array) -> Array:
     """A ring close enough to an ellipse to hold the same pixels. The radii are vectors."""
     angles = np.linspace(0, 2 * np.pi, 1440, endpoint=False)[:, None]

@@ -1,6 +1,7 @@
 """QuPath's GeoJSON. All its coordinates count from the image's corner."""
 
 import json
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,13 @@ from typing import Any
 import numpy as np
 from shapely.geometry import mapping
 
-from unclump.core.objects import DEFAULT_CLASS, Objects, Outline
-from unclump.io.annotations.marks import Mark, objects_of
+from unclump.core.objects import DEFAULT_CLASS, Objects
+from unclump.io.annotations.marks import Drawing, Mark, centres
+from unclump.io.annotations.planes import plane_of_zt
 from unclump.io.annotations.polygons import fill, trace
 from unclump.io.images.facts import ImageFacts
+
+log = logging.getLogger(__name__)
 
 CELL_TYPES = ("cell", "detection", "PathCellObject", "PathDetectionObject")
 
@@ -21,21 +25,24 @@ def is_geojson(content: Any) -> bool:
     return first == [] or (isinstance(first, dict) and str(first.get("type")).startswith("Feature"))
 
 
-def read_qupath(content: Any, path: Path, facts: ImageFacts) -> Objects:
-    """Where there are cells they are the objects, and annotations can only mark the region."""
+def read_qupath(content: Any, path: Path, facts: ImageFacts) -> Drawing:
+    """Where there are detections, the annotations are further cells or mark the region."""
     features = content if isinstance(content, list) else content.get("features", [content])
-    marks: dict[bool, list[Mark]] = {True: [], False: []}
+    detections: list[Mark] = []
+    annotations: list[Mark] = []
     for number, feature in enumerate(features, 1):
-        properties = feature.get("properties") or {}
+        properties, geometry = feature.get("properties") or {}, feature["geometry"]
         kind = properties.get("objectType", properties.get("object_type", feature.get("id")))
-        marks[kind in CELL_TYPES] += _marks(feature["geometry"], properties, f"feature {number}")
-    if not marks[True]:
-        return objects_of(marks[False], path, facts.shape)
-    # Areas stay in long enough to be judged as regions. Those that are not are then dropped.
-    areas = [mark for mark in marks[False] if isinstance(mark.geometry, Outline)]
-    cells = [mark._replace(name=f"cell {n}") for n, mark in enumerate(marks[True], 1)]
-    both = objects_of(cells + [mark._replace(name="area") for mark in areas], path, facts.shape)
-    return both[both.names != "area"]
+        position = geometry.get("plane", {})  # QuPath leaves out the first plane
+        plane = plane_of_zt(position.get("z", 0), position.get("t", 0), facts)
+        marks = _marks(geometry, properties, f"feature {number}")
+        (detections if kind in CELL_TYPES else annotations).extend(
+            mark._replace(plane=plane) for mark in marks
+        )
+    if not detections:
+        return Drawing(annotations)
+    cells = [mark._replace(name=f"cell {n}") for n, mark in enumerate(detections, 1)]
+    return Drawing(cells + _beside(cells, _without_landmarks(annotations, cells, path)))
 
 
 def write_qupath(path: Path, objects: Objects) -> None:
@@ -51,15 +58,42 @@ def write_qupath(path: Path, objects: Objects) -> None:
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), "utf-8")
 
 
+def _without_landmarks(annotations: list[Mark], cells: list[Mark], path: Path) -> list[Mark]:
+    """Among classified cells, a point with a name and no class is a landmark, as for alignment."""
+    if not all(cell.class_name for cell in cells):
+        return annotations
+    kept = [mark for mark in annotations if mark.outline or mark.class_name or not mark.name]
+    if landmarks := len(annotations) - len(kept):
+        log.warning(
+            "%s: %d point(s) have a name but no class, and are passed over", path, landmarks
+        )
+    return kept
+
+
+def _beside(cells: list[Mark], annotations: list[Mark]) -> list[Mark]:
+    """An outline drawn by hand is a cell if it is of their size and class, and holds none."""
+    points, classes = centres(cells), {cell.class_name for cell in cells}
+    largest = 2 * max((cell.outline.area for cell in cells if cell.outline), default=0)
+
+    def is_cell(mark: Mark) -> bool:
+        if not (outline := mark.outline):
+            return True
+        is_alike = outline.area <= largest and mark.class_name in classes
+        return is_alike and not outline.holds(points).any()
+
+    return [mark if is_cell(mark) else mark._replace(role="area") for mark in annotations]
+
+
 def _marks(geometry: dict[str, Any], properties: dict[str, Any], place: str) -> Iterator[Mark]:
     classification = properties.get("classification") or {}
     name = classification.get("name") or ": ".join(classification.get("names", []))
+    title = str(properties.get("name", ""))
     kind, parts = geometry["type"], geometry.get("coordinates", [])
     parts = parts if kind.startswith("Multi") else [parts]
     if kind.endswith("Point"):
-        yield from (Mark(place, (point[0] - 0.5, point[1] - 0.5), name) for point in parts)
+        yield from (Mark(place, (point[0] - 0.5, point[1] - 0.5), name, title) for point in parts)
     elif kind.endswith("Polygon"):
         rings = [np.array(ring, float)[:, :2] for polygon in parts for ring in polygon]
-        yield Mark(place, fill(rings), name, str(properties.get("name", "")))
+        yield Mark(place, fill(rings), name, title)
     for member in geometry.get("geometries", []):
         yield from _marks(member, properties, place)

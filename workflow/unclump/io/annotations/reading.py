@@ -2,12 +2,15 @@
 
 import gzip
 import json
+import logging
 import struct
 import zipfile
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,25 +20,43 @@ from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Array, Objects, Shape
 from unclump.io.annotations.cell_counter import read_cell_counter
 from unclump.io.annotations.coco import read_coco
-from unclump.io.annotations.dots import COLUMN_UNITS, read_dots
-from unclump.io.annotations.fiji import read_rois, rois_in_tiff
-from unclump.io.annotations.marks import MOST_BYTES, check_size, union
-from unclump.io.annotations.masks import read_label_image, read_mask_folder
-from unclump.io.annotations.napari import AXES, read_napari
+from unclump.io.annotations.dot_columns import axes_among
+from unclump.io.annotations.dots import images_in_table, read_dots
+from unclump.io.annotations.fiji import areas_in_tiff, read_rois, rois_in_tiff
+from unclump.io.annotations.labelme import is_labelme, read_labelme
+from unclump.io.annotations.marks import (
+    MOST_BYTES,
+    Drawing,
+    check_size,
+    objects_of,
+    union,
+    with_regions,
+)
+from unclump.io.annotations.masks import marked_pages, read_label_image, read_mask_folder
+from unclump.io.annotations.napari import is_napari, read_napari
+from unclump.io.annotations.planes import (
+    marks_in_plane,
+    merged_planes,
+    placed,
+    planes_of,
+    stack_axes,
+)
 from unclump.io.annotations.qupath import is_geojson, read_qupath
 from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.labels import read_labels
-from unclump.io.tables.delimited import has_columns, read_table
+from unclump.io.tables.delimited import Line, column_key, lines_from_header, read_table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls")  # Fiji once saved its text tables as .xls
+log = logging.getLogger(__name__)
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")  # Fiji once saved text tables as .xls
 JSON_SUFFIXES = (".json", ".geojson", ".gz")
-ANNOTATION_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".roi", ".zip", ".xml")
+ANNOTATION_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".roi", ".zip", ".xml", ".npy")
 
 # What the parsers raise for a file that is cut short, or is not what its name says.
 MALFORMED = (
     *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError),
-    *(struct.error, zlib.error, zipfile.BadZipFile, ElementTree.ParseError),
+    *(struct.error, zlib.error, zipfile.BadZipFile, ElementTree.ParseError, OverflowError),
     tifffile.TiffFileError,  # which is no ValueError in older releases
 )
 
@@ -43,57 +64,73 @@ MALFORMED = (
 def read_annotation(
     path: str | Path,
     shape: tuple[int, ...] | None = None,
-    image: str | None = None,
+    image: str | Path | None = None,
     pixel_size_um: float | None = None,
+    plane: Mapping[str, int] | None = None,
+    stack: Literal["max"] | None = None,
 ) -> Objects:
     """Read dots or outlines in any known format.
 
-    `shape` is the image's; without it, the objects' own extent stands in. `image` is its file
-    name, for a COCO file that describes several.
+    Args:
+        shape: the image's. Without it or the image, the objects' own extent stands in.
+        image: its name, for a file that describes several. If that file exists, its size, axes,
+            calibration and pixels are used too.
+        plane: the plane of a stack to read, counted from 0, as in {"T": 2}.
+        stack: "max" takes the marks of all other planes together, as on a projection.
     """
-    size = None if shape is None else (int(shape[0]), int(shape[1]))
-    facts = ImageFacts(size, image, pixel_size_um, stated_um=pixel_size_um, stated_unit="um")
-    return read_objects(Path(path), facts)
+    path = Path(path)
+    if stack not in (None, "max"):
+        raise InputError(f"stack is {stack!r}, not 'max'; choose one plane with plane={{'T': 0}}")
+    facts = _given_facts(shape, image, pixel_size_um, plane or {})
+    with _naming(path):
+        drawing = _in_plane(path, facts)
+        if not stack and (planes := merged_planes(drawing.marks)):
+            text = f"{path}: has marks in {planes}; choose one as in plane={{'T': 0}}, or take all"
+            if facts.axes or not drawing.is_one_count:
+                raise InputError(f"{text} with stack='max'")
+            log.warning("%s, as is done here, with stack='max'", text)
+        return _objects(drawing, path, facts)
 
 
 def read_objects(path: Path, facts: ImageFacts) -> Objects:
-    if not path.exists():
-        raise InputError(f"{path}: does not exist")
-    try:
-        return read_mask_folder(path, facts) if path.is_dir() else _read_file(path, facts)
-    except InputError as error:
-        named = (text if str(path) in text else f"{path}: {text}" for text in error.problems)
-        raise InputError(*named) from error
-    except MALFORMED as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path}: is damaged, or is not an annotation ({cause})") from error
+    """The objects in `facts.plane`. Along any other axis, all planes' marks are kept."""
+    with _naming(path):
+        drawing = _in_plane(path, facts)
+        if not stack_axes(facts) and (planes := merged_planes(drawing.marks)):
+            log.warning("%s: has marks in %s, which all count in this flat image", path, planes)
+        return _objects(drawing, path, facts)
 
 
-def _read_file(path: Path, facts: ImageFacts) -> Objects:
-    suffix = path.suffix.lower()
-    if suffix in IMAGE_SUFFIXES:
-        return (read_rois if holds_rois(path) else read_label_image)(path, facts)
-    check_size(path, path.stat().st_size)
-    if suffix in (".roi", ".zip"):
-        return read_rois(path, facts)
-    if suffix == ".xml":
-        return read_cell_counter(path, facts)
-    if suffix in JSON_SUFFIXES:
-        content = read_json(path)
-        return (read_qupath if is_geojson(content) else read_coco)(content, path, facts)
-    if suffix not in TABLE_SUFFIXES:
-        raise InputError(f"{path}: is not a known kind of annotation; save a table as CSV")
-    if has_columns(path, AXES[:2]):
-        return read_napari(path, facts)
-    axes = next((axes for axes in COLUMN_UNITS if has_columns(path, axes)), ("x", "y"))
-    return read_dots(path, facts, axes)
+def annotated_planes(path: Path, facts: ImageFacts, split: Sequence[str]) -> list[dict[str, int]]:
+    """In order, the planes along the `split` axes that hold a mark. No pixels are looked at."""
+    facts = replace(facts, plane={})
+    with _naming(path):
+        marks = marked_pages(path, facts) if _is_label_image(path) else _read(path, facts).marks
+        return planes_of(placed(marks, path, facts, split), split)
 
 
 def holds_rois(path: Path) -> bool:
-    """False for a damaged file too, which the image reader then reports."""
+    """Whether a TIFF holds ROIs of cells. False if damaged, which the image reader reports."""
     with suppress(*MALFORMED):
-        return path.suffix.lower() in TIFF_SUFFIXES and bool(rois_in_tiff(path))
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            marks = read_rois(path, ImageFacts()).marks
+            return any(mark.role == "object" for mark in with_regions(marks))
     return False
+
+
+def images_named_in(path: Path) -> list[str]:
+    """The images that a file says it describes. Empty if it does not say, or is damaged."""
+    with suppress(*MALFORMED):
+        check_size(path, path.stat().st_size)
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            lines = _table_lines(path)
+            return [] if _is_naparis(lines) else images_in_table(lines, path)
+        if path.suffix.lower() in JSON_SUFFIXES:
+            content = read_json(path)
+            if is_labelme(content):
+                return [content["imagePath"]] if content["imagePath"] else []
+            return [image["file_name"] for image in content["images"]]
+    return []
 
 
 def read_json(path: Path) -> Any:
@@ -105,11 +142,14 @@ def read_json(path: Path) -> Any:
 
 def read_region(path: Path, shape: Shape) -> Array:
     """(h, w) True inside the region, from a mask image or from outlines in any format."""
-    if path.suffix.lower() in IMAGE_SUFFIXES and not holds_rois(path):
-        region = read_labels(path, shape) != 0
-    else:
-        drawn = read_objects(path, ImageFacts(shape))
-        region = union(drawn.outlined, shape) if drawn.region is None else drawn.region
+    with _naming(path):
+        is_tiff = path.suffix.lower() in TIFF_SUFFIXES
+        if not _is_label_image(path):
+            region = _region_of(read_objects(path, ImageFacts(shape)))
+        elif is_tiff and (areas := areas_in_tiff(path)):
+            region = _region_of(objects_of(areas, path, shape, drawn=False))
+        else:
+            region = read_labels(path, shape) != 0
     if not region.any():
         raise InputError(f"{path}: the region is empty; it must be an outline, or white on black")
     return region
@@ -129,7 +169,8 @@ def read_uncertain(path: Path, objects: Objects) -> Array:
     spellings = [{n, Path(n).name, Path(n).stem} for n in objects.names]
     for row in read_table(path, required=("object",)):
         name = row.cells["object"].replace("\\", "/")
-        named = np.array([name in options for options in spellings], bool)
+        label = name.removesuffix(".0")  # as pandas writes whole numbers beside a blank
+        named = np.array([name in options or label in options for options in spellings], bool)
         if named.sum() != 1:
             problems.append(
                 f"{path}, row {row.number}: '{name}' names {named.sum()} objects, not 1"
@@ -137,3 +178,118 @@ def read_uncertain(path: Path, objects: Objects) -> Array:
         uncertain |= named
     problems.raise_any()
     return uncertain
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Turn whatever is wrong with the file into problems that name it."""
+    if not path.exists():
+        raise InputError(f"{path}: does not exist")
+    try:
+        yield
+    except InputError as error:
+        named = (text if str(path) in text else f"{path}: {text}" for text in error.problems)
+        raise InputError(*named) from error
+    except MALFORMED as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}: is damaged, or is not an annotation ({cause})") from error
+
+
+def _given_facts(
+    shape: tuple[int, ...] | None,
+    image: str | Path | None,
+    pixel_size_um: float | None,
+    plane: Mapping[str, int],
+) -> ImageFacts:
+    size = None if shape is None else (int(shape[0]), int(shape[1]))
+    name = None if image is None else str(image)
+    facts = ImageFacts(size, name, pixel_size_um, stated_um=pixel_size_um, stated_unit="um")
+    if image is not None and Path(image).is_file():
+        from unclump.io.images.pictures import facts_of_file
+
+        facts = facts_of_file(Path(image), pixel_size_um)
+        if size not in (None, facts.shape):
+            raise InputError(f"{image}: has the shape {facts.shape}, not {size}")
+    for axis, index in plane.items():
+        lengths = facts.axes or dict.fromkeys(("Z", "T", "page"), index + 1)
+        if axis == "C" or not 0 <= index < lengths.get(axis, 0):
+            raise InputError(f"there is no plane {axis}={index}; the axes are {', '.join(lengths)}")
+    # The file's pixels are not those of one plane.
+    return replace(facts, plane=plane, pixels=None) if plane else facts
+
+
+def _in_plane(path: Path, facts: ImageFacts) -> Drawing:
+    drawing = _read(path, facts)
+    if not facts.plane:
+        return drawing
+    return drawing._replace(marks=marks_in_plane(drawing.marks, path, facts))
+
+
+def _objects(drawing: Drawing, path: Path, facts: ImageFacts) -> Objects:
+    marks = drawing.in_pixels(drawing.marks)
+    return objects_of(marks, path, drawing.shape or facts.shape, drawing.drawn)
+
+
+def _read(path: Path, facts: ImageFacts) -> Drawing:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return read_mask_folder(path, facts)
+    if _is_label_image(path):
+        _refuse_own_image(path, facts)
+        return read_label_image(path, facts)
+    if suffix in TIFF_SUFFIXES:
+        return read_rois(path, facts)
+    check_size(path, path.stat().st_size)
+    if suffix in (".roi", ".zip"):
+        return read_rois(path, facts)
+    if suffix == ".xml":
+        return read_cell_counter(path, facts)
+    if suffix in JSON_SUFFIXES:
+        content = read_json(path)
+        if is_labelme(content):
+            return read_labelme(content, path, facts)
+        return (read_qupath if is_geojson(content) else read_coco)(content, path, facts)
+    if suffix in TABLE_SUFFIXES:
+        lines = _table_lines(path)
+        return (read_napari if _is_naparis(lines) else read_dots)(lines, path, facts)
+    if suffix == ".npy":
+        raise InputError(
+            f"{path}: is not read, since Cellpose's _seg.npy is a pickle, which can run code; in"
+            " Cellpose, export the masks as PNG or TIFF, or the outlines as ImageJ ROIs"
+        )
+    raise InputError(f"{path}: is not a known kind of annotation; save a table as CSV")
+
+
+def _is_label_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not holds_rois(path)
+
+
+def _refuse_own_image(path: Path, facts: ImageFacts) -> None:
+    is_own = facts.name is not None and Path(facts.name).resolve() == path.resolve()
+    if is_own and path.suffix.lower() in TIFF_SUFFIXES and any(rois_in_tiff(path)):
+        raise InputError(
+            f"{path}: has no ROIs of cells saved in it, only a scale bar, text or a selection;"
+            " add each cell to the overlay, or leave this image's annotation empty"
+        )
+
+
+def _table_lines(path: Path) -> list[Line]:
+    if lines := lines_from_header(path, lambda keys: is_napari(keys) or bool(axes_among(keys))):
+        return lines
+    raise InputError(
+        f"{path}, row 1: needs a header that names the columns 'x' and 'y', with their unit if it"
+        " is not pixels, as in 'x_um' and 'y_um'"
+    )
+
+
+def _is_naparis(lines: list[Line]) -> bool:
+    return is_napari(list(map(column_key, lines[0][1])))
+
+
+def _region_of(drawn: Objects) -> Array:
+    """All the outlines, unless some are around cells."""
+    if drawn.region is None:
+        return union(drawn.outlined, drawn.shape)
+    if len(drawn.inside(drawn.region)):
+        return drawn.region
+    return drawn.region | union(drawn.outlined, drawn.shape)

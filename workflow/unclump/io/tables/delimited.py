@@ -1,21 +1,25 @@
-"""Reading CSV files as people save them, and writing ones that are safe to open."""
+"""Reading tables as people save them, and writing CSV files that are safe to open."""
 
 import csv
 import io
 import math
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from unclump.core.errors import InputError, Problems
 from unclump.io.files import replacing
+from unclump.io.tables.workbooks import read_worksheets
 
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 20
-SUMMARIES = ("total", "sum", "mean", "average", "sd", "min", "max")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+
+# A row's number and its cells.
+Line = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -26,26 +30,44 @@ class TableRow:
     cells: dict[str, str]
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, save_as: str = "UTF-8") -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text; save it again as UTF-8") from error
+        raise InputError(f"{path}: is not UTF-8 text; save it again as {save_as}") from error
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
 
 
 def read_table(path: Path, required: Sequence[str], known: Sequence[str] = ()) -> list[TableRow]:
-    """The rows below the first line that names every `required` column.
+    """The rows of a CSV or .xlsx file, below the first line that names every `required` column.
 
     `required` and `known` columns are recognised however they are capitalised or spaced.
     Other columns keep their own spelling. Blank rows and repeats of the header are passed over.
     """
-    if (found := _lines_from_header(path, required)) is None:
+    lines = lines_from_header(path, set(required).issubset)
+    if not lines:
         wanted = " and ".join(f"'{name}'" for name in required)
         raise InputError(f"{path}, row 1: needs a header that names the column(s) {wanted}")
-    (_, header), *lines = found
-    names = [column_key(c) if column_key(c) in (*required, *known) else c for c in header]
+    return rows_of(lines, path, (*required, *known))
+
+
+def lines_from_header(path: Path, is_header: Callable[[list[str]], bool]) -> list[Line]:
+    """The lines from the first whose column keys make a header. Empty if there is none."""
+    if path.suffix.lower() == ".xlsx":
+        return _workbook_lines(path, is_header)
+    text = read_text(path, save_as='"CSV UTF-8"')
+    for delimiter in DELIMITERS:
+        start = _header_index(_csv_rows(text, delimiter, path), is_header)
+        if start is not None:
+            return _numbered(_csv_rows(text, delimiter, path))[start:]
+    return []
+
+
+def rows_of(lines: list[Line], path: Path, known: Sequence[str]) -> list[TableRow]:
+    """The rows below the header, which is the first line. `known` columns go by their keys."""
+    (_, header), *lines = lines
+    names = [column_key(c) if column_key(c) in known else c for c in header]
     problems = Problems(
         f"{path}: has two columns named '{name}'"
         for name in names
@@ -59,25 +81,10 @@ def read_table(path: Path, required: Sequence[str], known: Sequence[str] = ()) -
             )
     problems.raise_any()
     return [
-        TableRow(number, dict(zip(names, cells + [""] * len(names), strict=False)))
+        TableRow(number, _by_name(names, cells))
         for number, cells in lines
         if any(cells) and cells != header
     ]
-
-
-def without_summaries(rows: list[TableRow], data: Container[str]) -> list[TableRow]:
-    """Drop rows that a column not in `data` calls "Total" or, as Fiji does, "Mean" or "SD"."""
-    return [
-        row
-        for row in rows
-        if not any(
-            text.lower() in SUMMARIES for name, text in row.cells.items() if name not in data
-        )
-    ]
-
-
-def has_columns(path: Path, names: Sequence[str]) -> bool:
-    return _lines_from_header(path, names) is not None
 
 
 def column_key(name: str) -> str:
@@ -85,23 +92,49 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_()\[\]-]+", "_", re.sub("[µμ]", "u", name.lower())).strip("_")
 
 
-def _lines_from_header(path: Path, required: Sequence[str]) -> list[tuple[int, list[str]]] | None:
-    text = read_text(path)
-    for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            lines = [(n, list(map(_plain, cells))) for n, cells in enumerate(reader, 1)]
-        except csv.Error as error:
-            raise InputError(f"{path}, row {reader.line_num}: is not CSV ({error})") from error
-        for start, (_, cells) in enumerate(lines[:MOST_TITLE_ROWS]):
-            if set(required) <= set(map(column_key, cells)):
-                return lines[start:]
-    return None
+def _by_name(names: list[str], cells: list[str]) -> dict[str, str]:
+    """Of several columns with no name, such as row numbers and a stray separator, one is kept."""
+    named: dict[str, str] = {}
+    for name, text in zip(names, cells + [""] * len(names), strict=False):
+        named[name] = named.get(name) or text
+    return named
+
+
+def _workbook_lines(path: Path, is_header: Callable[[list[str]], bool]) -> list[Line]:
+    tables = {
+        title: _numbered(rows)[start:]
+        for title, rows in read_worksheets(path).items()
+        if (start := _header_index(rows, is_header)) is not None
+    }
+    if len(tables) > 1:
+        raise InputError(
+            f"{path}: the worksheets {' and '.join(map(repr, tables))} each hold such a table;"
+            " join them, or save each as a file of its own"
+        )
+    return next(iter(tables.values()), [])
+
+
+def _csv_rows(text: str, delimiter: str, path: Path) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        yield from reader
+    except csv.Error as error:
+        raise InputError(f"{path}, row {reader.line_num}: is not CSV ({error})") from error
+
+
+def _header_index(rows: Iterable[list[str]], is_header: Callable[[list[str]], bool]) -> int | None:
+    keys = (list(map(column_key, cells)) for cells in islice(rows, MOST_TITLE_ROWS))
+    return next((index for index, line in enumerate(keys) if is_header(line)), None)
+
+
+def _numbered(rows: Iterable[list[str]]) -> list[Line]:
+    return [(number, list(map(_plain, cells))) for number, cells in enumerate(rows, 1)]
 
 
 def _plain(cell: str) -> str:
     """Without surrounding space, or the quote that `write_table` puts before a would-be formula."""
-    return re.sub(r"^'(?=[=+@-].)", "", cell.strip())
+    text = cell.strip()
+    return text[1:] if len(text) > 2 and text.startswith(("'=", "'+", "'@", "'-")) else text
 
 
 def parse_number(text: str, column: str) -> float:

@@ -1,0 +1,118 @@
+"""Images as annotations: labels, classes, repeating colours, soft masks and dots."""
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from scipy import ndimage
+
+import unclump
+from support import SHARED, disk, needs_shared, objects_of
+from unclump.core.errors import InputError
+from unclump.io.annotations.masks import write_label_image
+
+SHAPE = (130, 160)
+CENTRES = [(x, y) for y in range(20, 120, 30) for x in range(20, 150, 30)]
+CELLS = [disk(SHAPE, x, y, 6 + k % 4) for k, (x, y) in enumerate(CENTRES)]
+PALETTE = [(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0), (0, 128, 128), (90, 0, 200)]
+
+
+def painted(values, masks=CELLS):
+    """The masks in the values, which start again when they run out."""
+    layers = (np.multiply.outer(m, values[k % len(values)]) for k, m in enumerate(masks))
+    return sum(layers).astype(np.uint8)
+
+
+def read(tmp_path, pixels, name="a.png"):
+    Image.fromarray(pixels).save(tmp_path / name)
+    return unclump.read_annotation(tmp_path / name, SHAPE)
+
+
+@pytest.mark.parametrize(
+    ("values", "classes"),
+    [
+        ([1, 2], {"1", "2"}),
+        ([85, 170, 255], {"85", "170", "255"}),
+        (PALETTE[:2], {"#ff0000", "#00ff00"}),
+        (PALETTE, {"object"}),
+        (range(1, 16), {"object"}),
+    ],
+)
+def test_values_that_repeat_give_an_object_per_patch(tmp_path, caplog, values, classes):
+    found = read(tmp_path, painted(values))
+    assert sorted(o.area for o in found.outlined) == sorted(cell.sum() for cell in CELLS)
+    assert set(found.classes) == classes and "20 patches" in caplog.text
+
+
+def test_touching_cells_of_two_classes_are_parted(tmp_path):
+    labels = painted([1, 2])
+    labels[:, 20:30][labels[:, 20:30] > 0] ^= 3
+    assert len(read(tmp_path, labels)) == len(CELLS) + 4
+
+
+@pytest.mark.parametrize("count", [2, 3, 20])
+def test_a_label_in_two_pieces_is_one_object(tmp_path, count):
+    labels = painted(range(7, 250, 11), CELLS[:count])
+    labels[:, 20] = 0
+    labels[124:128, 150:156] = 18
+    found = read(tmp_path, labels)
+    assert list(found.names) == [str(7 + 11 * k) for k in range(count)]
+
+
+@pytest.mark.parametrize("soften", ["blur", "resize", "jpeg", "red"])
+def test_a_mask_with_soft_edges_is_black_and_white(tmp_path, soften):
+    mask = painted([255])
+    blurred = ndimage.gaussian_filter(mask, 1.5)
+    pixels = {
+        "blur": blurred,
+        "resize": np.array(Image.fromarray(mask).resize((400, 325)).resize(SHAPE[::-1])),
+        "jpeg": mask,
+        "red": np.dstack([blurred, 0 * mask, 0 * mask]),
+    }[soften]
+    found = read(tmp_path, pixels, "a.jpg" if soften == "jpeg" else "a.png")
+    assert len(found.outlined) == len(CELLS)
+    assert sum(o.area for o in found.outlined) == pytest.approx(np.sum(CELLS), rel=0.06)
+
+
+def test_what_no_cut_can_recover_is_refused(tmp_path):
+    smoothed = ndimage.gaussian_filter(painted(range(10, 250, 12)), 1)
+    rims = painted([1]) + painted([1]) * ~ndimage.binary_erosion(painted([1]))
+    for pixels, name in (smoothed, "a.png"), (rims, "a.png"), (painted([100, 250]), "a.jpg"):
+        with pytest.raises(InputError, match="is not a label image"):
+            read(tmp_path, pixels, name)
+
+
+@pytest.mark.parametrize("radius", [0, 1, 2.5])
+@pytest.mark.parametrize(("values", "classes"), [([255], 1), ([PALETTE[0]], 1), ([1, 2], 2)])
+def test_an_image_of_dots_gives_dots(tmp_path, radius, values, classes):
+    found = read(tmp_path, painted(values, [disk(SHAPE, *xy, radius) for xy in CENTRES]))
+    np.testing.assert_allclose(found.points, CENTRES)
+    assert not found.outlined and len(set(found.classes)) == classes
+
+
+def test_single_pixels_that_touch_are_two_dots(tmp_path):
+    pixels = painted([255], [disk(SHAPE, *xy, 0) for xy in [*CENTRES, (21, 21)]])
+    assert len(read(tmp_path, pixels)) == len(CENTRES) + 1
+
+
+def test_an_exported_label_image_has_32_bits_and_its_pixel_size(tmp_path):
+    write_label_image(tmp_path / "a.tif", objects_of(CELLS), pixel_size_um=0.25)
+    with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
+        assert tiff.asarray().dtype == np.uint32
+        assert (tiff.pages[0].resolution, tiff.imagej_metadata["unit"]) == ((4, 4), "um")
+    assert len(unclump.read_annotation(tmp_path / "a.tif")) == len(CELLS)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("pattern", "dots", "outlines"),
+    [
+        ("vgg_cells/*dots.png", 2821 + 2771, 0),
+        ("adipocytes/annotations/*", 1445 + 2334, 0),
+        ("usiigaci/*/*/instances_ids.png", 0, 330 + 325),
+    ],
+)
+def test_public_annotations_give_their_published_counts(pattern, dots, outlines):
+    found = [unclump.read_annotation(path) for path in (SHARED / "data").glob(pattern)]
+    assert sum(map(len, found)) == dots + outlines
+    assert sum(len(one.outlined) for one in found) == outlines

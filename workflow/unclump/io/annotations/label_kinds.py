@@ -1,0 +1,182 @@
+"""Telling what an image of annotations holds: labels, classes, colours, a soft mask or dots.
+
+A patch is a set of connected pixels of one value. Arrays are (planes, h, w), and a patch may run
+through several planes.
+"""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+
+from unclump.core.errors import InputError
+from unclump.core.objects import Array, Outline
+from unclump.io.annotations.marks import Mark
+from unclump.io.images.labels import brightness, colour_name
+
+log = logging.getLogger(__name__)
+
+# More values than these are only there to part neighbours. A map needs four colours for that.
+MOST_CLASSES, MOST_COLOURED_CLASSES = 8, 3
+# In pixels: a dot of any shape, and one that is the same stamp each time.
+LARGEST_DOT, LARGEST_STAMP = 4, 30
+FEWEST_STAMPS = 5
+WIDEST_SOFT_EDGE = 4
+IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
+
+Box = tuple[slice, ...]
+
+
+def marks_of_labels(
+    labels: Array, path: Path, is_colour: bool = False, is_lossy: bool = False
+) -> list[Mark]:
+    """Each mark's plane is {"page": the first that it lies in}."""
+    patches = label(labels, connectivity=3)
+    if is_lossy or _is_blended(labels, patches):
+        labels = _hardened(brightness(labels) if is_colour else labels, path)
+        patches = label(labels, connectivity=3)
+    refuse_inverted(path, labels)
+    if not patches.any():
+        return []
+    values, areas = _value_of_each(patches, labels), np.bincount(patches.ravel())[1:]
+    distinct = np.unique(values)
+    if len(distinct) > 1 and not _values_repeat(values, areas, ndimage.find_objects(patches), path):
+        ranks = np.concatenate([[0], np.searchsorted(distinct, values) + 1])
+        marks = _outlines(ranks[patches], names=[str(value) for value in distinct])
+        return _as_dots(marks, path) if areas.max() == 1 else marks
+    classes = _classes(values, is_colour, path)
+    marks = _outlines(patches, names=[""] * len(values))
+    marks = [mark._replace(class_name=name) for mark, name in zip(marks, classes, strict=True)]
+    return _as_dots(marks, path) if _are_dots(areas) else marks
+
+
+def refuse_inverted(path: Path, labels: Array) -> None:
+    sides = labels[..., 0, :], labels[..., -1, :], labels[..., 0], labels[..., -1]
+    frame = np.concatenate(sides, axis=None)
+    values, counts = np.unique(frame, return_counts=True)
+    if values[counts.argmax()] != 0 and counts.max() > 0.75 * len(frame):
+        raise InputError(f"{path}: its background is not 0 (black); it may need inverting")
+
+
+def _value_of_each(patches: Array, labels: Array) -> Array:
+    values = np.zeros(patches.max() + 1, labels.dtype)
+    values[patches] = labels
+    return values[1:]
+
+
+def _is_blended(labels: Array, patches: Array) -> bool:
+    """Whether many patches are slivers beside another, as along soft edges or in a photograph."""
+    padded = np.pad(patches, [(0, 0), (1, 1), (1, 1)], mode="edge")
+    is_inner, is_touching = np.ones(patches.shape, bool), np.zeros(patches.shape, bool)
+    for beside in (
+        padded[:, 2:, 1:-1],
+        padded[:, :-2, 1:-1],
+        padded[:, 1:-1, 2:],
+        padded[:, 1:-1, :-2],
+    ):
+        is_inner &= beside == patches
+        is_touching |= (beside != patches) & (beside != 0)
+    areas = np.bincount(patches.ravel())
+    inner, touching = (
+        np.bincount(patches[w], minlength=len(areas)) for w in (is_inner, is_touching)
+    )
+    slivers = np.sum(((inner < 0.2 * areas) & (touching > 0.5 * areas))[1:])
+    values = len(np.unique(_value_of_each(patches, labels)))
+    # A label image may have a few crumbs, and even as many as it has values.
+    return bool(slivers > max(values, 0.35 * (len(areas) - 1)) or slivers > 0.8 * len(areas))
+
+
+def _hardened(grey: Array, path: Path) -> Array:
+    """Black and white, cut at half the brightness, if its greys are only the edges of white."""
+    white = float(grey.max())
+    mask = grey > white / 2
+    is_dark = grey <= white / 5
+    patches, count = ndimage.label(mask, IN_PLANE)
+    if not count:
+        return mask
+    is_near = ndimage.binary_dilation(mask, IN_PLANE, WIDEST_SOFT_EDGE)
+    reaches_white = np.isin(patches, np.unique(patches[grey >= 0.8 * white]))
+    inner = ndimage.binary_erosion(mask, IN_PLANE)
+    is_filled = inner.any() and grey[inner].mean() > grey[mask & ~inner].mean() - white / 50
+    is_solid = is_filled and inner.sum() > 0.2 * mask.sum()
+    if not (
+        white >= 100
+        and np.sum(grey == 0) > 0.3 * is_dark.sum()
+        and np.sum(~is_dark & ~is_near) <= 0.02 * mask.sum()
+        and reaches_white[mask].mean() >= 0.9
+        and (is_solid or mask.sum() <= LARGEST_STAMP * count)
+    ):
+        raise InputError(
+            f"{path}: has no ROIs of cells saved in it, and is not a label image or a mask; if it"
+            " is one that was smoothed, resized or saved as JPEG, export it again as PNG or TIFF"
+        )
+    log.info("%s: has soft edges, and is read as black and white, cut at %g", path, white / 2)
+    return mask
+
+
+def _values_repeat(values: Array, areas: Array, boxes: list[Box], path: Path) -> bool:
+    """Whether values stand for several objects each. A label's pieces are crumbs, or lie close."""
+    by_size = np.argsort(areas, kind="stable").tolist()
+    largest = {values[index]: index for index in by_size}
+    typical = float(np.median(areas))
+    crumb = min(typical, np.median(areas[list(largest.values())]) / 4)
+    others = [i for i in by_size if i != largest[values[i]] and areas[i] >= max(crumb, typical / 4)]
+    far = sum(_gap(boxes[i], boxes[largest[values[i]]]) > np.sqrt(typical) for i in others)
+    count = len(largest)
+    if far >= min(count, max(3, count / 10)) or len(others) >= 2 * count:
+        return True
+    if far:
+        log.warning("%s: is read as labels, though %d piece(s) lie far from the rest", path, far)
+    return False
+
+
+def _gap(one: Box, other: Box) -> int:
+    return max(max(a.start - b.stop, b.start - a.stop) for a, b in zip(one, other, strict=True))
+
+
+def _classes(values: Array, is_colour: bool, path: Path) -> list[str]:
+    """The class of each patch, where a value is not one object's own."""
+    count = len(np.unique(values))
+    if count == 1:
+        return [""] * len(values)
+    are_classes = count <= (MOST_COLOURED_CLASSES if is_colour else MOST_CLASSES)
+    meaning = (
+        "as classes; touching cells of one class stay joined" if are_classes else "as no class"
+    )
+    text = "%s: its %d patches are an object each, and its %d values are read %s"
+    log.warning(text, path, len(values), count, meaning)
+    if not are_classes:
+        return [""] * len(values)
+    return [colour_name(value) if is_colour else str(value) for value in values.tolist()]
+
+
+def _outlines(numbered: Array, names: list[str]) -> list[Mark]:
+    marks = []
+    for number, (box, name) in enumerate(
+        zip(ndimage.find_objects(numbered), names, strict=True), 1
+    ):
+        outline = Outline(box[1].start, box[2].start, (numbered[box] == number).any(axis=0))
+        marks.append(Mark(f"object {number}", outline, name=name, plane={"page": box[0].start}))
+    return marks
+
+
+def _are_dots(areas: Array) -> bool:
+    usual = np.median(areas)
+    is_stamp = len(areas) >= FEWEST_STAMPS and np.mean(areas == usual) >= 0.7
+    are_tiny = usual <= LARGEST_DOT and areas.max() <= 3 * LARGEST_DOT
+    return bool(are_tiny or (is_stamp and usual <= LARGEST_STAMP and areas.max() <= 4 * usual))
+
+
+def _as_dots(marks: list[Mark], path: Path) -> list[Mark]:
+    """Where a dot is one pixel, two that touch are two dots."""
+    outlines = [mark.outline for mark in marks if mark.outline]
+    are_pixels = np.mean([outline.area == 1 for outline in outlines]) >= 0.8
+    dots = [
+        mark._replace(geometry=(x, y))
+        for mark, outline in zip(marks, outlines, strict=True)
+        for x, y in (outline.pixels if are_pixels else outline.centroid[None]).tolist()
+    ]
+    log.info("%s: is read as %d dots", path, len(dots))
+    return dots
