@@ -93,7 +93,7 @@ def test_a_wrong_archive_or_a_changed_mirror_leaves_nothing(tmp_path, entry_at):
 @pytest.mark.parametrize(
     ("name", "train", "test"),
     [
-        ("hela", (11, 1073), (11, 1156)),
+        ("hela", (11, 1073), (11, 1155)),  # one of its dots is saved twice
         ("bm_graz", (8, 3153), (3, 1052)),
         ("dsb2018", (12, 756), (12, 599)),
         ("isbi2015", (8, 320), (9, 449)),

@@ -10,6 +10,8 @@ from support import rows_of, write
 from unclump.core.errors import InputError, Problems
 from unclump.io.images.listing import list_images
 from unclump.io.tables.sheets import read_sheet
+from unclump.project.headers import Headers
+from unclump.project.notes import notes_on
 from unclump.project.starter import start
 
 GUIDS = [f"{k}94C24BD-45E4-450A-9919-257C714278F7"[-36:].rjust(36, "E") for k in range(9)]
@@ -161,3 +163,9 @@ def test_init_gives_each_scene_a_row_and_pairs_one_by_its_number():
     said, samples = started()
     assert [(s.extra["scene"], s.annotated) for s in samples] == [("1", False), ("2", True)]
     assert "a.csv: its image has several scenes" in said and "To fix" not in said
+
+
+def test_channels_that_are_counted_as_images_are_pointed_out():
+    images("A1_s1_w1.tif", "A1_s1_w2.tif")
+    (line,) = notes_on({"d": list_images("data")}, Headers(None)).lines
+    assert "data/A1_s1_w{channel}.tif would join them" in line

@@ -108,6 +108,16 @@ def test_a_class_of_a_validation_image_alone_is_learned_too():
     assert model.plan.classes == ["a", "b"]
 
 
+def test_a_mask_of_one_class_among_masks_of_two_is_refused(tmp_path):
+    for name, values in (("two", [1, 2] * 4), ("one", [2] * 8)):
+        mask = np.zeros((128, 128), np.uint8)
+        for k, value in enumerate(values):
+            mask[15 * k + 4 : 15 * k + 14, 20:30] = value
+        Image.fromarray(mask).save(tmp_path / f"{name}.png")
+    with pytest.raises(unclump.InputError, match="one.png: shows no classes"):
+        unclump.train(IMAGES[:2], [tmp_path / "two.png", tmp_path / "one.png"], "mser")
+
+
 @needs_shared
 def test_mser_learns_hela(tmp_path):
     rows = list(hela(SHARED / "data/hela", tmp_path))

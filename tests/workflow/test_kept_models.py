@@ -11,6 +11,7 @@ import unclump
 from support import jobs_in, rows_of, snakemake, unclump_run, write
 from unclump import ROOT
 from unclump.datasets.demo import write_demo
+from unclump.io.images.pictures import facts_of_file
 
 RELEASE = "bda5c5d"
 CONFIG = """
@@ -122,3 +123,31 @@ def test_a_loaded_model_over_two_datasets_says_little(project, tmp_path):
     output = unclump_run(tmp_path)
     assert len(output.splitlines()) <= 40 and "m on b: " in output and "rule " not in output
     assert "rule summarise" in (tmp_path / "results/logs/run.log").read_text()
+
+
+def test_the_tables_and_summary_say_what_became_of_each_file(project, tmp_path):
+    image = unclump.read_image(project / "cells/cells_04.png")
+    unclump.train([image], [project / "cells/cells_04.csv"], "mser", pixel_size_um=0.5).save(
+        tmp_path / "m"
+    )
+    sizes = {"a": 0.5, "b": 0.25, "c": 60, "d": 25_400 / 2400, "a_thumb": 0.5}
+    for name, size in sizes.items():
+        pixels = image.repeat(2, 0).repeat(2, 1) if name == "b" else image
+        tifffile.imwrite(
+            tmp_path / f"{name}.tif", pixels, ome=True, metadata={"PhysicalSizeX": size}
+        )
+    write(tmp_path / "cut/e.tif", "")
+    config = {
+        "datasets": {"d": {"images": "*.tif"}, "cut": {"images": "cut"}},
+        "models": {"m": {"load": "m", "predict": ["d", "cut"]}},
+        "export": "labels",
+    }
+    write(tmp_path / "config/config.yaml", str(config))
+    output = unclump_run(tmp_path, ok=False)
+    a, b, c, d = rows_of(tmp_path / "results/predictions/m/d/counts.csv")
+    assert a["count"] == d["count"] and int(b["count"]) == pytest.approx(int(a["count"]), abs=1)
+    assert [row["rescaled"] for row in (a, b, d)] == ["", "0.5", ""] and "60 µm" in c["problem"]
+    assert "rescaled 0.5 times" in output and "passed over 1 as a thumbnail" in output
+    assert output.count("e.tif: cannot be read") == 1
+    assert rows_of(tmp_path / "results/passed_over.csv")[0]["file"] == "a_thumb.tif"
+    assert facts_of_file(tmp_path / "results/predictions/m/d/labels/b.tif").pixel_size_um == 0.25

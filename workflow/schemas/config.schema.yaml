@@ -15,7 +15,7 @@ $defs:
           type: number
         - type: 'null'
         default: null
-        description: The width of a pixel. By default, what each TIFF file says.
+        description: The width of a pixel. By default, what each file says.
         title: Pixel Size Um
       stack:
         anyOf:

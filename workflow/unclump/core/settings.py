@@ -42,7 +42,7 @@ class ImageSettings(Section):
     channels: Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=Any)] = []
     """The channels to detect in, by name or by number from 1. All channels are measured."""
     pixel_size_um: Positive | None = None
-    """The width of a pixel. By default, what each TIFF file says."""
+    """The width of a pixel. By default, what each file says."""
     stack: Stack | None = None
     """What to do with z or time planes: `max`, `mean` or `split`, or one each for `Z` and `T`."""
     complete: bool = False

@@ -6,7 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from unclump.core.samples import Sample
+from unclump.io.images.instruments import recognise
 from unclump.io.images.listing import Listing
+from unclump.io.images.patterns import is_template
 from unclump.project.headers import Headers
 from unclump.project.paths import RESULTS
 from unclump.project.reading import axes_of
@@ -41,7 +44,18 @@ def notes_on(listings: Mapping[str, Listing], headers: Headers) -> Notes:
                 f"{name}: the unexplained pages of {paged:,} file(s) were taken for channels, since"
                 " 'channels' is set; set 'stack' if they are planes"
             )
+        if template := _unjoined(samples):
+            notes.lines.append(
+                f"{name}: each file is counted by itself, though some are named as channels or"
+                f" planes of one image. A pattern like {template} would join them"
+            )
     return notes
+
+
+def _unjoined(samples: list[Sample]) -> str | None:
+    files = {sample.label for sample in samples if not is_template(sample.label)}
+    known = filter(None, (recognise(Path(file)) for file in sorted(files)))
+    return next((t for t, n in Counter(one.template for one in known).items() if n > 1), None)
 
 
 def _is_among(path: Path, used: set[Path]) -> bool:

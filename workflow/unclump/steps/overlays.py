@@ -50,6 +50,7 @@ def annotated(manifest: Path, out: Path, shown: Path, receipt: Path) -> None:
 def _save(pictures: Pictures, out: Path, shown: Path, receipt: Path) -> None:
     """Snakemake empties `out`, the rule's output. Users see, and may save into, `shown`."""
     out.mkdir(parents=True, exist_ok=True)
+    shown.mkdir(parents=True, exist_ok=True)
     folder = GuardedFolder(shown, "pictures", files_in_use())
     for sample, picture in pictures:
         name = f"{safe_file_name(sample.name)}.png"

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from unclump.analysis.completeness import Gap, find_gaps
 from unclump.core.errors import InputError, Problems
 from unclump.core.examples import Example
+from unclump.core.objects import DEFAULT_CLASS, class_names
 from unclump.core.samples import Sample
 from unclump.evaluation.leakage import source_of
 from unclump.imaging.normalise import distinct_channels
 from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size, zoom_between
+from unclump.io.files import IMAGE_SUFFIXES
 from unclump.training.sets import AnnotatedImage, keeping_every_class
 
 # Shows the user where objects seem to be left out, and returns a sentence on where to look.
@@ -21,6 +23,7 @@ def checked_images(
     """The images, each with the part of it that is held out. The samples' splits are assigned."""
     _check_channels(samples, examples)
     _check_pixel_sizes(samples, examples)
+    _check_class_masks(samples, examples)
     _check_complete(samples, examples, show_gap)
     pairs = zip(samples, examples, strict=True)
     return keeping_every_class([AnnotatedImage(source_of(s, e), e) for s, e in pairs])
@@ -42,6 +45,22 @@ def _check_pixel_sizes(samples: Sequence[Sample], examples: Sequence[Example]) -
         with problems.gathering(sample.shown_as):
             zoom_between(example.pixel_size_um, usual)
     problems.raise_any()
+
+
+def _check_class_masks(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
+    """A mask of classes in which only one occurs cannot be told from a black and white one."""
+    masks = {
+        path: class_names([example.objects])
+        for sample, example in zip(samples, examples, strict=True)
+        if (path := sample.files.get("annotation")) and path.suffix.lower() in IMAGE_SUFFIXES
+    }
+    if any(len(names) > 1 for names in masks.values()):
+        Problems(
+            f"{path}: shows no classes, though other masks do; if its objects are all of one class,"
+            " save them as ROIs that name it"
+            for path, names in masks.items()
+            if names == [DEFAULT_CLASS]
+        ).raise_any()
 
 
 def _check_complete(
