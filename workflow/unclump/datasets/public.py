@@ -7,20 +7,25 @@ paths are Path objects.
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from scipy.io import loadmat
 
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline
+from unclump.io.annotations.coco import write_coco
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.masks import write_mask_folder
+from unclump.io.annotations.polygons import fill
 from unclump.io.files import files_under
+from unclump.io.images.decoding import open_image
 from unclump.io.images.labels import read_labels
 from unclump.io.tables.delimited import write_table
 
 Rows = Iterator[dict[str, Any]]
 
 FIRST_TREATED_COLUMN = 13
+BRCA_CLASSES = ("lymphocyte", "tumour", "stromal")
 
 
 def hela(source: Path, folder: Path) -> Rows:
@@ -91,15 +96,76 @@ def bbbc010_by_treatment(source: Path, folder: Path) -> Rows:
     return bbbc010(source, folder, by_treatment=True)
 
 
+def monuseg(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("*.tif")):
+        rings = [
+            np.array(
+                [[float(vertex.attrib[axis]) for axis in "XY"] for vertex in nucleus.iter("Vertex")]
+            )
+            for nucleus in ElementTree.parse(image.with_suffix(".xml")).iter("Region")
+        ]
+        shape = open_image(image).pixels.shape[:2]
+        filled = (fill([ring]) for ring in rings if len(ring) >= 3)
+        inside = (one.within(0, 0, shape) for one in filled if isinstance(one, Outline))
+        objects = Objects.of(shape, outlines=[outline for outline in inside if outline])
+        write_coco(
+            annotation := folder / f"{image.stem}.json", [(image.name, objects)], [DEFAULT_CLASS]
+        )
+        yield {"sample": image.stem, "image": image, "annotation": annotation}
+
+
+def usiigaci(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("*/*/raw.tif")):
+        sample = "_".join(image.parts[-3:-1])
+        yield {"sample": sample, "image": image, "annotation": image.with_name("instances_ids.png")}
+
+
+def vgg_cells(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("*cell.png")):
+        sample = image.stem.removesuffix("cell")
+        points = _bright_pixels(source / f"{sample}dots.png")
+        yield {"sample": sample, "image": image, "annotation": _dots(folder, sample, points)}
+
+
+def adipocytes(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("images/*.jpeg")):
+        sample = image.stem.removesuffix("_Adipose-Subcutaneous")
+        points = _bright_pixels(source / "annotations" / image.name)
+        yield {"sample": sample, "image": image, "annotation": _dots(folder, sample, points)}
+
+
+def brca_m2c(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("images/*.png")):
+        y, x, kind = np.loadtxt(source / f"labels/{image.stem}_gt_class_coords.txt", int).T
+        classes = np.array(BRCA_CLASSES)[kind - 1]
+        annotation = _dots(folder, image.stem, np.column_stack([x, y]), classes)
+        yield {"sample": image.stem, "image": image, "annotation": annotation}
+
+
+def bbbc050(source: Path, folder: Path) -> Rows:
+    for image in sorted(source.glob("Images/*/Images/*.tif")):
+        part = image.parts[-3]
+        labels = source / "GroundTruth" / part / "GroundTruth_QCANet" / image.name
+        yield {"sample": f"{part}_{image.stem}", "image": image, "annotation": labels}
+
+
 CONVERTERS: dict[str, Callable[[Path, Path], Rows]] = {
     convert.__name__: convert
-    for convert in (hela, bm_graz, dsb2018, isbi2015, isbi2014, bbbc010, bbbc010_by_treatment)
+    for convert in (
+        *(hela, bm_graz, dsb2018, isbi2015, isbi2014, bbbc010, bbbc010_by_treatment),
+        *(monuseg, usiigaci, vgg_cells, adipocytes, brca_m2c, bbbc050),
+    )
 }
 
 
-def _dots(folder: Path, sample: str, points: Array) -> Path:
+def _bright_pixels(path: Path) -> Array:
+    """(n, 2) x, y. Some of these images are JPEG files, in which a dot has a faint halo."""
+    return np.argwhere(open_image(path).pixels.max(axis=2) > 128)[:, ::-1]
+
+
+def _dots(folder: Path, sample: str, points: Array, classes: Array | None = None) -> Path:
     path = folder / f"{sample}.csv"
-    write_dots(path, Objects.of((0, 0), points))
+    write_dots(path, Objects.of((0, 0), points, classes=classes))
     return path
 
 
