@@ -93,7 +93,7 @@ def _with_reading(rows: list[Sample], dataset: DatasetSettings) -> list[Sample]:
 def _scenes(row: Sample, header: Header, shares_its_name: bool) -> Iterator[Sample]:
     several = len(header.scenes) > 1
     column = next((name for name in row.extra if column_key(name) == "scene"), "scene")
-    chosen = row.extra.get(column, "") if several else ""
+    chosen = row.extra.get(column, "").removesuffix(".0") if several else ""
     if several and row.annotated and not chosen:
         raise InputError(
             f"{row.shown_as}: holds {len(header.scenes)} scenes; give each a row, with its number"
