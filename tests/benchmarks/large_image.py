@@ -44,10 +44,10 @@ def predict_as_the_workflow_does(name, path):
 def agreement_with_a_part(name, image, points):
     """The F1 between the whole's objects and a corner's own, under the whole's normalisation."""
     model, inner = unclump.load(ROOT / "results/models" / name), PART - 200
-    normaliser = model.plan.normaliser
+    normaliser = model.plan.normalise
     corner, real = normaliser(image)[:PART, :PART].copy(), Normaliser.__call__
-    Normaliser.__call__ = lambda _, given: given
-    own = model.predict(corner).points
+    Normaliser.__call__ = lambda _, given, _diameter: given
+    own = model.detector.predict(corner).points
     Normaliser.__call__ = real
     return tally_points(*(xy[(xy < inner).all(axis=1)] for xy in (points, own)), radius=1).f1
 

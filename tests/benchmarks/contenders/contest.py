@@ -6,7 +6,7 @@ import numpy as np
 
 from unclump.core.examples import Example
 from unclump.core.objects import Objects, Outline
-from unclump.imaging.normalise import distinct_channels
+from unclump.imaging.channels import distinct_channels
 from unclump.imaging.pixel_size import at_pixel_size
 from unclump.io.archives import read_records, unpack_example
 

@@ -6,14 +6,14 @@ from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.methods.heatmap.train import train as train_heatmap
 from unclump.methods.isoo.train import train as train_isoo
-from unclump.training.fitting import provenance_of
+from unclump.training.fitting import model_of
 
 
 def train(contest, folder, _seconds):
     settings = TrainingSettings(method="heatmap" if contest.radius else "isoo")
     learn = train_heatmap if contest.radius else train_isoo
     detector = learn(TrainingSet(contest.training, contest.validation), settings, Run())
-    unclump.Model(detector, provenance_of([], settings, None)).save(folder)
+    model_of(detector, [], settings, None).save(folder)
 
 
 def load(folder):
