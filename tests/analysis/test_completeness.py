@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import unclump
 from unclump.analysis.completeness import find_gaps
 from unclump.core.examples import Example
 from unclump.datasets.demo import clumped_cells, overlapping_leaves
@@ -28,3 +29,12 @@ def test_an_empty_annotation_suits_an_empty_image_alone():
     assert list(
         find_gaps([Example(blank, nothing), Example(examples[0].image, nothing), *examples[1:]])
     ) == [1]
+
+
+def test_a_sparse_image_of_confusing_tissue_passes_and_shrunk_dots_get_advice_on_units():
+    fields = [clumped_cells(seed) for seed in range(3)]
+    images, dots = [f.image for f in fields], [f.objects.points for f in fields]
+    # Every other cell is of a kind that the user does not count, all over the image.
+    assert not find_gaps([replace(fields[0], objects=fields[0].objects[::2]), *fields[1:]])
+    with pytest.raises(unclump.InputError, match="x_um and y_um"):
+        unclump.train(images, [dots[0] * 0.5, *dots[1:]], "mser")

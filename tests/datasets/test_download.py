@@ -99,6 +99,11 @@ def test_a_wrong_archive_or_a_changed_mirror_leaves_nothing(tmp_path, entry_at):
         ("isbi2015", (8, 320), (9, 449)),
         ("isbi2014", (45, 270), (90, 540)),
         ("bbbc010_by_treatment", (24, 345), (24, 336)),
+        ("monuseg", (4, 2214), (4, 2081)),
+        ("usiigaci", (6, 330), (5, 325)),
+        ("vgg_cells", (16, 2821), (16, 2771)),
+        ("adipocytes", (8, 1445), (16, 2334)),
+        ("brca_m2c", (10, 2308), (8, 2546)),
     ],
 )
 def test_each_public_set_has_its_published_images_and_objects(tmp_path, name, train, test):

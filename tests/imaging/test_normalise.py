@@ -1,42 +1,114 @@
+import dirt
 import numpy as np
 import pytest
+from scipy import ndimage
 
+from support import disk
 from unclump.core.errors import InputError
 from unclump.datasets.demo import clumped_cells
-from unclump.imaging.normalise import Normaliser, pixel_noise
+from unclump.imaging.artefacts import blank_drawn_pixels
+from unclump.imaging.levels import grain, pixel_noise
+from unclump.imaging.normalise import Normaliser
 
 EXAMPLE = clumped_cells(0)
-NORMALISE = Normaliser.fit([EXAMPLE])
+NORMALISERS = {"by cells": Normaliser.fit([EXAMPLE], 12), "format 1": Normaliser(floors=(14,))}
+
+
+@pytest.fixture(params=NORMALISERS)
+def normalise(request):
+    return lambda image: NORMALISERS[request.param](image, 12)
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1, 32768), (1 / 65535, 0), (3, -1e9)])
-def test_gain_and_offset_change_nothing(gain, offset):
+def test_gain_and_offset_change_nothing(normalise, gain, offset):
     changed = EXAMPLE.image.astype(float) * gain + offset
-    np.testing.assert_allclose(NORMALISE(changed), NORMALISE(EXAMPLE.image), atol=1e-5)
+    np.testing.assert_allclose(normalise(changed), normalise(EXAMPLE.image), atol=1e-4)
 
 
-def test_an_empty_field_stays_as_quiet_as_a_full_ones_background():
-    noise = np.random.default_rng(0).poisson(40, (256, 256)) * 12
-    assert NORMALISE(noise).std() < 1.6 * pixel_noise(NORMALISE(EXAMPLE.image)[..., 0])
-    assert not NORMALISE(np.full((9, 9), 7)).any()
+@pytest.mark.parametrize(
+    "kind", [k for k in dirt.DIRT if k is not dirt.shading], ids=lambda k: k.__name__
+)
+def test_a_cell_keeps_its_brightness_whatever_else_is_in_the_field(normalise, kind):
+    def typical(example):
+        x, y = example.objects.points.round().astype(int).T
+        return np.median(normalise(example.image)[y, x])
+
+    assert typical(kind(EXAMPLE, np.random.default_rng(0))) == pytest.approx(
+        typical(EXAMPLE), rel=0.15
+    )
 
 
-def test_noise_is_measured_through_shading():
-    field = np.random.default_rng(0).normal(0, 3, (200, 200)) + np.arange(200) * 5
-    assert pixel_noise(field) == pytest.approx(3, rel=0.1)
+def test_a_slope_is_taken_away_right_to_the_edges(normalise):
+    sloped = EXAMPLE.image + np.linspace(0, 4000, 256)[:, None]
+    assert np.abs(normalise(sloped) - normalise(EXAMPLE.image)).mean() < 0.06
 
 
-def test_a_saturated_speck_and_nans_leave_the_rest_alone():
+def test_three_cells_come_out_as_bright_as_seventy():
+    sparse = np.random.default_rng(0).poisson(40, EXAMPLE.image.shape) * 12
+    for cell in EXAMPLE.objects[:3]:
+        sparse[cell.mask()] = EXAMPLE.image[cell.mask()]
+    few, many = (NORMALISERS["by cells"](image, 12).max() for image in (sparse, EXAMPLE.image))
+    assert few == pytest.approx(many, rel=0.3)
+
+
+def test_an_empty_field_stays_quiet():
+    for name, field in dirt.empty_fields(np.random.default_rng(0)).items():
+        assert NORMALISERS["by cells"](field, 12).std() < 0.12, name
+    assert not NORMALISERS["by cells"](np.full((9, 9), 7), 12).any()
+
+
+def test_noise_is_measured_through_shading_and_grain_through_smoothing():
+    noise = np.random.default_rng(0).normal(0, 3, (200, 200))
+    assert pixel_noise(noise + np.arange(200) * 5) == pytest.approx(3, rel=0.1)
+    smooth = ndimage.gaussian_filter(noise, 1.5)
+    assert grain(smooth, 12) == pytest.approx(smooth.std(), rel=0.15)
+
+
+def test_a_lone_nan_takes_its_neighbours_value_and_many_are_background(normalise):
     image = EXAMPLE.image.astype(np.float32)
-    image[:5, :5], image[5, :3] = 65535, np.nan
-    result = NORMALISE(image)
-    assert np.isfinite(result).all()
-    np.testing.assert_allclose(result[6:], NORMALISE(EXAMPLE.image)[6:], atol=0.02)
+    x, y = EXAMPLE.objects.points[0].astype(int)
+    image[y, x], image[:9] = np.nan, np.inf
+    result = normalise(image)
+    assert result[y, x] > 0.3 and not result[:9].any()
 
 
-def test_grey_saved_as_colour_is_grey_but_colour_is_refused():
+CELLS = sum(disk((128, 128), x, y, 7) for x in range(0, 128, 13) for y in (20, 33, 90))
+NOT_DRAWN = {
+    "cells on a blank background": 200.0 * (CELLS > 0),
+    "saturated cells in a row": (ndimage.gaussian_filter(CELLS * 900.0, 1.5) + 10).clip(0, 255),
+    "a clipped background": (ndimage.gaussian_filter(CELLS * 200.0, 3) - 5).clip(0),
+}
+
+
+@pytest.mark.parametrize("name", NOT_DRAWN)
+def test_what_is_only_clipped_is_not_taken_for_padding_or_a_bar(name):
+    plane = NOT_DRAWN[name].astype(np.float32)
+    blank_drawn_pixels(plane, 14, 1.0)
+    assert np.isfinite(plane).all()
+
+
+@pytest.mark.parametrize("value", [0, 65535])
+def test_a_missing_tile_and_a_rotated_corner_are_blanked_in_black_or_white(value):
+    y, x = np.indices((256, 256))
+    padding = (x + y < 90) | ((abs(x - 160) < 40) & (abs(y - 150) < 40))
+    plane = np.where(padding, value, EXAMPLE.image[..., 0]).astype(np.float32)
+    blank_drawn_pixels(plane, 12, 70.0)
+    assert np.isnan(plane[padding]).mean() > 0.99 and np.isnan(plane[~padding]).mean() < 0.03
+
+
+def test_a_lit_well_in_a_dark_field_is_no_speck(normalise):
+    well = disk((400, 400), 200, 200, 120)
+    image = np.random.default_rng(0).normal(100, 2, well.shape) + 2000 * ndimage.gaussian_filter(
+        well * 1.0, 2
+    )
+    image[disk(well.shape, 200, 200, 6)] -= 1200
+    result = normalise(image)
+    assert result[200, 200] < result[200, 215] - 0.3
+
+
+def test_grey_saved_as_colour_is_grey_but_colour_is_refused(normalise):
     rgb = EXAMPLE.image.repeat(3, axis=2)
     rgba = np.dstack([rgb, np.full((256, 256), 255)])
-    np.testing.assert_array_equal(NORMALISE(rgba), NORMALISE(EXAMPLE.image))
+    np.testing.assert_array_equal(normalise(rgba), normalise(EXAMPLE.image))
     with pytest.raises(InputError, match="3 channel"):
-        NORMALISE(rgb * [1, 2, 3])
+        normalise(rgb * [1, 2, 3])

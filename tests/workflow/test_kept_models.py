@@ -151,3 +151,26 @@ def test_the_tables_and_summary_say_what_became_of_each_file(project, tmp_path):
     assert output.count("e.tif: cannot be read") == 1
     assert rows_of(tmp_path / "results/passed_over.csv")[0]["file"] == "a_thumb.tif"
     assert facts_of_file(tmp_path / "results/predictions/m/d/labels/b.tif").pixel_size_um == 0.25
+
+
+def test_a_marked_image_keeps_its_count_and_comes_first_everywhere(project, tmp_path):
+    rows = ["image,plate"]
+    for k in range(6):
+        image = unclump.read_image(project / f"cells/cells_0{k % 5 + 1}.png")
+        tifffile.imwrite(tmp_path / f"{k}.tif", 5000 - image if k == 5 else image)
+        rows.append(f"{k}.tif,p")
+    write(tmp_path / "s.csv", "\n".join(rows))
+    model = {"load": str(project / "results/models/dots"), "predict": "d"}
+    config = {"datasets": {"d": {"samples": "s.csv"}}, "models": {"m": model}}
+    write(tmp_path / "config/config.yaml", str(config | {"overlays": 1, "export": []}))
+    assert "1 of 6 images are marked: unlike the training images" in unclump_run(tmp_path)
+    results = tmp_path / "results/predictions/m/d"
+    *plain, inverted = rows_of(results / "counts.csv")
+    assert inverted["count"] and inverted["warning"] and not any(row["warning"] for row in plain)
+    assert rows_of(results / "totals.csv")[0]["marked_images"] == "1"
+    assert [path.name for path in results.glob("overlays/*.png")] == ["5.png"]
+    first = rows_of(results / "annotate_next.csv")[0]
+    assert first["image"] == "5.tif"
+    assert len(unclump.read_annotation(tmp_path / first["rois"])) == int(inverted["count"])
+    report = (tmp_path / "results/report.html").read_text()
+    assert "1 of 6 images are marked" in report and "predictions/m/d/annotate_next/5.zip" in report

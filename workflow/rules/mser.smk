@@ -42,6 +42,7 @@ rule mser_compute_features:
 rule mser_binary_svm:
     input:
         unpack(training_inputs),
+        plan=rules.mser_extract_regions.output.plan,
         features=rules.mser_compute_features.output.features,
     output:
         weights=temp("results/work/mser/{model}/binary.zip"),
@@ -55,7 +56,7 @@ rule mser_binary_svm:
     params:
         code=code_digest("steps.mser_training"),
     shell:
-        "step {log:q} mser_training.binary_svm --images {input.images:q}"
+        "step {log:q} mser_training.binary_svm --images {input.images:q} --plan {input.plan:q}"
         " --features {input.features:q} --out {output:q}"
 
 

@@ -22,6 +22,29 @@ rule write_tables:
         " --found {input.found:q} --counts {output.counts:q} --receipt {output.receipt:q}"
 
 
+rule annotate_next:
+    input:
+        unpack(table_inputs),
+        model=model_pointer,
+    output:
+        table=reported(
+            "results/predictions/{model}/{dataset}/annotate_next.csv", "annotate_next", "Tables"
+        ),
+        receipt="results/work/receipts/predictions/{model}/{dataset}/annotate_next.json",
+    log:
+        "results/logs/annotate_next/{model}/{dataset}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        **needs(2000, minutes=20),
+    params:
+        code=code_digest("steps.annotate_next"),
+    shell:
+        "step {log:q} annotate_next.write --model {input.model:q} --manifest {input.manifest:q}"
+        " --found {input.found:q} --out {output.table:q} --receipt {output.receipt:q}"
+
+
 rule export:
     input:
         batch=MANIFEST,
@@ -68,10 +91,11 @@ rule draw_overlays:
     params:
         code=code_digest("steps.overlays"),
         shown="results/predictions/{model}/{dataset}/overlays",
+        most=project.settings.overlays,
     shell:
         "step {log:q} overlays.found --model {input.model:q} --manifest {input.manifest:q}"
         " --found {input.found:q} --out {output.pictures:q} --shown {params.shown}"
-        " --receipt {output.receipt:q}"
+        " --most {params.most} --receipt {output.receipt:q}"
 
 
 rule draw_charts:

@@ -9,9 +9,11 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save
 
+from unclump.analysis.warnings import judged
 from unclump.core.card import FORMAT_VERSION, Card, Provenance
 from unclump.core.errors import InputError
 from unclump.core.objects import Array, Objects
+from unclump.core.references import Look
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.files import replacing, write_text
 from unclump.io.model_folders import CARD, WEIGHTS, damaged, read_card
@@ -41,8 +43,15 @@ class Model:
         return replace(self, pixel_size_um=pixel_size_um)
 
     def predict(self, image: Array) -> Objects:
-        """Find the objects in a 2D or channels-last image."""
-        return self.detector.predict(image)
+        """Find the objects in a 2D or channels-last image, with any `warnings` about it."""
+        return self.examine(image)[0]
+
+    def examine(self, image: Array) -> tuple[Objects, Look]:
+        detector = self.detector
+        normalised = detector.plan.normalise(image)
+        found = detector.find(normalised)
+        references = self.provenance.references
+        return judged(np.asarray(image), normalised, found, detector.plan.diameter, references)
 
     def save(self, folder: str | Path) -> None:
         """The card is written last, and names its weights, so that half a model never opens."""

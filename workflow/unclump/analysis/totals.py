@@ -31,8 +31,10 @@ def totals(
 
 
 def _total(group: list[CountRow], counts: Sequence[str]) -> dict[str, Any]:
-    """An unreadable image is no part of any sum or mean."""
+    """An unreadable image is no part of any sum or mean. One with a warning is."""
     counted = [row for row in group if not row["problem"]]
     sums = {name: sum(row[name] for row in counted) if counted else None for name in counts}
     sizes = {"images": len(counted), "unreadable_images": len(group) - len(counted)}
-    return sizes | sums | mean_and_sd("count_per_image", [row["count"] for row in counted])
+    per_image = mean_and_sd("count_per_image", [row["count"] for row in counted])
+    marked = sum(bool(row.get("warning")) for row in counted)
+    return sizes | sums | per_image | {"marked_images": marked}

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from unclump.core.holding_out import HeldOut
+from unclump.core.references import Look, References
 from unclump.core.samples import Reading, Sample
 from unclump.core.settings import MethodName, TrainingSettings
 
@@ -43,6 +44,11 @@ class Provenance(BaseModel, frozen=True):
     versions: dict[str, str]
     training: list[Source]
     started_from: str | None = None
+    references: References | None = None
+
+    @property
+    def usual_looks(self) -> list[Look]:
+        return self.references.looks if self.references else []
 
     def source_for(self, sample: Sample) -> Source | None:
         """The record of a row that has the same name and part to play."""

@@ -9,6 +9,8 @@ from unclump.core.holding_out import SIDES, VALIDATION_SHARE, HeldOut
 from unclump.core.objects import Array, Objects, Shape
 
 FEWEST_VALIDATION_OBJECTS = 8
+DOTS_TO_CALIBRATE_ON = 3000
+MADE_UP_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,15 @@ class TrainingSet:
             return self.validation
         return [*self.validation, *self.training]
 
+    @property
+    def for_calibration(self) -> list[Example]:
+        """The validation images, and then training images until there are dots enough."""
+        chosen = list(self.validation)
+        for example in self.training:
+            if sum(len(one.truth) for one in chosen) < DOTS_TO_CALIBRATE_ON:
+                chosen.append(example)
+        return chosen
+
 
 def annotations_in(example: Example, window: tuple[slice, slice]) -> Example:
     """Move the annotations of a whole image into a window, whose pixels `example` already has."""
@@ -107,8 +118,13 @@ def split_off_strip(example: Example, side: int) -> tuple[Example, Example]:
     return replace(example, region=region & ~beyond), replace(example, region=region & beyond)
 
 
-def drawing_odds(examples: Sequence[Example]) -> Array:
-    """How often to draw from each image: more if crowded, though an empty one teaches too."""
+def drawing_odds(examples: Sequence[Example], made_up: int = 0) -> Array:
+    """How often to draw from each image, and then from each of so many `made_up` empty fields.
+
+    A crowded image is drawn more often, though an empty one teaches too.
+    """
     counts = np.array([len(example.truth) for example in examples], float)
     counts += counts.mean() / 4
-    return counts / counts.sum()
+    odds = np.append((1 - MADE_UP_SHARE) * counts / counts.sum(), np.ones(made_up))
+    odds[len(counts) :] *= MADE_UP_SHARE / max(made_up, 1)
+    return odds / odds.sum()

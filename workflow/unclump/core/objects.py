@@ -123,6 +123,7 @@ class Objects:
         names: (n,) what an annotation calls each object; empty strings in predictions.
         patches: connected areas of the semantic sub-task's classes, which are not counted.
         region: (h, w) the annotated part of the image, if the annotation itself outlines one.
+        warnings: why a prediction may be wrong; none for an ordinary image.
     """
 
     shape: Shape
@@ -133,6 +134,7 @@ class Objects:
     names: Array
     patches: "Objects | None" = None
     region: Array | None = None
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -190,6 +192,16 @@ class Objects:
     def outlined(self) -> list[Outline]:
         """The outlines that exist, in order."""
         return [outline for outline in self.outlines if outline]
+
+    @property
+    def inner_points(self) -> Array:
+        """Each object's dot or, for an outline, its innermost pixel."""
+        points = self.points.copy()
+        for point, outline in zip(points, self.outlines, strict=True):
+            if outline:
+                depth = ndimage.distance_transform_edt(np.pad(outline.mask, 1))[1:-1, 1:-1]
+                point[:] = outline.pixels[depth[outline.mask].argmax()]
+        return points
 
     def labels(self, classes: Sequence[str]) -> Array:
         """(n,) each object's index in `classes`, or 0 if its class is not there."""

@@ -9,7 +9,7 @@ from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.imaging.cell_size import DIAMETERS, annotated_diameter
-from unclump.imaging.normalise import Normaliser, distinct_channels
+from unclump.imaging.channels import distinct_channels
 from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size
 
 
@@ -33,8 +33,7 @@ class MatchRadius:
             with suppress(InputError):  # for a pixel size that is not credible
                 if distinct_channels(example.image) == channels:
                     alike.append(at_pixel_size(example, size))
-        normaliser = Normaliser.fit(alike)
-        return cls(annotated_diameter(alike, [normaliser(e.image) for e in alike]) / 2, size)
+        return cls(annotated_diameter(alike) / 2, size)
 
     def zoom(self, example: Example) -> float:
         """What turns distances in this image into the radius's pixels."""

@@ -13,6 +13,7 @@ from unclump.evaluation.masks import good_cells, overlaps, tally_masks
 from unclump.evaluation.points import tally_points
 
 Pairs = Sequence[tuple[Objects, Objects]]
+BIAS_WEIGHT = 0.5  # a count that is 2% off is as bad as 0.01 of F1
 
 
 class Choice(NamedTuple):
@@ -23,21 +24,15 @@ class Choice(NamedTuple):
     f1: float
 
 
-def threshold_for_points(
-    pairs: Pairs, thresholds: Array, radius: float, handicaps: Array | float = 0.0
-) -> Choice:
-    """The threshold at which (truth, found) points match best, with an unbiased count.
-
-    `handicaps` are taken from each threshold's merit.
-    """
+def threshold_for_points(pairs: Pairs, thresholds: Array, radius: float) -> Choice:
+    """The threshold at which (truth, found) points match best, with an unbiased count."""
     choices = []
     for least in thresholds.tolist():
-        tally = Tally.pooled(
-            tally_points(truth.points, found.points[found.scores > least], radius)
-            for truth, found in pairs
-        )
-        choices.append(Choice(tally.f1 + tally.balance, least, tally.f1))
-    return choices[steadiest_best(np.nan_to_num([choice.merit for choice in choices]) - handicaps)]
+        tallies = [tally_points(t.points, f.points[f.scores > least], radius) for t, f in pairs]
+        total = Tally.pooled(tallies)
+        bias = abs(total.found - total.true) / max(total.true, 1)
+        choices.append(Choice(total.f1 - BIAS_WEIGHT * bias, least, total.f1))
+    return choices[steadiest_best([choice.merit for choice in choices])]
 
 
 def threshold_for_masks(pairs: Pairs, thresholds: Array) -> Choice:

@@ -37,12 +37,12 @@ def link(target: Path, text: str) -> str:
     return f'<a href="{quote(target.as_posix())}">{escape(text)}</a>'
 
 
-def gallery(pictures: Iterable[Path]) -> str:
-    """Linked, not embedded, since they are large."""
+def gallery(pictures: Iterable[tuple[Path, str]]) -> str:
+    """Each with its caption. They are linked, not embedded, since they are large."""
     figures = (
         f'<figure><a href="{url}"><img alt="" loading="lazy" src="{url}"></a>'
         f"{element('figcaption', name)}</figure>"
-        for url, name in ((quote(path.as_posix()), path.stem) for path in pictures)
+        for url, name in ((quote(path.as_posix()), caption) for path, caption in pictures)
     )
     return f'<div class="gallery">{"".join(figures)}</div>'
 

@@ -9,9 +9,14 @@ from scipy.spatial import KDTree
 
 from unclump.core.examples import Example
 from unclump.core.objects import Array, Outline
+from unclump.imaging.normalise import Normaliser
 
 DIAMETERS = np.geomspace(3, 300, 61)
 MOST_DOTS_PER_IMAGE = 100
+LEAST_CONSISTENCY = 1.2  # the answer's mean over its standard deviation
+LEAST_STRENGTH = 0.12  # its mean, in normalised intensity
+# The distance to the nearest of six neighbours over that to the farthest: 0.36 for random dots.
+PACKED_EVENNESS = 0.44
 # A scale-normalised Laplacian of Gaussian, sampled on a grid whose unit is σ.
 _GRID = np.stack(np.meshgrid(*[np.linspace(-3.5, 3.5, 15)] * 2), axis=-1).reshape(-1, 2)
 _BELL = np.exp(-np.square(_GRID).sum(axis=1) / 2)
@@ -45,7 +50,8 @@ def measure_blobs(
     """The diameter in pixels, and the look, of the blob that answers best at the x, y dots.
 
     The images are normalised, (h, w, c). The channel is the one whose answer is most consistent
-    from dot to dot.
+    from dot to dot. Cells that are no blobs, such as those seen by their walls, answer weakly at
+    every size. If they are packed together, their spacing is their size.
     """
     sizes = np.array([diameter]) if diameter else DIAMETERS[_largest(dots) >= DIAMETERS]
     responses = np.concatenate(
@@ -55,9 +61,20 @@ def measure_blobs(
     size = np.abs(mean).argmax(axis=0)
     channels = np.arange(mean.shape[1])
     strength = mean[size, channels]
-    best = int(np.argmax(np.abs(strength) / (responses.std(axis=1)[size, channels] + 1e-6)))
+    consistency = np.abs(strength) / (responses.std(axis=1)[size, channels] + 1e-6)
+    best = int(np.argmax(consistency))
     appearance = Appearance(bright=strength[best] > 0, channel=best - 1 if best else None)
+    is_weak = consistency[best] < LEAST_CONSISTENCY or abs(strength[best]) < LEAST_STRENGTH
+    if is_weak and not diameter and (packed := packed_diameter(dots)):
+        return packed, appearance
     return float(sizes[size[best]]), appearance
+
+
+def measure_dotted(examples: Sequence[Example], diameter: float | None) -> tuple[float, Appearance]:
+    """`measure_blobs`, for raw images."""
+    normaliser = Normaliser.fit(examples)
+    images = [normaliser(example.image) for example in examples]
+    return measure_blobs(images, [example.truth.points for example in examples], diameter)
 
 
 def outline_diameter(outlines: Sequence[Outline]) -> float:
@@ -65,17 +82,32 @@ def outline_diameter(outlines: Sequence[Outline]) -> float:
     return 2 * math.sqrt(np.median([outline.area for outline in outlines]) / math.pi)
 
 
-def annotated_diameter(examples: Sequence[Example], images: Sequence[Array]) -> float:
-    """From the outlines or, without any, from the normalised `images` around the dots."""
+def annotated_diameter(examples: Sequence[Example]) -> float:
+    """From the outlines or, without any, from the images around the dots."""
     if outlines := [outline for example in examples for outline in example.truth.outlined]:
         return max(outline_diameter(outlines), DIAMETERS[0])
-    return measure_blobs(images, [example.truth.points for example in examples])[0]
+    return measure_dotted(examples, None)[0]
+
+
+def packed_diameter(dots: Sequence[Array]) -> float | None:
+    """The mean distance to six neighbours, if the dots are too evenly spaced for chance."""
+    gaps = [KDTree(xy).query(xy, k=7)[0][:, 1:] for xy in dots if len(xy) >= 20]
+    if not gaps:
+        return None
+    every = np.concatenate(gaps)
+    is_even = np.median(every[:, 0] / every[:, -1].clip(1e-6)) > PACKED_EVENNESS
+    return float(np.median(every.mean(axis=1))) if is_even else None
+
+
+def nearest_gaps(dots: Sequence[Array]) -> Array:
+    """From each dot of each image to its nearest neighbour, if it has one."""
+    return np.concatenate([[], *(KDTree(xy).query(xy, k=2)[0][:, 1] for xy in dots if len(xy) > 1)])
 
 
 def _largest(dots: Sequence[Array]) -> float:
     """Cells are little wider than their spacing. Beyond that, a filter answers to whole clumps."""
-    gaps = [KDTree(xy).query(xy, k=2)[0][:, 1] for xy in dots if len(xy) > 1]
-    return max(1.3 * np.median(np.concatenate(gaps)), DIAMETERS[0]) if gaps else DIAMETERS[-1]
+    gaps = nearest_gaps(dots)
+    return max(1.3 * np.median(gaps), DIAMETERS[0]) if len(gaps) else DIAMETERS[-1]
 
 
 def _responses(image: Array, dots: Array, diameters: Array) -> Array:

@@ -1,119 +1,165 @@
-"""The one intensity normaliser: blind to gain and offset, and unwilling to stretch noise."""
+"""The one intensity normaliser. A cell comes out the same whatever else is in the field."""
 
+import math
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from pydantic import BaseModel
 
-from unclump.core.errors import InputError
 from unclump.core.examples import Example
-from unclump.core.objects import Array
+from unclump.core.objects import Array, class_names
+from unclump.imaging.artefacts import blank_drawn_pixels, blank_specks, mend_hot_pixels
+from unclump.imaging.channels import distinct_channels, with_channels
+from unclump.imaging.levels import (
+    TYPICAL_PEAK,
+    background,
+    grain,
+    is_smooth,
+    looks_like_noise,
+    pixel_noise,
+    some_values,
+    subtract_grid,
+    typical_contrast,
+)
 
-SPREAD_QUANTILE = 0.99
-MOST_SAMPLES = 250_000
-NOISE_BLOCK = 16
-# The floor sits a little below the least contrast seen in training, so that it seldom acts.
-FLOOR_SHARE = 0.75
-LEAST_FLOOR = 4.0
 LIMIT = 4.0
+USUAL_DIAMETER = 16.0
+SMALLEST_DIAMETER_FOR_HOT_PIXELS = 5
+# A floor sits a little below the least contrast seen in training, so that it seldom acts. Above
+# the most, it would fade the cells of a noisier image, and an empty one is quiet enough already.
+FLOOR_SHARE, LEAST_FLOOR, MOST_FLOOR = 0.75, 3.0, 16.0
+# JPEG flattens faint noise, and leaves blocks that are a few grey levels high.
+FEWEST_LEVELS = 20
+# Classes may differ in brightness alone, so a field of mostly dim cells must not be stretched.
+PEAK_AMONG_CLASSES = 0.9
+SPREAD_QUANTILE = 0.99
+DEBRIS_CONTRAST, MOST_DEBRIS = 3.0, 0.1  # against a typical cell's; as a share of the field
+
+
+class Levels(NamedTuple):
+    contrast: float
+    noise: float
 
 
 class Normaliser(BaseModel, frozen=True):
-    """Maps each channel to (value - median) / spread, where spread >= floor * pixel noise."""
+    """Maps each channel to (value - background) / contrast, where contrast >= floor * noise.
+
+    Attributes:
+        floors: one for each channel. They keep an empty field from being stretched into cells.
+        by_cells: the background is local, and the contrast a typical cell's. That needs the cells'
+            size. Without it, and in format 1, they are the whole field's median and spread.
+        rank: the quantile of the field's peaks that is taken for a typical cell's.
+    """
 
     floors: tuple[float, ...]
+    by_cells: bool = False
+    rank: float = TYPICAL_PEAK
 
     @classmethod
-    def fit(cls, examples: Sequence[Example]) -> Self:
+    def fit(cls, examples: Sequence[Example], diameter: float | None = None) -> Self:
         """Learn the number of channels, and each one's floor from the images that hold objects."""
         count = max(distinct_channels(example.image) for example in examples)
+        if diameter is None:
+            return cls(floors=(LEAST_FLOOR,) * count)
         images = [with_channels(e.image, count) for e in examples if len(e.objects)]
-        return cls(floors=tuple(_floor([i[..., c] for i in images]) for c in range(count)))
+        floors = tuple(_floor([image[..., c] for image in images], diameter) for c in range(count))
+        has_classes = len(class_names(example.truth for example in examples)) > 1
+        return cls(
+            floors=floors, by_cells=True, rank=PEAK_AMONG_CLASSES if has_classes else TYPICAL_PEAK
+        )
 
     @property
     def channels(self) -> int:
         return len(self.floors)
 
-    def __call__(self, image: Array) -> Array:
-        """(h, w) or (h, w, channels) of any type -> (h, w, channels) float32 within ±LIMIT."""
+    def __call__(self, image: Array, diameter: float = USUAL_DIAMETER) -> Array:
+        """(h, w) or (h, w, channels) of any type -> (h, w, channels) float32 within ±LIMIT.
+
+        Padding, scale bars and NaN become background. `diameter` is a cell's, in pixels.
+        """
         image = with_channels(image, self.channels)
-        result = np.empty(image.shape, np.float32)
-        for index, floor in enumerate(self.floors):
-            plane, out = image[..., index], result[..., index]
-            median, spread = _median_and_spread(plane)
-            np.subtract(plane, np.float64(median), out=out, casting="unsafe")
-            out /= max(spread, floor * pixel_noise(plane)) or 1.0
-            if plane.dtype.kind == "f":
-                _patch_holes(out)
-        return np.clip(result, -LIMIT, LIMIT, out=result)
+        result = np.empty((self.channels, *image.shape[:2]), np.float32)
+        for index, (plane, floor) in enumerate(zip(result, self.floors, strict=True)):
+            noise = _clean(image[..., index], diameter, out=plane)
+            if self.by_cells:
+                contrast, noise = _level_by_cells(plane, diameter, noise, self.rank)
+                fewest = FEWEST_LEVELS
+            else:
+                contrast, noise = _level_as_a_whole(plane, diameter, noise)
+                fewest = round(floor / 3)  # as if the noise were only that of rounding
+            least = max(floor * noise, fewest if image.dtype.kind in "ui" else 0)
+            _finish(plane, max(contrast, least) or 1.0, self.by_cells)
+        return np.moveaxis(result, 0, 2)
 
 
-def distinct_channels(image: Array) -> int:
-    """The number of channels of (h, w, channels), or 1 for grey that was saved as colour."""
-    first, *others = np.moveaxis(image, -1, 0)
-    return 1 if all(np.array_equal(first, o, equal_nan=True) for o in others) else image.shape[2]
+def _clean(raw: Array, diameter: float, out: Array) -> float:
+    """Copy the specimen's pixels less their median, with NaN for others, and return the noise."""
+    values = some_values(raw)
+    # Before the cast, which would lose the detail on top of a large offset.
+    np.subtract(raw, np.float64(values[0] if len(values) else 0), out=out, casting="unsafe")
+    if raw.dtype.kind == "f":
+        out[np.isinf(out)] = np.nan
+    noise = pixel_noise(out)
+    if diameter >= SMALLEST_DIAMETER_FOR_HOT_PIXELS:
+        mend_hot_pixels(out, noise)
+    blank_drawn_pixels(out, diameter, noise)
+    if len(values := some_values(out)):
+        out -= np.median(values)
+        blank_specks(out, diameter, typical_contrast(out, diameter, noise))
+    return noise
 
 
-def with_channels(image: Array, count: int) -> Array:
-    """View a 2D or channels-last image as (h, w, count), or say why it is not one."""
-    image = np.asarray(image)
-    if image.ndim not in (2, 3) or not image.size:
-        raise InputError(f"expected a 2D or channels-last image, but the shape is {image.shape}")
-    image = np.atleast_3d(image)
-    if image.shape[2] == 4 and count != 4 and np.ptp(image[..., 3]) == 0:
-        image = image[..., :3]  # opaque alpha
-    if image.shape[2] == count or (count == 1 and distinct_channels(image) == 1):
-        return image[..., :count]
-    raise InputError(
-        f"the image has {image.shape[2]} channel(s), but the model learns from images with {count};"
-        " choose them with 'channels'"
-    )
+def _level_by_cells(plane: Array, diameter: float, noise: float, rank: float) -> Levels:
+    """Subtracts the background in place."""
+    subtract_grid(plane, background(plane, diameter))
+    noise = max(noise, grain(plane, diameter))
+    return Levels(typical_contrast(plane, diameter, noise, rank), noise)
 
 
-def pixel_noise(plane: Array) -> float:
-    """The standard deviation of pixel noise, from the quieter blocks of the image.
-
-    The mixed difference cancels smooth shading, and doubles white noise. Flat blocks are
-    padding or saturation, and say nothing of the camera.
-    """
-    rows, columns = (min(NOISE_BLOCK, side) for side in plane.shape)
-    if min(rows, columns) < 2:
-        return 0.0
-    step = _sampling_step(plane)
-    windows = np.lib.stride_tricks.sliding_window_view(plane, (rows, columns))
-    blocks = windows[:: rows * step, :: columns * step].astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        power = np.square(np.diff(np.diff(blocks, axis=2), axis=3)).mean(axis=(2, 3))
-    power = power[np.isfinite(power) & (power > 0)]
-    return float(np.sqrt(np.quantile(power, 0.25)) / 2) if len(power) else 0.0
-
-
-def _patch_holes(plane: Array) -> None:
-    """Give NaN and infinite pixels their neighbours' mean, so that they cannot split a cell."""
-    y, x = np.nonzero(holes := ~np.isfinite(plane))
-    plane[holes] = 0
-    total, count = np.zeros(len(y)), np.zeros(len(y))
-    for down, right in ((0, 1), (0, -1), (1, 0), (-1, 0)):
-        near = (y + down).clip(0, plane.shape[0] - 1), (x + right).clip(0, plane.shape[1] - 1)
-        total, count = total + plane[near], count + ~holes[near]
-    plane[holes] = total / count.clip(1)
+def _level_as_a_whole(plane: Array, diameter: float, noise: float) -> Levels:
+    """Subtracts the median in place. Shading, debris and grain count only where they are plain."""
+    flat = plane.copy()
+    subtract_grid(flat, shading := background(plane, diameter))
+    coarse = max(noise, grain(flat, diameter))
+    contrast = typical_contrast(flat, diameter, coarse)
+    if np.ptp(shading) > max(contrast / 2, coarse) and is_smooth(shading):
+        plane[:] = flat
+    if not len(values := some_values(plane)):
+        return Levels(0.0, noise)
+    plane -= (median := np.median(values))
+    deviations = np.abs(values - median)
+    is_debris = deviations > DEBRIS_CONTRAST * contrast
+    if contrast and is_debris.mean() < MOST_DEBRIS:
+        deviations = deviations[~is_debris]
+    is_empty = looks_like_noise(values, coarse)
+    return Levels(float(np.quantile(deviations, SPREAD_QUANTILE)), coarse if is_empty else noise)
 
 
-def _sampling_step(plane: Array) -> int:
-    return int(np.ceil(np.sqrt(plane.size / MOST_SAMPLES)))
+def _floor(planes: Sequence[Array], diameter: float) -> float:
+    ratios = []
+    for raw in planes:
+        plane = np.empty(raw.shape, np.float32)
+        noise = _clean(raw, diameter, out=plane)
+        contrast, noise = _level_by_cells(plane, diameter, noise, TYPICAL_PEAK)
+        if noise:
+            ratios.append(contrast / noise)
+    return float(np.clip(FLOOR_SHARE * min(ratios, default=math.inf), LEAST_FLOOR, MOST_FLOOR))
 
 
-def _median_and_spread(plane: Array) -> tuple[float, float]:
-    step = _sampling_step(plane)
-    values = plane[::step, ::step].astype(np.float64).ravel()
-    values = values[np.isfinite(values)]
-    if not len(values):
-        return 0.0, 0.0
-    median = np.median(values)
-    return float(median), float(np.quantile(np.abs(values - median), SPREAD_QUANTILE))
-
-
-def _floor(planes: Sequence[Array]) -> float:
-    ratios = [_median_and_spread(p)[1] / noise for p in planes if (noise := pixel_noise(p))]
-    return max(LEAST_FLOOR, FLOOR_SHARE * min(ratios, default=0.0))
+@njit(cache=True)
+def _finish(plane: Array, contrast: float, gently: bool) -> None:
+    """Divide in place. Beyond 1, `gently` takes the logarithm, so bright cells keep a shape."""
+    height, width = plane.shape
+    for y in range(1, height - 1):
+        for x in range(1, width - 1):
+            if math.isnan(plane[y, x]):  # a lone hole must not split a cell
+                plane[y, x] = (
+                    plane[y - 1, x] + plane[y + 1, x] + plane[y, x - 1] + plane[y, x + 1]
+                ) / 4
+    for y in range(height):
+        for x in range(width):
+            size = abs(plane[y, x]) / contrast
+            size = 1 + math.log(size) if gently and size > 1 else size
+            plane[y, x] = 0 if math.isnan(size) else math.copysign(min(size, LIMIT), plane[y, x])

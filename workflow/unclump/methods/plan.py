@@ -6,7 +6,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from unclump.core.examples import Example
 from unclump.core.objects import Array, Objects
+from unclump.imaging.empty_fields import empty_fields
 from unclump.imaging.normalise import Normaliser
 
 
@@ -28,6 +30,13 @@ class Plan(BaseModel, frozen=True):
     scale: float
     tile: int = 512
 
+    def normalise(self, image: Array) -> Array:
+        return self.normaliser(image, self.diameter)
+
+    def empty_fields(self, count: int, working_side: int) -> list[Example]:
+        side = round(working_side / self.scale)
+        return empty_fields(count, side, self.normaliser.channels, self.diameter)
+
     def rescaled(self, zoom: float) -> Self:
         """The plan for images that must be resized by `zoom` to match the training images."""
         return self.model_copy(
@@ -41,9 +50,13 @@ class Detector(ABC):
 
     plan: Plan
 
-    @abstractmethod
     def predict(self, image: Array) -> Objects:
         """Find the objects in a 2D or channels-last image."""
+        return self.find(self.plan.normalise(image))
+
+    @abstractmethod
+    def find(self, normalised: Array) -> Objects:
+        """Find the objects in a normalised (h, w, channels) image."""
 
     @abstractmethod
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:

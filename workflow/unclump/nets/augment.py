@@ -1,5 +1,6 @@
 """Random rotation, flipping, elastic deformation and intensity changes of training crops."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +14,8 @@ from unclump.nets.architecture import Architecture
 
 ELASTIC_SHARE = 10 / 572  # the U-Net paper moves a 3×3 grid by 10 pixels in a tile of 572
 NEAR_OBJECT_SHARE = 0.8
+LOG_GAIN = -0.1, 0.35  # its mean and standard deviation
+VERY_BRIGHT_SHARE, MOST_LOG_GAIN = 0.08, 2.5
 INTENSITY_KNOTS = np.array([-4, -1, -0.6, -0.3, -0.1, 0, 0.1, 0.3, 0.6, 1, 4])
 
 
@@ -82,9 +85,19 @@ def sample_input(image: Tensor, grid: Tensor, shape: Shape, net: Architecture) -
 
 def change_intensity(image: Tensor, rng: np.random.Generator) -> Tensor:
     """Pass a normalised (c, h, w) crop through a random, strictly increasing curve."""
-    slopes = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.15, len(INTENSITY_KNOTS) - 1))
+    slopes = np.exp(rng.normal(0, 0.15, len(INTENSITY_KNOTS) - 1))
     heights = np.concatenate([[0], np.cumsum(slopes * np.diff(INTENSITY_KNOTS))])
     heights -= heights[INTENSITY_KNOTS == 0]
     curved = np.interp(image.numpy(), INTENSITY_KNOTS, heights)
     gains, offsets = rng.normal(0, 0.05, (2, len(image), 1, 1))
     return torch.from_numpy(curved * np.exp(gains) + offsets).float()
+
+
+def change_gain(image: Tensor, rng: np.random.Generator) -> Tensor:
+    """As the normaliser would show cells that are dimmer or brighter than their field's others."""
+    log_gain = (
+        rng.uniform(0, MOST_LOG_GAIN) if rng.random() < VERY_BRIGHT_SHARE else rng.normal(*LOG_GAIN)
+    )
+    size = image.abs()
+    size = torch.where(size > 1, (size - 1).exp(), size) * math.exp(log_gain)
+    return torch.where(size > 1, 1 + size.log(), size).copysign(image)

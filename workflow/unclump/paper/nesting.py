@@ -22,7 +22,7 @@ LEAST_GROWTH = 1.6  # regions closer in area than this would be drawn on top of 
 
 def nested_regions(excerpt: Excerpt, plan: MserPlan, title: str) -> Figure:
     """All three panels are in the method's working pixels."""
-    part = next(extract_candidates(excerpt.example.image, plan))
+    part = next(extract_candidates(plan.normalise(excerpt.example.image), plan))
     forest, full = part.forest, excerpt.example.objects.shape
     dots = rescale_points(excerpt.example.objects.points, full, scaled_shape(full, plan.scale))
     forest = _clump(forest, dots_inside(forest, dots)[0])

@@ -222,13 +222,15 @@ class Project:
         return {"manifest": manifest, "found": self.predictions(model, dataset, rows)}
 
     def overlay_inputs(self, model: str, dataset: str) -> dict[str, Path | list[Path]]:
-        """Scored samples are drawn first, and then a steady random choice."""
+        """Scored samples come first, and then the others in a steady random order."""
         scored = {sample.name for sample in self.scored(model, dataset)}
         rows = sorted(
-            self.samples(dataset), key=lambda s: (s.name not in scored, name_hash(s.name))
+            self.rows(model, dataset), key=lambda s: (s.name not in scored, name_hash(s.name))
         )
-        drawn = self.fingerprints.added_to(rows[: self.settings.overlays], ("image",))
-        return {"manifest": store_samples(drawn), "found": self.predictions(model, dataset, drawn)}
+        manifest = store_samples(
+            [sample.model_copy(update={"place": "", "extra": {}}) for sample in rows]
+        )
+        return {"manifest": manifest, "found": self.predictions(model, dataset, rows)}
 
     def annotation_manifest(self, dataset: str) -> Path:
         rows = [sample for sample in self.samples(dataset) if sample.annotated]

@@ -6,7 +6,14 @@ from unclump.project.jobs import Project
 from unclump.project.manifests import store
 from unclump.project.paths import EVALUATION, EXPORT_FOLDERS, PREDICTIONS, RECEIPTS, WORK
 
-BESIDE_COUNTS = ("totals.csv", "objects.csv", "instances.json", "counts.png", "sizes.png")
+BESIDE_COUNTS = (
+    "totals.csv",
+    "objects.csv",
+    "instances.json",
+    "counts.png",
+    "sizes.png",
+    "annotate_next.csv",
+)
 SCORE_FILES = ("summary.csv", "per_image.csv", "worst.png", "tolerance.csv", "tolerance.png")
 CURVE_FILES = ("variants.csv", "precision_recall.csv", "precision_recall.png")
 
@@ -42,7 +49,12 @@ def receipts(project: Project, model: str, dataset: str) -> list[Path]:
         for tool in project.settings.export
         for batch in project.batches(dataset)
     ]
-    return [folder / "tables.json", folder / "overlays.json", *exports]
+    return [
+        folder / "tables.json",
+        folder / "overlays.json",
+        folder / "annotate_next.json",
+        *exports,
+    ]
 
 
 def annotation_pictures(project: Project) -> list[Path]:

@@ -8,7 +8,7 @@ from string import Template
 from unclump import ROOT
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
-from unclump.imaging.normalise import distinct_channels
+from unclump.imaging.channels import distinct_channels
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import files_under, write_text
 from unclump.io.images.pictures import read_picture

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from unclump.analysis.annotate_next import Appraisal
 from unclump.core.card import Provenance
 from unclump.core.errors import InputError
 from unclump.core.objects import Array, Objects
+from unclump.core.references import Look
 from unclump.core.runs import Progress
 from unclump.core.samples import Sample
 from unclump.imaging.pixel_size import zoom_between
@@ -36,6 +38,7 @@ class Result(NamedTuple):
     measured: dict[str, Array]
     zoom: float = 1.0
     pixel_size_um: float | None = None
+    warning: str = ""
 
 
 def write_batch(
@@ -69,7 +72,9 @@ def on_image(sample: Sample, picture: Picture, look: Callable[[Array], T]) -> T:
         raise InputError(f"{sample.shown_as}: {error}") from error
 
 
-def counted(sample: Sample, picture: Picture, found: Objects, model: Provenance) -> Record:
+def counted(
+    sample: Sample, picture: Picture, found: Objects, look: Look, model: Provenance
+) -> Record:
     """The record of those objects that are centred in the sample's region, measured."""
     # Imported here because a job that only reads results need not wait for these.
     from unclump.analysis.measurements import measure
@@ -78,6 +83,8 @@ def counted(sample: Sample, picture: Picture, found: Objects, model: Provenance)
     path = sample.files.get("region")
     found = found.inside(read_region(path, found.shape) if path else None)
     record = pack_objects(found)
+    record["warning"] = np.array("; ".join(found.warnings))
+    record["look"] = np.array(look.model_dump_json())
     record["zoom"] = np.array(zoom_between(picture.pixel_size_um, model.pixel_size_um))
     record["pixel_size_um"] = np.array(picture.pixel_size_um or 0)
     for prefix, objects in (("", found), ("patch_", found.patches)):
@@ -86,6 +93,17 @@ def counted(sample: Sample, picture: Picture, found: Objects, model: Provenance)
             record[f"{prefix}columns"] = np.array(list(columns))
             record[f"{prefix}values"] = np.array(list(columns.values()))
     return record
+
+
+def read_appraisals(samples: Iterable[Sample], batches: list[Path]) -> list[Appraisal]:
+    """Of the readable samples, in their order, without unpacking their objects."""
+    records = (r for path in batches for r in read_records(path, ["sample", "look", "warning"]))
+    by_name = {str(record["sample"]): record for record in records if "look" in record}
+    return [
+        Appraisal(sample, Look.model_validate_json(str(own["look"])), str(own["warning"]))
+        for sample in samples
+        if (own := by_name.get(sample.name))
+    ]
 
 
 def read_results(
@@ -109,4 +127,12 @@ def read_results(
             names, values = record[f"{prefix}columns"].tolist(), record[f"{prefix}values"]
             measured = dict(zip(names, values, strict=True))
             zoom, size = float(record["zoom"]), float(record["pixel_size_um"]) or None
-            yield Result(sample, unpack_objects(record, prefix), "", measured, zoom, size)
+            yield Result(
+                sample,
+                unpack_objects(record, prefix),
+                "",
+                measured,
+                zoom,
+                size,
+                str(record["warning"]),
+            )

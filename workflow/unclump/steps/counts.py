@@ -15,7 +15,7 @@ from unclump.project.kept_models import model_folder
 from unclump.project.receipts import write_receipt
 from unclump.steps.batches import Result, read_results
 
-SAMPLE_COLUMNS = ["sample", "image", "split", "problem", "rescaled"]
+SAMPLE_COLUMNS = ["sample", "image", "split", "problem", "warning", "rescaled"]
 OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "outline"]
 
 
@@ -75,7 +75,7 @@ def _count_row(result: Result, card: Card) -> dict[str, Any]:
     sample = result.sample
     names = {"sample": sample.name, "image": sample.label, "split": _split(sample, card)}
     rescaled = {} if result.zoom == 1 else {"rescaled": result.zoom}
-    return names | counts | {"problem": result.problem} | rescaled
+    return names | counts | {"problem": result.problem, "warning": result.warning} | rescaled
 
 
 def _split(sample: Sample, card: Card) -> str:

@@ -15,7 +15,7 @@ def predict(model: Path, batch: Path, out: Path) -> None:
 
     def objects(sample: Sample) -> Record:
         picture = read_picture(sample)
-        found = on_image(sample, picture, loaded.at_pixel_size(picture.pixel_size_um).predict)
-        return counted(sample, picture, found, loaded.provenance)
+        found, look = on_image(sample, picture, loaded.at_pixel_size(picture.pixel_size_um).examine)
+        return counted(sample, picture, found, look, loaded.provenance)
 
     write_batch(out, read_manifest(batch), objects)

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from unclump.analysis.warnings import judged
 from unclump.core.errors import InputError
 from unclump.core.samples import Sample, read_manifest
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.archives import Record, read_records
-from unclump.io.images.pictures import read_picture
+from unclump.io.images.pictures import detection_image, read_picture
 from unclump.io.model_folders import read_card
 from unclump.methods.isoo.decode import Evidence, Thresholds, back_transform
 from unclump.methods.isoo.plan import IsooPlan
@@ -27,6 +28,11 @@ def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
         seen = Evidence(*(record[name] for name in Evidence._fields))
         picture = read_picture(sample)
         rescaled = plan.rescaled(zoom_between(picture.pixel_size_um, card.pixel_size_um))
-        return counted(sample, picture, back_transform(seen, rescaled, thresholds), card)
+        image = detection_image(sample, picture)
+        found = back_transform(seen, rescaled, thresholds)
+        found, look = judged(
+            image, rescaled.normalise(image), found, rescaled.diameter, card.references
+        )
+        return counted(sample, picture, found, look, card)
 
     write_batch(out, read_manifest(batch), masks)

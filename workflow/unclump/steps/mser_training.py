@@ -3,6 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
+from unclump.core.examples import TrainingSet
 from unclump.core.runs import Run
 from unclump.io.archives import Record, read_records, write_records
 from unclump.io.files import write_text
@@ -12,13 +13,13 @@ from unclump.methods.mser.candidates import (
     describe_candidates,
     extract_candidates,
 )
-from unclump.methods.mser.plan import MserPlan, make_plan
+from unclump.methods.mser.plan import MserPlan, make_plan, with_empty_fields
 from unclump.models import Model
 from unclump.regions.tree import Forest
 from unclump.steps.reporting import ProgressReporter
 from unclump.steps.training import install, read_images, read_recipe
-from unclump.training.fitting import provenance_of
-from unclump.training.sets import training_set_of
+from unclump.training.fitting import model_of
+from unclump.training.sets import AnnotatedImage, training_set_of
 
 
 def regions(images: Path, recipe: Path, plan: Path, out: Path) -> None:
@@ -29,15 +30,15 @@ def regions(images: Path, recipe: Path, plan: Path, out: Path) -> None:
         out,
         (
             {"example": index, "image": part.image, "origin": part.origin, **part.forest._asdict()}
-            for index, example in enumerate(training_set.examples)
-            for part in extract_candidates(example.image, derived)
+            for index, example in enumerate(with_empty_fields(training_set, derived).examples)
+            for part in extract_candidates(derived.normalise(example.image), derived)
         ),
     )
 
 
 def features(images: Path, plan: Path, regions: Path, out: Path) -> None:
-    derived = MserPlan.model_validate_json(plan.read_bytes())
-    examples = training_set_of(read_images(images)).examples
+    derived = _read_plan(plan)
+    examples = _training_set(read_images(images), derived).examples
     by_example = groupby(read_records(regions), lambda record: int(record["example"]))
     write_records(
         out,
@@ -48,10 +49,10 @@ def features(images: Path, plan: Path, regions: Path, out: Path) -> None:
     )
 
 
-def binary_svm(images: Path, features: Path, out: Path) -> None:
+def binary_svm(images: Path, plan: Path, features: Path, out: Path) -> None:
     from unclump.methods.mser.learn import binary_weights  # the solvers take seconds to import
 
-    count = len(training_set_of(read_images(images)).training)
+    count = len(_training_set(read_images(images), _read_plan(plan)).training)
     write_records(out, [{"weights": binary_weights(_candidates(features)[:count])}])
 
 
@@ -64,20 +65,26 @@ def structured_svm(
 
     def finish() -> Model:
         annotated = read_images(images)
-        training_set = training_set_of(annotated)
+        training_set = _training_set(annotated, _read_plan(plan))
         detector = learn(
             training_set,
-            MserPlan.model_validate_json(plan.read_bytes()),
+            _read_plan(plan),
             _candidates(features),
             next(read_records(binary))["weights"],
             wanted.settings.variant,
             Run(progress=ProgressReporter()),
         )
-        return Model(
-            detector, provenance_of(annotated, wanted.settings, training_set.pixel_size_um)
-        )
+        return model_of(detector, annotated, wanted.settings, training_set.pixel_size_um)
 
     install(name, wanted, None, finish, out)
+
+
+def _read_plan(path: Path) -> MserPlan:
+    return MserPlan.model_validate_json(path.read_bytes())
+
+
+def _training_set(images: list[AnnotatedImage], plan: MserPlan) -> TrainingSet:
+    return with_empty_fields(training_set_of(images), plan)
 
 
 def _tile(record: Record) -> TileCandidates:

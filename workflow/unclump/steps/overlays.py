@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from unclump.analysis.annotate_next import suggest
 from unclump.core.errors import InputError
 from unclump.core.objects import class_names
 from unclump.core.samples import Sample, read_manifest
@@ -19,18 +20,22 @@ from unclump.io.images.pictures import detection_image, read_picture
 from unclump.io.model_folders import read_card
 from unclump.project.kept_models import model_folder
 from unclump.project.receipts import files_in_use, write_receipt
-from unclump.steps.batches import read_results
+from unclump.steps.batches import read_appraisals, read_results
 
 Pictures = Iterable[tuple[Sample, Image.Image]]
 
 
 def found(
-    model: Path, manifest: Path, found: list[Path], out: Path, shown: Path, receipt: Path
+    model: Path, manifest: Path, found: list[Path], most: int, out: Path, shown: Path, receipt: Path
 ) -> None:
-    classes = read_card(model_folder(model)).classes
+    """Of the `most` images: marked ones first, then those to annotate next, then any."""
+    card = read_card(model_folder(model))
+    images = read_appraisals(read_manifest(manifest), found)
+    suggested = {suggestion.sample.name for suggestion in suggest(images, card.usual_looks)}
+    images.sort(key=lambda image: (not image.warning, image.sample.name not in suggested))
     pictures = (
-        (sample, draw_overlay(detection_image(sample, read_picture(sample)), objects, classes))
-        for sample, objects, *_ in read_results(read_manifest(manifest), found)
+        (sample, draw_overlay(detection_image(sample, read_picture(sample)), objects, card.classes))
+        for sample, objects, *_ in read_results([image.sample for image in images[:most]], found)
         if objects is not None
     )
     _save(pictures, out, shown, receipt)

@@ -1,12 +1,13 @@
 """One page with every model's counts, sizes, errors and overlays."""
 
 from collections.abc import Iterator
+from html import escape
 from pathlib import Path
 
 from unclump.figures.page import document, element, embedded, gallery, link, table
-from unclump.io.files import files_under, write_text
+from unclump.io.files import files_under, safe_file_name, write_text
 from unclump.io.tables.delimited import read_table
-from unclump.steps.summary import headline, scores_of, verdict
+from unclump.steps.summary import headline, marked, scores_of, verdict
 
 SCORES = ("true", "found", "precision", "recall", "F1", "object_F1", "DC", "FNo", "count_error")
 MOST_ROWS = 50
@@ -28,13 +29,34 @@ def _section(counts: Path, scores: list[Path], root: Path) -> Iterator[str]:
     if failed := [row for row in rows if row["problem"]]:
         yield element("h3", f"{len(failed)} image(s) could not be counted")
         yield table(failed[:MOST_ROWS], ["sample", "problem"])
+    for sentence in marked(rows):
+        yield element("h3", "Counts that may be wrong") + element("p", f"{sentence}.")
+        yield table(
+            [row for row in rows if row["warning"]][:MOST_ROWS], ["sample", "count", "warning"]
+        )
     yield element("h3", "Counts") + embedded(folder / "counts.png", "Counts per image")
     yield element("h3", "Sizes") + embedded(folder / "sizes.png", "Areas of the objects")
     for summary in scores:
         yield from _errors(summary)
+    yield from _to_annotate(folder / "annotate_next.csv", root)
+    warned = {safe_file_name(row["sample"]): row["warning"] for row in rows if row["warning"]}
     overlays = [path for path in files_under(folder / "overlays") if path.suffix == ".png"]
     yield element("h3", f"Overlays of {len(overlays)} of {len(rows):,} images")
-    yield gallery(path.relative_to(root) for path in overlays)
+    overlays.sort(key=lambda path: path.stem not in warned)
+    captions = (": ".join(filter(None, [path.stem, warned.get(path.stem)])) for path in overlays)
+    yield gallery(zip((path.relative_to(root) for path in overlays), captions, strict=True))
+
+
+def _to_annotate(suggestions: Path, root: Path) -> Iterator[str]:
+    rows = [row.cells for row in read_table(suggestions, required=("image", "reason"))]
+    if rows:
+        yield element("h3", "What to annotate next")
+        items = (
+            f"<li>{escape(row['sample'])}: {escape(row['reason'])}."
+            f" {link(Path(row['rois']).relative_to(root), 'ROI set to correct')}</li>"
+            for row in rows
+        )
+        yield f"<ol>{''.join(items)}</ol>"
 
 
 def _errors(summary: Path) -> Iterator[str]:

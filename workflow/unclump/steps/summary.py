@@ -1,6 +1,7 @@
 """The last word of a run: where the results are, how good they are, and what went wrong."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def write(
         rows = [row.cells for row in read_table(path, required=("sample", "count", "problem"))]
         problems.extend(row["problem"] for row in rows if row["problem"])
         lines += [headline(path, rows), f"  Counts, outlines and overlays: {path.parent}"]
-        lines += _rescalings(rows)
+        lines += _rescalings(rows) + [f"  {line}" for line in marked(rows)]
         for table in scores_of(path, scores):
             lines += [f"  {verdict(read_table(table, ('class',))[0].cells)}", f"  Scores: {table}"]
     if others := sorted(set(PREDICTIONS.glob("*/*/counts.csv")) - set(counts)):
@@ -66,8 +67,20 @@ def _about_model(name: str, pointer: Path) -> Iterator[str]:
     channels = readings[0].channels if readings else []
     where = f", in the channel(s) {', '.join(channels)}" if channels else ""
     yield f"  It learned objects about {card.diameter:.0f} pixels wide{size}{where}"
+    if not card.references:
+        yield "  It is too old to warn of images that are unlike its training images"
     if pointer == pointer_path(name):
         yield f"  To retrain it on the same data and settings: unclump run --retrain {name}"
+
+
+def marked(rows: list[dict[str, str]]) -> list[str]:
+    """A sentence on the images that have a warning, if any do."""
+    warned = [row["warning"] for row in rows if row["warning"]]
+    kinds = Counter(kind for warning in warned for kind in warning.split("; "))
+    tally = ", ".join(f"{kind} ({count:,})" for kind, count in kinds.most_common())
+    return (
+        [f"Warning: {len(warned):,} of {len(rows):,} images are marked: {tally}"] if warned else []
+    )
 
 
 def _rescalings(rows: list[dict[str, str]]) -> list[str]:

@@ -8,10 +8,20 @@ from unclump.core.examples import Example
 from unclump.core.objects import DEFAULT_CLASS, class_names
 from unclump.core.samples import Sample
 from unclump.evaluation.leakage import source_of
-from unclump.imaging.normalise import distinct_channels
+from unclump.imaging.channels import distinct_channels
 from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size, zoom_between
 from unclump.io.files import IMAGE_SUFFIXES
 from unclump.training.sets import AnnotatedImage, keeping_every_class
+
+ON_OMISSIONS = (
+    "If only a part was annotated, draw an outline around that part in the annotation, or name one"
+    " in the sheet's 'region' column. If nothing is missing, set 'complete: true' for the dataset."
+)
+ON_UNITS = (
+    "The dots fill just the top left corner, as they would if they were in µm. If so, name their"
+    " columns x_um and y_um, and set the dataset's 'pixel_size_um'. If only that corner was"
+    " annotated, draw an outline around it in the annotation."
+)
 
 # Shows the user where objects seem to be left out, and returns a sentence on where to look.
 ShowGap = Callable[[Sample, Example, Gap], str]
@@ -71,7 +81,7 @@ def _check_complete(
         return
     size = usual_pixel_size(examples)
     examples = [at_pixel_size(example, size) for example in examples]
-    problems = Problems()
+    problems, advice = Problems(), []
     for index, gap in find_gaps(examples).items():
         sample, example = samples[index], examples[index]
         if not sample.complete:
@@ -80,10 +90,15 @@ def _check_complete(
                 f"{sample.shown_as}: {len(example.truth)} objects are annotated, but about"
                 f" {gap.missing} more seem not to be{where}"
             )
+            advice.append(ON_UNITS if _is_shrunk(example) else ON_OMISSIONS)
     if problems:
-        raise InputError(
-            *problems,
-            "If only a part was annotated, draw an outline around that part in the annotation, or"
-            " name one in the sheet's 'region' column. If the dots are bunched in a corner, they"
-            " may be in µm. If nothing is missing, set 'complete: true' for the dataset.",
-        )
+        raise InputError(*problems, *dict.fromkeys(advice))
+
+
+def _is_shrunk(example: Example) -> bool:
+    """Whether the dots fill a corner of the image's own shape, as they do in the wrong unit."""
+    if not len(example.objects) or example.objects.outlined:
+        return False
+    shares = example.objects.points / example.objects.shape[::-1]
+    low, high = shares.min(axis=0), shares.max(axis=0)
+    return bool((high < 0.85).all() and (low < high / 3).all() and high.min() > 0.7 * high.max())

@@ -9,16 +9,21 @@ from pathlib import Path
 
 from safetensors.numpy import load_file
 
+from unclump.analysis.warnings import references_of
 from unclump.core.card import Provenance, Source
 from unclump.core.errors import InputError
+from unclump.core.references import References
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
+from unclump.imaging.pixel_size import at_pixel_size
 from unclump.io.model_folders import WEIGHTS, read_card
 from unclump.methods import method_of
+from unclump.methods.plan import Detector
 from unclump.models import Model
 from unclump.training.sets import AnnotatedImage, training_set_of
 
 RECORDED_VERSIONS = ("unclump", "numpy", "scipy", "numba", "sklearn", "cvxpy", "torch")
+MOST_REFERENCES = 40
 
 
 def fit(
@@ -33,19 +38,20 @@ def fit(
     run = replace(run, seed=settings.seed, start=load_file(start / WEIGHTS) if start else {})
     train = import_module(f"unclump.methods.{method.name}.train").train
     detector = train(training_set, settings, run)
-    return Model(detector, provenance_of(images, settings, training_set.pixel_size_um, start))
+    return model_of(detector, images, settings, training_set.pixel_size_um, start)
 
 
-def provenance_of(
+def model_of(
+    detector: Detector,
     images: Sequence[AnnotatedImage],
     settings: TrainingSettings,
     pixel_size_um: float | None,
     start: Path | None = None,
-) -> Provenance:
+) -> Model:
     sources = [image.source for image in images]
     earlier = read_card(start) if start else None
     loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
-    return Provenance(
+    provenance = Provenance(
         method=method_of(settings).name,
         pixel_size_um=pixel_size_um,
         settings=settings,
@@ -53,7 +59,22 @@ def provenance_of(
         | {module.__name__: module.__version__ for module in loaded},
         training=sources + (_inherited(earlier.training, sources) if earlier else []),
         started_from=earlier.weights_sha256 if earlier else None,
+        references=_references(detector, images, pixel_size_um),
     )
+    return Model(detector, provenance)
+
+
+def _references(
+    detector: Detector, images: Sequence[AnnotatedImage], pixel_size_um: float | None
+) -> References | None:
+    """From an even choice of the images that hold objects."""
+    examples = [image.example for image in images if len(image.example.truth)]
+    seen = []
+    for example in examples[:: len(examples) // MOST_REFERENCES + 1]:
+        image = at_pixel_size(example, pixel_size_um).image
+        normalised = detector.plan.normalise(image)
+        seen.append((image, normalised, detector.find(normalised)))
+    return references_of(seen, detector.plan.diameter) if seen else None
 
 
 def _inherited(earlier: list[Source], own: list[Source]) -> list[Source]:

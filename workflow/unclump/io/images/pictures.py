@@ -13,7 +13,7 @@ from unclump.core.errors import InputError
 from unclump.core.objects import Array
 from unclump.core.samples import Reading, Sample
 from unclump.core.settings import Stack
-from unclump.imaging.normalise import distinct_channels
+from unclump.imaging.channels import distinct_channels
 from unclump.io.images.decoding import open_scenes
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.joining import joined_scene

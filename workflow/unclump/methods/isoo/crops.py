@@ -104,7 +104,7 @@ class OutlinedImage:
         return cls(
             shape=shape,
             image=network_input(
-                plan.normaliser(example.image), shape, plan.architecture
+                plan.normalise(example.image), shape, plan.architecture
             ).contiguous(),
             maps=torch.from_numpy(np.stack([resize(values, shape) for values in maps])),
             has_patches=example.semantic is not None,

@@ -18,12 +18,13 @@ class IsooDetector(Detector):
     thresholds: Thresholds
     network: Network
 
-    def predict(self, image: Array) -> Objects:
-        """Find the objects in a 2D or channels-last image."""
-        return back_transform(self.evidence(image), self.plan, self.thresholds)
+    def find(self, normalised: Array) -> Objects:
+        return back_transform(self._evidence(normalised), self.plan, self.thresholds)
 
     def evidence(self, image: Array) -> Evidence:
-        normalised = self.plan.normaliser(image)
+        return self._evidence(self.plan.normalise(image))
+
+    def _evidence(self, normalised: Array) -> Evidence:
         return gather_evidence(self.network, normalised, self.plan, self.thresholds.score)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -23,7 +23,7 @@ def volumes_in(detector: IsooDetector, image: Array, view: tuple[int, int, int])
     left, top, side = (max(int(value * plan.scale), 0) for value in view)
     volumes = np.zeros((2, plan.depth, *shape), np.uint8)
     for tile, part in input_tiles(
-        detector.plan.normaliser(image), shape, plan.architecture, plan.tile, margin=0
+        detector.plan.normalise(image), shape, plan.architecture, plan.tile, margin=0
     ):
         logits = detector.network(part.to(device_of(detector.network))).volumes[0]
         volumes[..., *tile.core] = (255 * logits[..., *tile.core_in_view].sigmoid()).byte().cpu()

@@ -87,7 +87,7 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> IsooPl
         span = recipe["window"]
     angle = settings.shear_angle
     return IsooPlan(
-        normaliser=Normaliser.fit(examples),
+        normaliser=Normaliser.fit(examples, diameter),
         classes=class_names(example.truth for example in examples),
         patch_classes=_patch_classes(examples, settings),
         diameter=diameter,

@@ -27,6 +27,7 @@ SCORE_THRESHOLDS = np.linspace(0.04, 0.8, 39).round(2)
 # One half is right for true probabilities, so another level must beat it by a margin.
 MASK_THRESHOLDS = {0.5: 0.0, 0.35: 0.06, 0.65: 0.06}
 DUPLICATE_DICE = 0.8
+EMPTY_FIELDS, EMPTY_SHARE = 12, 0.03
 
 
 def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> IsooDetector:
@@ -37,6 +38,8 @@ def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> Is
 
 def learn(training_set: TrainingSet, plan: IsooPlan, run: Run) -> IsooDetector:
     images = [OutlinedImage.of(example, plan) for example in training_set.training]
+    fields = plan.empty_fields(EMPTY_FIELDS, plan.crop)
+    empty = [OutlinedImage.of(field, plan) for field in fields]
     odds = drawing_odds(training_set.training)
     torch.manual_seed(run.seed)
     network = Network(plan)
@@ -47,7 +50,10 @@ def learn(training_set: TrainingSet, plan: IsooPlan, run: Run) -> IsooDetector:
 
     def draw(step: int, rng: np.random.Generator) -> list[Crop]:
         crops = [crop_at(step, rng) for _ in range(plan.batch)]
-        return [c.over(crop_at(step, rng)) if rng.random() < plan.stacking else c for c in crops]
+        crops = [c.over(crop_at(step, rng)) if rng.random() < plan.stacking else c for c in crops]
+        if rng.random() < EMPTY_SHARE * plan.batch:  # never stacked, which would only add noise
+            crops[-1] = empty[rng.integers(EMPTY_FIELDS)].random_crop(plan, False, rng)
+        return crops
 
     def loss_of(crops: list[Crop], rng: np.random.Generator) -> Tensor:
         return training_loss(network, [crop.to(device_of(network)) for crop in crops], plan, rng)
@@ -56,7 +62,8 @@ def learn(training_set: TrainingSet, plan: IsooPlan, run: Run) -> IsooDetector:
     detector = IsooDetector(plan, Thresholds(), network)
     if plan.thresholds == "otsu":
         return detector
-    return replace(detector, thresholds=choose_thresholds(detector, training_set.for_thresholds))
+    thresholds = choose_thresholds(detector, [*training_set.for_thresholds, *fields])
+    return replace(detector, thresholds=thresholds)
 
 
 def choose_thresholds(detector: IsooDetector, validation: Sequence[Example]) -> Thresholds:

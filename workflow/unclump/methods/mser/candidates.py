@@ -54,8 +54,7 @@ class Candidates(NamedTuple):
     counted: Array
 
 
-def extract_candidates(image: Array, plan: MserPlan) -> Iterator[TileCandidates]:
-    normalised = plan.normaliser(image)
+def extract_candidates(normalised: Array, plan: MserPlan) -> Iterator[TileCandidates]:
     shape = scaled_shape(normalised.shape, plan.scale)
     margin = plan.most_side + max(DILATIONS) + math.ceil(4 * plan.smoothing) + 1
     for tile in tiles(shape, plan.tile, margin):
@@ -95,4 +94,6 @@ def describe_candidates(
 
 
 def candidates_of(example: Example, plan: MserPlan) -> Candidates:
-    return describe_candidates(extract_candidates(example.image, plan), example, plan)
+    return describe_candidates(
+        extract_candidates(plan.normalise(example.image), plan), example, plan
+    )

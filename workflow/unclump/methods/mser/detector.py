@@ -31,12 +31,11 @@ class MserDetector(Detector):
     offsets: dict[Variant, float]
     variant: Variant
 
-    def predict(self, image: Array) -> Objects:
-        """Find the objects in a 2D or channels-last image."""
-        shape = np.shape(image)[:2]
+    def find(self, normalised: Array) -> Objects:
+        shape = normalised.shape[:2]
         select = VARIANTS[self.variant][1]
         points, scores, labels, outlines = [], [], [], []
-        for part in extract_candidates(image, self.plan):
+        for part in extract_candidates(normalised, self.plan):
             features = part.features(self.plan)
             values = self.values(features, self.variant) + self.offsets[self.variant]
             chosen = np.flatnonzero(select(part.forest.parent, values))

@@ -3,17 +3,19 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
-from unclump.core.examples import Example
+from unclump.core.examples import Example, TrainingSet
 from unclump.core.objects import class_names
 from unclump.core.settings import TrainingSettings
-from unclump.imaging.cell_size import Appearance, measure_blobs
+from unclump.imaging.cell_size import Appearance, measure_dotted
 from unclump.imaging.normalise import Normaliser
 from unclump.methods.plan import Plan
 
 log = logging.getLogger(__name__)
 
 WORKING_DIAMETER = 20  # larger cells are shrunk to this, which smooths away their texture
+EMPTY_FIELDS = 20
 
 
 class MserPlan(Plan, frozen=True):
@@ -28,10 +30,8 @@ class MserPlan(Plan, frozen=True):
 
 
 def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> MserPlan:
-    normaliser = Normaliser.fit(examples)
-    images = [normaliser(example.image) for example in examples]
-    dots = [example.truth.points for example in examples]
-    diameter, appearance = measure_blobs(images, dots, settings.diameter)
+    diameter, appearance = measure_dotted(examples, settings.diameter)
+    normaliser = Normaliser.fit(examples, diameter)
     look = appearance.describe(normaliser.channels)
     log.info("The cells are about %.0f pixels wide, and %s", diameter, look)
     working = min(diameter, WORKING_DIAMETER)
@@ -47,3 +47,8 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> MserPl
         most_side=round(6 * working),
         smoothing=working / 12,
     )
+
+
+def with_empty_fields(training_set: TrainingSet, plan: MserPlan) -> TrainingSet:
+    empty = plan.empty_fields(EMPTY_FIELDS, working_side=2 * plan.most_side)
+    return replace(training_set, training=[*training_set.training, *empty])

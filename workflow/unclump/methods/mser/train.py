@@ -21,7 +21,7 @@ from unclump.methods.mser.learn import (
     ground_truth,
     structured_weights,
 )
-from unclump.methods.mser.plan import MserPlan, make_plan
+from unclump.methods.mser.plan import MserPlan, make_plan, with_empty_fields
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ Described = Sequence[tuple[Candidates, Example]]
 
 def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> MserDetector:
     plan = make_plan(training_set.training, settings)
+    training_set = with_empty_fields(training_set, plan)
     images = []
     for example in training_set.examples:
         images.append(candidates_of(example, plan))

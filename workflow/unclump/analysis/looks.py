@@ -1,0 +1,107 @@
+"""A few numbers that say what kind of image this is, whatever its cells' number or brightness."""
+
+import numpy as np
+from scipy import ndimage
+
+from unclump.core.objects import Array, Objects
+from unclump.core.references import Look
+from unclump.imaging.channels import with_channels
+from unclump.imaging.scaling import resize_part, scaled_shape
+
+WORKING_DIAMETER = 12
+TILE, MOST_TILES = 256, 3  # along each axis; a larger image is sampled
+# The blurs that part the bands, in working pixels. The middle band answers to whole cells.
+BLURS = np.array([0.8, 1.6, 3.2, 6.4, 12.8, 25.6])
+CELL_BAND = 2
+STRONG = 0.98  # the quantile of a band that stands for its structures, and not its background
+
+
+def look_of(
+    image: Array, normalised: Array, found: Objects, diameter: float, doubtful_score: float
+) -> Look:
+    """Of an image, as it is and normalised, whose cells should be `diameter` pixels wide."""
+    tiles = [tile.clip(-1.2, 1.2) for tile in _tiles(normalised, WORKING_DIAMETER / diameter)]
+    bands = [_bands(tile.mean(axis=2)) for tile in tiles]
+    busy = _near_structures([tile[CELL_BAND - 1] + tile[CELL_BAND] for tile in bands])
+    # Only there, so that a field of three cells looks like one of three hundred.
+    values = np.concatenate(
+        [tile[:, where] for tile, where in zip(bands, busy, strict=True)], axis=1
+    )
+    pixels = np.concatenate(
+        [tile[::2, ::2][where] for tile, where in zip(tiles, busy, strict=True)]
+    )
+    strengths = np.quantile(np.abs(values), STRONG, axis=1) + 1e-6
+    cells = values[CELL_BAND - 1] + values[CELL_BAND]
+    busyness = float(np.mean(busy))
+    cover = len(found) * diameter**2 / normalised[..., 0].size
+    return Look(
+        contrast=np.quantile(np.abs(cells), STRONG),
+        sharpness=np.log2(strengths[0] / strengths[CELL_BAND]),
+        breadth=np.log2(strengths[CELL_BAND + 1] / strengths[CELL_BAND - 1]),
+        size=np.average(np.arange(len(strengths)), weights=strengths**3),
+        polarity=_lean(cells),
+        skew=_lean(pixels.mean(axis=1)),
+        busyness=busyness,
+        colour=_agreements(pixels),
+        cover=cover,
+        explained=np.log2(cover / busyness + 1e-3),
+        # A few sure objects are thrown in, so that one doubtful cell does not mark its field.
+        doubt=np.count_nonzero(found.scores < doubtful_score) / (len(found) + 4),
+        saturation=_saturation(image, normalised),
+    )
+
+
+def _near_structures(planes: list[Array]) -> list[Array]:
+    """Where each plane is within a cell's radius of something that stands out."""
+    strongest = np.quantile(np.abs(planes), 0.999)
+    return [
+        ndimage.maximum_filter(np.abs(p) >= strongest / 3, WORKING_DIAMETER // 2 + 1)
+        for p in planes
+    ]
+
+
+def _saturation(image: Array, normalised: Array) -> float:
+    """White padding is no part of it, and has become exactly 0. Nor is a blank channel."""
+    step = max(max(normalised.shape) // 256, 1)
+    raw = with_channels(image[::step, ::step], normalised.shape[2])
+    highest = raw == np.fmax.reduce(raw, axis=(0, 1))
+    counted = highest & (normalised[::step, ::step] != 0)
+    return float(counted.mean(axis=(0, 1)).max())
+
+
+def _lean(values: Array) -> float:
+    """From -1 to 1, by which tail is the longer."""
+    low, middle, high = np.quantile(values, [1 - STRONG, 0.5, STRONG])
+    return (high + low - 2 * middle) / (high - low + 1e-6)
+
+
+def _tiles(image: Array, scale: float) -> list[Array]:
+    shape = scaled_shape(image.shape, scale)
+    starts = [
+        np.linspace(0, max(side - TILE, 0), min(max(round(side / TILE), 1), MOST_TILES)).astype(int)
+        for side in shape
+    ]
+    size = [side if side < 1.5 * TILE else TILE for side in shape]
+    return [
+        resize_part(image, shape, slice(top, top + size[0]), slice(left, left + size[1]))
+        for top in starts[0].tolist()
+        for left in starts[1].tolist()
+    ]
+
+
+def _bands(plane: Array) -> Array:
+    """(bands, rows, columns): differences of Gaussians, at every other pixel."""
+    blurred = [ndimage.gaussian_filter(plane, blur)[::2, ::2] for blur in BLURS[:2]]
+    for finer, coarser in zip(BLURS[1:], BLURS[2:], strict=False):
+        blurred.append(
+            ndimage.gaussian_filter(blurred[-1], np.sqrt(coarser**2 - finer**2) / 2, truncate=3)
+        )
+    return -np.diff(blurred, axis=0)
+
+
+def _agreements(pixels: Array) -> list[float]:
+    """Of each channel with the next: -log2(1 - correlation), which tells a stain from grey."""
+    centred = pixels - pixels.mean(axis=0)
+    unit = centred / (np.linalg.norm(centred, axis=0) + 1e-6)
+    correlations = (unit[:, 1:] * unit[:, :-1]).sum(axis=0)
+    return (-np.log2(1.003 - correlations)).tolist()

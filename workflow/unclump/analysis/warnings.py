@@ -1,0 +1,97 @@
+"""Saying, in a biologist's words, why an image's count may be wrong."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from unclump.analysis.looks import look_of
+from unclump.core.objects import Array, Objects
+from unclump.core.references import Look, References
+
+OUT_OF_FOCUS = "out of focus"
+ANOTHER_SIZE = "cells of another size"
+UNLIKE = "unlike the training images"
+UNCERTAIN = "many uncertain cells"
+SATURATED = "much of the field saturated"
+
+DOUBTFUL_QUANTILE = 0.2
+NOISE_BREADTH = -0.8  # noise weakens with width, by 2 octaves if it is white; a texture does not
+# How far beyond all the training images a look must lie, to be another kind of image.
+MARGINS = {
+    "sharpness": 0.5,
+    "size": 0.6,
+    "polarity": 0.2,
+    "skew": 0.35,
+    "busyness": 0.5,
+    "colour": 1.5,
+    "explained": 1.5,
+    "doubt": 0.3,
+    "saturation": 0.05,
+}
+# The direction in which a trait may stray freely: a sparse field is no stranger.
+HARMLESS = {"busyness": -1, "explained": 1, "doubt": -1, "saturation": -1}
+KIND = ("polarity", "skew", "colour", "busyness")
+
+
+def references_of(images: Sequence[tuple[Array, Array, Objects]], diameter: float) -> References:
+    """From each training image as it is and normalised, and what the model finds in it."""
+    scores = np.concatenate([found.scores for *_, found in images])
+    doubtful = float(np.quantile(scores, DOUBTFUL_QUANTILE)) if len(scores) else 0.0
+    looks = [look_of(*image, diameter, doubtful) for image in images]
+    return References(looks=looks, doubtful_score=doubtful)
+
+
+def judged(
+    image: Array, normalised: Array, found: Objects, diameter: float, references: References | None
+) -> tuple[Objects, Look]:
+    """The objects with their image's warnings, and its look."""
+    look = look_of(
+        image, normalised, found, diameter, references.doubtful_score if references else 0
+    )
+    return replace(found, warnings=warnings_for(look, references.looks if references else [])), look
+
+
+def excesses(look: Look, usual: Sequence[Look]) -> dict[str, float]:
+    """How far each trait lies above (+) or below (-) those of the `usual` looks, in margins."""
+    result = {}
+    for name, margin in MARGINS.items():
+        own, others = np.array(getattr(look, name)), np.array([getattr(one, name) for one in usual])
+        beyond = np.atleast_1d(own - own.clip(others.min(axis=0), others.max(axis=0)))
+        excess = float(max(beyond, key=abs, default=0)) / margin
+        result[name] = 0.0 if excess * HARMLESS.get(name, 0) > 0 else excess
+    return result
+
+
+def warnings_for(look: Look, usual: Sequence[Look]) -> tuple[str, ...]:
+    """With no `usual` looks, as in format 1, only saturation can be judged."""
+    if not usual:
+        return (SATURATED,) if look.saturation > 4 * MARGINS["saturation"] else ()
+    excess = excesses(look, usual)
+    saturated = [SATURATED] if excess["saturation"] > 1 else []
+    if excess["sharpness"] < -1:
+        return (ANOTHER_SIZE if _is_enlarged(look, usual) else OUT_OF_FOCUS, *saturated)
+    if is_empty(look, usual):
+        return tuple(saturated)
+    if abs(excess["size"]) > 1 and math.hypot(*(excess[name] for name in KIND)) <= 1:
+        kind = [ANOTHER_SIZE]
+    else:
+        strangeness = math.hypot(
+            *(excess[name] for name in (*KIND, "size", "sharpness", "explained"))
+        )
+        kind = [UNLIKE] if math.hypot(strangeness, min(excess["doubt"], 0.7)) > 1 else []
+    uncertain = [UNCERTAIN] if excess["doubt"] > 1 else []
+    return (*kind, *uncertain, *saturated)
+
+
+def is_empty(look: Look, usual: Sequence[Look]) -> bool:
+    """Next to nothing stands out or is found, and so nothing has a size or polarity to compare."""
+    is_faint = look.contrast < 0.6 * min(one.contrast for one in usual)
+    return is_faint and look.breadth < NOISE_BREADTH and look.cover < 0.005
+
+
+def _is_enlarged(look: Look, usual: Sequence[Look]) -> bool:
+    """Both lose fine detail. Enlarging moves the strongest structures as far, and blur less."""
+    growth = look.size - np.median([one.size for one in usual])
+    return bool(growth > 0.85 * (np.median([one.sharpness for one in usual]) - look.sharpness))

@@ -1,0 +1,42 @@
+"""What a model's training images were like, against which it judges others."""
+
+from pydantic import BaseModel
+
+
+class Look(BaseModel, frozen=True):
+    """What kind of image this is.
+
+    Attributes:
+        contrast: of its cell-sized structures, in normalised intensity.
+        sharpness: the strength of fine detail against theirs, in octaves.
+        breadth: that of structures twice their size against those of half, likewise.
+        size: of its strongest structures, in octaves.
+        polarity: from -1 where the structures are dark to 1 where they are bright.
+        skew: likewise for its pixels.
+        busyness: the share of the field that the structures take up.
+        colour: how closely each channel follows the next, in octaves.
+        cover: the share of the field that the objects found would take up.
+        explained: the area of the objects found over that of the structures, in octaves.
+        doubt: the share of those objects with a doubtful score.
+        saturation: the share of the field that is at its highest value, in any one channel.
+    """
+
+    contrast: float
+    sharpness: float
+    breadth: float
+    size: float
+    polarity: float
+    skew: float
+    busyness: float
+    colour: list[float]
+    cover: float
+    explained: float
+    doubt: float
+    saturation: float
+
+
+class References(BaseModel, frozen=True):
+    """The look of each training image, and the score that four in five of their objects passed."""
+
+    looks: list[Look]
+    doubtful_score: float

@@ -1,0 +1,50 @@
+"""Made-up fields with nothing in them, from which every method learns what noise looks like."""
+
+import io
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from unclump.core.examples import Example
+from unclump.core.objects import Array, Objects
+from unclump.imaging.scaling import resize
+
+
+def empty_fields(count: int, side: int, channels: int, diameter: float) -> list[Example]:
+    """Camera noise in turn as it is, smoothed, enlarged and saved as JPEG. Always the same ones."""
+    rng = np.random.default_rng(0)
+    kinds = (_plain, _smoothed, _as_jpeg, _enlarged)
+    nothing = Objects.of((side, side))
+    return [
+        Example(kinds[k % len(kinds)]((side, side, channels), diameter, rng), nothing)
+        for k in range(count)
+    ]
+
+
+def _plain(shape: tuple[int, int, int], _diameter: float, rng: np.random.Generator) -> Array:
+    """Its channels are anywhere between alike and independent."""
+    shared = rng.random()
+    return shared * rng.normal(size=(*shape[:2], 1)) + (1 - shared) * rng.normal(size=shape)
+
+
+def _smoothed(shape: tuple[int, int, int], diameter: float, rng: np.random.Generator) -> Array:
+    sigma = rng.uniform(0.7, max(diameter / 3, 1))
+    return ndimage.gaussian_filter(_plain(shape, diameter, rng), (sigma, sigma, 0))
+
+
+def _enlarged(shape: tuple[int, int, int], diameter: float, rng: np.random.Generator) -> Array:
+    side = max(round(shape[0] / rng.uniform(2, max(diameter / 1.6, 3))), 2)
+    return resize(_plain((side, side, shape[2]), diameter, rng), shape[:2])
+
+
+def _as_jpeg(shape: tuple[int, int, int], diameter: float, rng: np.random.Generator) -> Array:
+    noisy = 30 + rng.uniform(1.5, 6) * _plain(shape, diameter, rng)
+    quality = int(rng.integers(40, 85))
+    planes = []
+    for plane in np.moveaxis(noisy, 2, 0):
+        Image.fromarray(plane.round().astype(np.uint8)).save(
+            file := io.BytesIO(), "JPEG", quality=quality
+        )
+        planes.append(np.array(Image.open(file)))
+    return np.stack(planes, axis=2)

@@ -1,0 +1,142 @@
+"""The background, noise and contrast of one (h, w) plane. A `diameter` is a cell's, in pixels."""
+
+import numpy as np
+from scipy import ndimage
+
+from unclump.core.objects import Array
+
+NOISE_BLOCK, MOST_NOISE_SAMPLES = 16, 250_000
+BACKGROUND_BLOCK = 2.0  # in diameters
+# A block stands out if its contrast is this many times the noise.
+STANDS_OUT = 4.0
+TYPICAL_PEAK = 0.7  # the quantile of the peaks that is taken for a typical cell's
+
+
+def pixel_noise(plane: Array) -> float:
+    """The standard deviation of pixel noise, from the quieter blocks of the image.
+
+    The mixed difference cancels smooth shading, and doubles white noise. Flat blocks are
+    padding or saturation, and say nothing of the camera.
+    """
+    rows, columns = (min(NOISE_BLOCK, side) for side in plane.shape)
+    if min(rows, columns) < 2:
+        return 0.0
+    step = _sampling_step(plane)
+    windows = np.lib.stride_tricks.sliding_window_view(plane, (rows, columns))
+    blocks = windows[:: rows * step, :: columns * step].astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        power = np.square(np.diff(np.diff(blocks, axis=2), axis=3)).mean(axis=(2, 3))
+    power = power[np.isfinite(power) & (power > 0)]
+    return float(np.sqrt(np.quantile(power, 0.25)) / 2) if len(power) else 0.0
+
+
+def grain(plane: Array, diameter: float) -> float:
+    """The standard deviation of noise half a cell wide, which smoothing and enlarging leave.
+
+    It is read from the smallest third of the mixed differences, which few cells reach into.
+    """
+    lag = max(round(diameter / 2), 1)
+    step = 2 * _sampling_step(plane)
+    near, far = slice(None, -lag, step), slice(lag, None, step)
+    mixed = np.abs(plane[near, near] - plane[near, far] - plane[far, near] + plane[far, far])
+    mixed = mixed[np.isfinite(mixed)]
+    # A third of a normal distribution lies within 0.43 σ, and the difference doubles σ.
+    return float(np.quantile(mixed, 1 / 3) / 0.43 / 2) if len(mixed) else 0.0
+
+
+def some_values(plane: Array) -> Array:
+    """A sample of the finite pixels."""
+    step = 2 * _sampling_step(plane) - 1
+    values = plane[::step, ::step].ravel()
+    return values[np.isfinite(values)] if plane.dtype.kind == "f" else values
+
+
+def looks_like_noise(values: Array, noise: float) -> bool:
+    """Whether the values are spread as a normal distribution of about that σ would spread them."""
+    low, lower, median, upper, high = np.quantile(values, [0.005, 0.25, 0.5, 0.75, 0.995])
+    tails = np.array([median - low, high - median]) / 2.576
+    sigma = (upper - lower) / 1.349
+    return bool(sigma < 1.15 * noise and (np.abs(tails - sigma) < 0.15 * sigma).all())
+
+
+def is_smooth(grid: Array) -> bool:
+    """Whether a slope or a bowl explains a background, as it does uneven light but not tissue."""
+    y, x = np.indices(grid.shape).reshape(2, -1) / max(grid.shape)
+    terms = np.column_stack([x**i * y**j for i in range(3) for j in range(3)])
+    fitted = terms @ np.linalg.lstsq(terms, grid.ravel())[0]
+    return min(grid.shape) > 4 and np.var(grid.ravel() - fitted) < 0.05 * np.var(grid)
+
+
+def _sampling_step(plane: Array) -> int:
+    return int(np.ceil(np.sqrt(plane.size / MOST_NOISE_SAMPLES)))
+
+
+def background(plane: Array, diameter: float) -> Array:
+    """The shading, as a coarse grid that spans the plane. NaN pixels have no say.
+
+    A median of blocks' medians follows a slope or a step, but not a clump or a speck.
+    """
+    medians = _block_quantiles(plane, BACKGROUND_BLOCK * diameter, 0.5)
+    if (unknown := np.isnan(medians)).all():
+        return np.zeros(medians.shape, np.float32)
+    if unknown.any():
+        medians = medians[tuple(ndimage.distance_transform_edt(unknown, None, False, True))]
+    steady = ndimage.median_filter(_extended(medians), 3)[1:-1, 1:-1]
+    return ndimage.uniform_filter(_extended(steady), 3)[1:-1, 1:-1]
+
+
+def subtract_grid(plane: Array, grid: Array) -> None:
+    """In place, interpolating between the blocks' centres, and carrying slopes on to the edges."""
+    wide = _extended(grid)
+    (above, down), (left, right) = map(_between_centres, plane.shape, grid.shape)
+    rows = wide[:, left] * (1 - right) + wide[:, left + 1] * right
+    for start in range(0, len(plane), 256):  # so that no second plane is ever built
+        some = slice(start, start + 256)
+        share = down[some, None]
+        plane[some] -= rows[above[some]] * (1 - share) + rows[above[some] + 1] * share
+
+
+def typical_contrast(
+    deviations: Array, diameter: float, noise: float, rank: float = TYPICAL_PEAK
+) -> float:
+    """How far a typical cell lies from the background; 0 if nothing stands out of the `noise`.
+
+    Each local peak has one vote. So it does not matter how many cells there are, and neither a
+    large speck nor a few very bright cells can outvote the rest.
+    """
+    contrasts = np.nan_to_num(_block_quantiles(deviations, diameter, 0.9, absolute=True))
+    is_peak = contrasts == ndimage.maximum_filter(contrasts, 3)
+    # A saturated speck is flat, so that all its blocks are peaks, which must count as one.
+    is_peak[1:] &= contrasts[1:] != contrasts[:-1]
+    is_peak[:, 1:] &= contrasts[:, 1:] != contrasts[:, :-1]
+    peaks = contrasts[is_peak & (contrasts > STANDS_OUT * noise)]
+    return float(np.quantile(peaks, rank, method="lower")) if len(peaks) else 0.0
+
+
+def _block_quantiles(plane: Array, side: float, quantile: float, absolute: bool = False) -> Array:
+    """Of up to 8 × 8 pixels from each block. NaN for a block that is mostly NaN."""
+    counts = [max(round(length / side), 1) for length in plane.shape]
+    each = int(np.clip(side, 1, 8 if quantile == 0.5 else 6))
+    rows, columns = (
+        ((np.arange(count * each) + 0.5) * length / (count * each)).astype(int)
+        for count, length in zip(counts, plane.shape, strict=True)
+    )
+    blocks = plane[np.ix_(rows, columns)].reshape(counts[0], each, counts[1], each).swapaxes(1, 2)
+    blocks = blocks.reshape(*counts, -1)
+    blocks = np.sort(np.abs(blocks) if absolute else blocks)  # which puts NaN last
+    known = np.count_nonzero(blocks == blocks, axis=2)
+    chosen = np.take_along_axis(
+        blocks, (quantile * known).astype(int)[..., None].clip(max=each**2 - 1), 2
+    )
+    return np.where(2 * known >= each**2, chosen[..., 0], np.nan)
+
+
+def _extended(grid: Array) -> Array:
+    """With a border that carries on its slopes."""
+    return np.pad(grid, 1, "reflect", reflect_type="odd")
+
+
+def _between_centres(length: int, blocks: int) -> tuple[Array, Array]:
+    """For each pixel, the extended grid's block before it, and its share of the next."""
+    places = ((np.arange(length) + 0.5) * blocks / length + 0.5).astype(np.float32)
+    return places.astype(int), places % 1
