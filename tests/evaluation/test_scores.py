@@ -73,13 +73,9 @@ def test_the_middle_of_a_plateau_is_the_chosen_threshold():
     assert steadiest_best([1 if 10 <= k <= 30 else 0.5 for k in range(50)]) == 20
 
 
-def test_a_handicap_decides_between_near_ties_but_not_against_clear_evidence():
-    thresholds, truth = np.linspace(0.05, 0.8, 76), Objects.of((9, 99), [(0, 0), (20, 0), (40, 0)])
-
-    def chosen(scores, pull):
-        found = Objects.of(truth.shape, truth.points, scores=scores)
-        handicaps = pull * np.square(thresholds - 0.4)
-        return threshold_for_points([(truth, found)], thresholds, 1, handicaps).threshold
-
-    assert chosen([0.6] * 3, pull=0) < 0.35 and chosen([0.6] * 3, pull=2) == pytest.approx(0.4)
-    assert chosen([0.2] * 3, pull=2) < 0.2
+@pytest.mark.parametrize(("cells", "extras"), [(0.3, 0.1), (0.7, 0.5)])
+def test_the_threshold_lies_midway_between_the_scores_of_cells_and_extras(cells, extras):
+    points = [(0, 0), (20, 0), (40, 0), (60, 0), (80, 0)]
+    found = Objects.of((9, 99), points, scores=[cells] * 3 + [extras] * 2)
+    choice = threshold_for_points([(found[:3], found)], np.linspace(0.05, 0.8, 76), 1)
+    assert choice.threshold == pytest.approx((cells + extras) / 2, abs=0.02) and choice.f1 == 1
