@@ -10,10 +10,14 @@ from unclump.core.examples import Example
 from unclump.core.objects import Array, Objects
 from unclump.imaging.scaling import resize
 
+LONGEST_SIDE = 640  # so that very large cells cost neither memory nor time
+
 
 def empty_fields(count: int, side: int, channels: int, diameter: float) -> list[Example]:
     """Camera noise in turn as it is, smoothed, enlarged and saved as JPEG. Always the same ones."""
     rng = np.random.default_rng(0)
+    side = min(side, LONGEST_SIDE)
+    diameter = min(diameter, side / 4)
     kinds = (_plain, _smoothed, _as_jpeg, _enlarged)
     nothing = Objects.of((side, side))
     return [
