@@ -7,6 +7,7 @@ from support import disk
 from unclump.core.errors import InputError
 from unclump.datasets.demo import clumped_cells
 from unclump.imaging.artefacts import blank_drawn_pixels
+from unclump.imaging.empty_fields import holds_nothing
 from unclump.imaging.levels import grain, pixel_noise
 from unclump.imaging.normalise import Normaliser
 
@@ -55,6 +56,24 @@ def test_an_empty_field_stays_quiet():
     for name, field in dirt.empty_fields(np.random.default_rng(0)).items():
         assert NORMALISERS["by cells"](field, 12).std() < 0.12, name
     assert not NORMALISERS["by cells"](np.full((9, 9), 7), 12).any()
+
+
+TISSUE = Normaliser(floors=(3,), by_cells=True)
+
+
+@pytest.mark.parametrize("name", ["smoothed", "denoised", "enlarged", "JPEG 75", "JPEG 50"])
+def test_treated_noise_is_known_for_empty_unless_it_holds_one_cell(name):
+    field = dirt.empty_fields(np.random.default_rng(1))[name]
+    assert holds_nothing(TISSUE(field, 12), 12)
+    cell = disk(field.shape, 90, 120, 6) * field.dtype.type(max(6 * field.std(), 8))
+    assert not holds_nothing(TISSUE(field + cell, 12), 12)
+
+
+def test_packed_tissue_and_faint_cells_in_white_noise_are_not_taken_for_empty():
+    rng = np.random.default_rng(0)
+    packed = ndimage.gaussian_filter((rng.random((256, 256)) < 0.012) * 1.0, 3.5)
+    faint = rng.normal(size=(256, 256)) + disk((256, 256), 90, 120, 6)
+    assert not any(holds_nothing(TISSUE(field, 12), 12) for field in (packed, faint))
 
 
 def test_noise_is_measured_through_shading_and_grain_through_smoothing():

@@ -48,7 +48,7 @@ class Model:
 
     def examine(self, image: Array) -> tuple[Objects, Look]:
         detector = self.detector
-        normalised = detector.plan.normalise(image)
+        normalised = detector.plan.prepare(image)
         found = detector.find(normalised)
         references = self.provenance.references
         return judged(np.asarray(image), normalised, found, detector.plan.diameter, references)

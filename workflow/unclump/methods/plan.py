@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from unclump.core.examples import Example
 from unclump.core.objects import Array, Objects
-from unclump.imaging.empty_fields import empty_fields
+from unclump.imaging.empty_fields import empty_fields, holds_nothing
 from unclump.imaging.normalise import Normaliser
 
 
@@ -33,6 +33,13 @@ class Plan(BaseModel, frozen=True):
     def normalise(self, image: Array) -> Array:
         return self.normaliser(image, self.diameter)
 
+    def prepare(self, image: Array) -> Array:
+        """Normalise an image that is to be counted. A field of mere noise becomes blank."""
+        normalised = self.normalise(image)
+        if holds_nothing(normalised, self.diameter):
+            normalised[:] = 0
+        return normalised
+
     def empty_fields(self, count: int, working_side: int) -> list[Example]:
         side = round(working_side / self.scale)
         return empty_fields(count, side, self.normaliser.channels, self.diameter)
@@ -52,7 +59,7 @@ class Detector(ABC):
 
     def predict(self, image: Array) -> Objects:
         """Find the objects in a 2D or channels-last image."""
-        return self.find(self.plan.normalise(image))
+        return self.find(self.plan.prepare(image))
 
     @abstractmethod
     def find(self, normalised: Array) -> Objects:
