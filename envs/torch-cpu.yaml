@@ -3,6 +3,7 @@ channels:
 dependencies:
   - python=3.12
   - filelock=4.2.0
+  - huggingface_hub=1.32.0
   - imagecodecs=2026.8.16
   - nd2=0.11.1
   - numba=0.68.0
@@ -20,6 +21,7 @@ dependencies:
   - shapely=2.1.2
   - tifffile=2026.9.20
   - pytorch-cpu=2.13.0
+  - transformers=5.17.0
   - zarr=3.4.1
   - pip
   - pip:  # which conda-forge lacks

@@ -12,7 +12,7 @@ export: [fiji]              # any of fiji, qupath, napari and labels
 
 models:
   cells:
-    method: $method         # heatmap learns from dots; isoo learns from outlines, which may overlap
+    method: $method         # heatmap learns from dots or outlines; isoo suits objects that overlap
     train: images
     predict: [images]       # or [images, plate]
 

@@ -4,10 +4,12 @@ import csv
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 from unclump import ROOT
 from unclump.core.objects import Objects, Outline
@@ -26,6 +28,12 @@ def disk(shape, x, y, radius):
 def objects_of(masks, **options):
     outlines = [Outline.around(mask) for mask in masks]
     return Objects.of(masks[0].shape, outlines=outlines, **options)
+
+
+def with_outlines(example, count):
+    """A dot on every cell, and the outlines of only the first so many."""
+    outlines = [o if k < count else None for k, o in enumerate(example.objects.outlines)]
+    return replace(example, objects=replace(example.objects, outlines=tuple(outlines)))
 
 
 def dice(one, other):
@@ -50,6 +58,13 @@ def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     return path
+
+
+def images(*names):
+    """Write small, distinct images under data/."""
+    for value, name in enumerate(names):
+        Path("data", name).parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(Path("data", name), np.full((20, 20), value, np.uint8))
 
 
 def snakemake(folder, *arguments, ok=True, cores=1):

@@ -23,9 +23,10 @@ def samples_of(dataset, split, mirror):
     return [sample for sample in read_sheet(sheet, Problems()) if sample.split == split]
 
 
-def trained_on(samples, **settings):
-    files = ([sample.files[column] for sample in samples] for column in ("image", "annotation"))
-    return unclump.train(*files, names=[sample.name for sample in samples], **settings)
+def trained_on(samples, annotations=None, **settings):
+    images = [sample.files["image"] for sample in samples]
+    annotations = annotations or [sample.files["annotation"] for sample in samples]
+    return unclump.train(images, annotations, names=[s.name for s in samples], **settings)
 
 
 def scores(pairs, dataset):

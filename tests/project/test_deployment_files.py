@@ -22,6 +22,7 @@ IMPORT_NAMES = {
     "scikit-image": "skimage",
     "scikit-learn": "sklearn",
 }
+FOR_NETWORKS = {"torch", "transformers"}
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIRED = {
     r.name: r.specifier
@@ -40,7 +41,7 @@ def pins(environment):
 
 def test_the_environments_are_in_step_with_pyproject():
     science, torch = pins("science"), pins("torch-cpu")
-    assert torch == pins("torch-cuda") and set(science) == set(REQUIRED) - {"torch"}
+    assert torch == pins("torch-cuda") and set(science) == set(REQUIRED) - FOR_NETWORKS
     assert all(version in REQUIRED[name] for name, version in (science | torch).items())
     assert all(science.get(name, version) == version for name, version in torch.items())
 

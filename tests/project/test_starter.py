@@ -1,11 +1,9 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
-import tifffile
 
-from support import disk, objects_of, rows_of, write
+from support import disk, images, objects_of, rows_of, write
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.annotations.masks import write_label_image, write_mask_folder
 from unclump.project.opening import open_project, users_configuration
@@ -14,15 +12,7 @@ from unclump.project.starter import start
 CELLS = objects_of([disk((20, 20), 5, 5, 3), disk((20, 20), 13, 13, 3)])
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def images(*names):
-    for value, name in enumerate(names):
-        Path("data", name).parent.mkdir(parents=True, exist_ok=True)
-        tifffile.imwrite(Path("data", name), np.full((20, 20), value, np.uint8))
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def paired():
@@ -62,7 +52,15 @@ def test_outlines_are_paired_however_they_are_named(monkeypatch):
     }
     assert "stray.csv: matches no" in said and "notes.doc: not an image" in said
     monkeypatch.chdir("new")
-    assert open_project(users_configuration([], {})).method("cells").name == "isoo"
+    assert open_project(users_configuration([], {})).method("cells").name == "heatmap"
+
+
+@pytest.mark.parametrize(("gap", "method"), [(9, "heatmap"), (8, "heatmap"), (4, "isoo")])
+def test_outlines_get_isoo_only_where_they_lie_over_one_another(gap, method):
+    images("a.tif")
+    write_rois(Path("data/a.zip"), objects_of([disk(CELLS.shape, 5 + x, 9, 4) for x in (0, gap)]))
+    start(Path("new"), Path("data"), None, None)
+    assert f"method: {method} " in Path("new/config/config.yaml").read_text()
 
 
 def test_a_plate_with_dots_kept_apart_and_a_second_start_keeps_edits():

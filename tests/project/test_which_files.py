@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from support import rows_of, write
+from support import images, rows_of, write
 from unclump.core.errors import InputError, Problems
 from unclump.io.images.listing import list_images
 from unclump.io.tables.sheets import read_sheet
@@ -17,15 +17,7 @@ from unclump.project.starter import start
 GUIDS = [f"{k}94C24BD-45E4-450A-9919-257C714278F7"[-36:].rjust(36, "E") for k in range(9)]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def images(*names):
-    for value, name in enumerate(names):
-        Path("data", name).parent.mkdir(parents=True, exist_ok=True)
-        tifffile.imwrite(Path("data", name), np.full((20, 20), value, np.uint8))
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def started():

@@ -52,6 +52,7 @@ checkpoint make_dataset:
 rule prepare:
     input:
         project.builtins_to_make(project.own_models()),
+        project.teacher_receipts(name for name in project.own_models() if name not in KEPT),
         "results/work/environments/science.txt",
         "results/work/environments/torch.txt",
     localrule: True

@@ -1,6 +1,28 @@
+# Local, because compute nodes have no internet.
+rule heatmap_teacher:
+    input:
+        unpack(training_inputs),
+    output:
+        "results/work/models/{model}/teacher.txt",
+    log:
+        "results/logs/heatmap_teacher/{model}.log",
+    localrule: True
+    conda:
+        TORCH_ENV
+    threads: 1
+    resources:
+        mem_mb=4000,
+    params:
+        code=code_digest("steps.teacher"),
+    shell:
+        "step {log:q} teacher.fetch --images {input.images:q} --recipe {input.recipe:q}"
+        " --out {output:q}"
+
+
 rule heatmap_train:
     input:
         unpack(training_inputs),
+        teacher=lambda wildcards: project.teacher_receipts([wildcards.model]),
         start=earlier_model,
     output:
         **MODEL_FILES,

@@ -178,8 +178,10 @@ rule write_report:
         **needs(1000, minutes=10),
     params:
         code=code_digest("steps.report"),
+        names=project.own_models(),
     shell:
-        "step {log:q} report.write --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
+        "step {log:q} report.write --names {params.names} --models {input.models:q}"
+        " --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
 
 
 rule summarise:

@@ -111,7 +111,8 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: '`heatmap` and `mser` learn from dots, and `isoo` from outlines.'
+        description: '`heatmap` learns from dots or outlines, `mser` from dots, and
+          `isoo` from outlines.'
         title: Method
       seed:
         default: 0
@@ -155,6 +156,15 @@ $defs:
         description: 'Networks: the folder of an earlier model to go on from, in a
           third of the steps.'
         title: Start From
+      teacher:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: '`heatmap`: what outlines cells that have only dots: `regions`,
+          `sam2`, or SAM 2''s folder.'
+        title: Teacher
       preset:
         default: default
         description: '`isoo`: `default` is sized for a CPU, and `paper` is the published

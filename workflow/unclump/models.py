@@ -63,6 +63,7 @@ class Model:
             classes=self.trained.plan.classes,
             patch_classes=self.trained.plan.patch_classes,
             diameter=self.trained.plan.diameter,
+            outlining=self.trained.plan.outlining,
             model=description,
             weights_sha256=hashlib.sha256(weights).hexdigest(),
         )

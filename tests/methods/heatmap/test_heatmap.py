@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support import assert_same_objects, disk
+from support import assert_same_objects, with_outlines
 from unclump.core.examples import Example, TrainingSet
 from unclump.core.objects import Objects
 from unclump.core.runs import Run
@@ -13,7 +13,7 @@ from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
 from unclump.imaging.scaling import rescale_points, resize
 from unclump.methods.heatmap import HEATMAP
-from unclump.methods.heatmap.train import peak_widths, train
+from unclump.methods.heatmap.train import train
 
 
 def stained(seed, size=160):
@@ -26,9 +26,7 @@ def stained(seed, size=160):
 
 
 def trained(examples, steps, run=None):
-    dotted = [
-        replace(e, objects=replace(e.objects, outlines=(None,) * len(e.objects))) for e in examples
-    ]
+    dotted = [with_outlines(example, 0) for example in examples]
     return train(TrainingSet(dotted[1:], dotted[:1]), TrainingSettings(steps=steps), run or Run())
 
 
@@ -50,8 +48,7 @@ def test_dots_alone_teach_positions_classes_and_outlines(model):
 
 
 def test_tiled_equals_whole(model):
-    outliner = model.plan.outliner.model_copy(update={"tile": 64})
-    tiled = replace(model, plan=model.plan.model_copy(update={"tile": 40, "outliner": outliner}))
+    tiled = replace(model, plan=model.plan.model_copy(update={"tile": 40}))
     image = stained(51, 320).image
     assert_same_objects(tiled.predict(image), model.predict(image), pixels=1)
 
@@ -77,11 +74,3 @@ def test_a_crowded_field_of_five_pixel_cells():
     new = small(60)
     found = trained([small(seed) for seed in range(5)], 200).predict(new.image)
     assert point_scores([(new.objects, found)], 2)["F1"] > 0.9
-
-
-def test_a_larger_cell_gets_a_wider_peak(model):
-    plan, points = model.plan, np.array([[30.0, 30], [90, 90]])
-    radii = np.array([0.5, 0.85]) * plan.diameter
-    cells = sum(disk((128, 128), *point, r) for point, r in zip(points, radii, strict=True))
-    widths = peak_widths(np.float32(np.dstack([cells, cells])), points, plan)
-    assert widths / plan.sigma == pytest.approx([1, 1.7], rel=0.25) and widths[1] > 1.3 * widths[0]

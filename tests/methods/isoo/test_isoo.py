@@ -45,7 +45,10 @@ def decode_perfect_targets(example, plan, monkeypatch):
     steps = box_steps(crop.box_sizes[torch.cdist(where, crop.points).argmin(dim=1)], plan)
     planes = unshear(volumes.logit(1e-6)[None], torch.zeros(len(where)).long(), where, plan)
     sizes, planes = steps.numpy() * plan.largest / BOX_STEPS, (planes * 255).byte().numpy()
-    evidence = Evidence(np.array([SIZE, SIZE]), points, scores, labels, sizes, planes, [])
+    ones = np.ones(len(points))
+    evidence = Evidence(
+        np.array([SIZE, SIZE]), points, scores, labels, sizes, planes, ones, ones, []
+    )
     return back_transform(evidence, plan, Thresholds())
 
 

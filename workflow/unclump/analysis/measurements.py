@@ -19,17 +19,15 @@ def measure(
     `pixels` are the (h, w, c) raw intensities. Axes are those of the ellipse with the same
     second moments, and the perimeter is Crofton's estimate from four directions.
     """
-    depth = np.zeros(objects.shape, np.uint8)
-    for outline in objects.outlined:
-        depth[outline.slices] += outline.mask & (depth[outline.slices] < 2)
     names = [*GEOMETRY, "overlap_share", "touches_border", *(f"mean_{name}" for name in channels)]
     table = np.full((len(objects), len(names)), np.nan)
     height, width = objects.shape
     for row, one in zip(table, objects.outlines, strict=True):
         if one:
             values = pixels[one.slices].astype(np.float64, order="C")
-            _measure(np.array(one.mask, order="C"), depth[one.slices].copy(), values, row)
+            _measure(np.array(one.mask, order="C"), values, row)
             row[5] = min(one.top, one.left, height - one.bottom, width - one.right) == 0
+    table[:, 4] = overlap_shares(objects)
     columns = dict(zip(names, table.T, strict=True))
     if pixel_size_um:
         columns |= {"x_um": objects.points[:, 0] * pixel_size_um}
@@ -39,8 +37,21 @@ def measure(
     return columns
 
 
+def overlap_shares(objects: Objects) -> Array:
+    """(n,) the share of each outline that another covers too; NaN where there is none."""
+    depth = np.zeros(objects.shape, np.uint8)
+    for outline in objects.outlined:
+        depth[outline.slices] += outline.mask & (depth[outline.slices] < 2)
+    return np.array(
+        [
+            np.count_nonzero(depth[o.slices][o.mask] > 1) / o.area if o else np.nan
+            for o in objects.outlines
+        ]
+    )
+
+
 @njit(cache=True)
-def _measure(mask: Array, depth: Array, values: Array, row: Array) -> None:
+def _measure(mask: Array, values: Array, row: Array) -> None:
     y, x = np.nonzero(mask)
     area, dx, dy = len(x), x - x.mean(), y - y.mean()
     xx, yy, xy = (dx * dx).mean(), (dy * dy).mean(), (dx * dy).mean()
@@ -49,7 +60,6 @@ def _measure(mask: Array, depth: Array, values: Array, row: Array) -> None:
     diagonal = _exits(mask, y, x, 1, 1) + _exits(mask, y, x, 1, -1)
     row[0], row[1] = area, math.pi / 4 * (straight + diagonal / math.sqrt(2))
     row[2], row[3] = 4 * math.sqrt(middle + half_gap), 4 * math.sqrt(max(middle - half_gap, 0))
-    row[4] = (mask & (depth > 1)).sum() / area
     for channel in range(values.shape[2]):
         row[6 + channel] = np.nanmean(np.where(mask, values[:, :, channel], np.nan))
 

@@ -1,6 +1,6 @@
 """model.json: all there is to know about a trained model, apart from its weights."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -35,6 +35,27 @@ class Source(BaseModel, frozen=True):
     inherited: bool = False
 
 
+class Outlining(BaseModel, frozen=True):
+    """Who drew the `outlines` that a model learned from, and the share a teacher was `sure` of.
+
+    There are none if the teacher failed.
+    """
+
+    source: Literal["drawn", "regions", "sam2"]
+    outlines: int = 0
+    sure: float = 1.0
+
+    def describe(self) -> str:
+        if self.source == "drawn":
+            return f"It learned outlines from {self.outlines:,} that were drawn"
+        if self.outlines:
+            return f"It learned outlines from {self.outlines:,} by the teacher '{self.source}'"
+        return (
+            f"It gives no outlines or areas, as the teacher '{self.source}' could outline only"
+            f" {self.sure:.0%} of the dotted cells. Draw twenty outlines to get them"
+        )
+
+
 class Provenance(BaseModel, frozen=True):
     """How a model came to be. `started_from` is the SHA-256 of an earlier model's weights."""
 
@@ -63,5 +84,6 @@ class Card(Provenance, frozen=True):
     classes: list[str]
     patch_classes: dict[int, str]
     diameter: float
+    outlining: Outlining | None = None
     model: dict[str, Any]
     weights_sha256: str

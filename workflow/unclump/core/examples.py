@@ -8,7 +8,6 @@ import numpy as np
 from unclump.core.holding_out import SIDES, VALIDATION_SHARE, HeldOut
 from unclump.core.objects import Array, Objects, Shape
 
-FEWEST_VALIDATION_OBJECTS = 8
 DOTS_TO_CALIBRATE_ON = 3000
 MADE_UP_SHARE = 0.05
 
@@ -53,14 +52,6 @@ class TrainingSet:
     @property
     def examples(self) -> list[Example]:
         return [*self.training, *self.validation]
-
-    @property
-    def for_thresholds(self) -> list[Example]:
-        """The validation images, and the training images too if those are too few to judge."""
-        objects = sum(len(example.truth) for example in self.validation)
-        if objects >= FEWEST_VALIDATION_OBJECTS:
-            return self.validation
-        return [*self.validation, *self.training]
 
     @property
     def for_calibration(self) -> list[Example]:

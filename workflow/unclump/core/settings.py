@@ -74,7 +74,7 @@ class TrainingSettings(Section):
     """The settings that change what a model learns."""
 
     method: MethodName | None = None
-    """`heatmap` and `mser` learn from dots, and `isoo` from outlines."""
+    """`heatmap` learns from dots or outlines, `mser` from dots, and `isoo` from outlines."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds every random choice in training."""
     diameter: Positive | None = None
@@ -85,6 +85,8 @@ class TrainingSettings(Section):
     """Networks: the number of training steps. By default, the preset's."""
     start_from: str | None = None
     """Networks: the folder of an earlier model to go on from, in a third of the steps."""
+    teacher: Annotated[str, Field(min_length=1)] | None = None
+    """`heatmap`: what outlines cells that have only dots: `regions`, `sam2`, or SAM 2's folder."""
     preset: Preset = "default"
     """`isoo`: `default` is sized for a CPU, and `paper` is the published network and schedule."""
     scale: Positive | None = None

@@ -44,6 +44,23 @@ def _boxes(outlines: Sequence[Outline | None]) -> Array:
     return shapely.box(*np.reshape(sides, (-1, 4)).T)
 
 
+def without_duplicates(found: Objects, dice: float) -> Objects:
+    """Drop each object whose mask nearly repeats a surer one's, as a long cell's second peak does.
+
+    Cells that share a peak are equally sure, and so all stay.
+    """
+    if dice >= 1:
+        return found
+    found = found[np.argsort(-found.scores, kind="stable")]
+    pairs = overlaps(found.outlines, found.outlines)
+    is_surer = found.scores[pairs.true_index] > found.scores[pairs.found_index]
+    repeats = (pairs.dice > dice) & is_surer
+    kept = np.ones(len(found), bool)
+    for surer, other in zip(pairs.true_index[repeats], pairs.found_index[repeats], strict=True):
+        kept[other] &= not kept[surer]
+    return found[kept]
+
+
 def tally_masks(pairs: Overlaps, true: int, found: int, good_dice: float = GOOD_DICE) -> Tally:
     good = pairs.dice > good_dice
     return Tally(true, found, matched(pairs.true_index[good], pairs.found_index[good]))

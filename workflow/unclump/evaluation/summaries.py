@@ -9,6 +9,7 @@ from unclump.core.objects import Objects, class_names
 from unclump.evaluation.counts import Scores
 from unclump.evaluation.masks import GOOD_DICE, mask_scores
 from unclump.evaluation.points import point_scores
+from unclump.evaluation.sizes import size_scores
 
 Pairs = Sequence[tuple[Objects, Objects]]
 ScoreRow = dict[str, Any]
@@ -19,21 +20,27 @@ DICE_LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9)
 
 @dataclass(frozen=True)
 class Criteria:
-    """What counts as a match: a distance in pixels, a Dice, or both. None leaves a kind out."""
+    """What counts as a match: a distance in pixels, a Dice, or both. None leaves a kind out.
+
+    `sizes` scores the outlines of those cells that have one, where not all need to.
+    """
 
     radius: float | None
     dice: float | None
+    sizes: bool = False
 
     def score(self, pairs: Pairs) -> Scores:
         """With both kinds, precision and recall are those of the points."""
         masks = mask_scores(pairs, self.dice) if self.dice else {}
-        return (masks | point_scores(pairs, self.radius)) if self.radius else masks
+        scores = (masks | point_scores(pairs, self.radius)) if self.radius else masks
+        return (scores | size_scores(pairs)) if self.sizes else scores
 
 
 def criteria_for(truths: Sequence[Objects], learns_outlines: bool, radius: float) -> Criteria:
     outlined = all(len(t.outlined) == len(t) for t in truths) and any(map(len, truths))
     by_points = not (outlined and learns_outlines)
-    return Criteria(radius if by_points else None, GOOD_DICE if outlined else None)
+    sizes = any(truth.outlined for truth in truths)
+    return Criteria(radius if by_points else None, GOOD_DICE if outlined else None, sizes)
 
 
 def class_rows(pairs: Pairs, criteria: Criteria) -> list[ScoreRow]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from unclump.core.card import Outlining
 from unclump.core.examples import Example
 from unclump.core.objects import Array, Objects
 from unclump.imaging.empty_fields import empty_fields, holds_nothing
@@ -21,6 +22,7 @@ class Plan(BaseModel, frozen=True):
         diameter: a typical object's width, in image pixels.
         scale: working pixels per image pixel.
         tile: the side of the squares that an image is predicted in, in working pixels.
+        outlining: where the outlines came from that it learned, if it learned any.
     """
 
     normaliser: Normaliser
@@ -29,6 +31,7 @@ class Plan(BaseModel, frozen=True):
     diameter: float
     scale: float
     tile: int = 512
+    outlining: Outlining | None = None
 
     def normalise(self, image: Array) -> Array:
         return self.normaliser(image, self.diameter)

@@ -1,6 +1,5 @@
 """Random rotation, flipping, elastic deformation and intensity changes of training crops."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from unclump.core.objects import Array, Shape
-from unclump.nets.architecture import Architecture
 
 ELASTIC_SHARE = 10 / 572  # the U-Net paper moves a 3×3 grid by 10 pixels in a tile of 572
 NEAR_OBJECT_SHARE = 0.8
 LOG_GAIN = -0.1, 0.35  # its mean and standard deviation
 VERY_BRIGHT_SHARE, MOST_LOG_GAIN = 0.08, 2.5
+STAIN_SPREAD = 0.22  # of each channel's own log gain, as stains differ from slide to slide
 INTENSITY_KNOTS = np.array([-4, -1, -0.6, -0.3, -0.1, 0, 0.1, 0.3, 0.6, 1, 4])
 
 
@@ -71,16 +70,16 @@ def random_centre(points: Array, shape: Shape, size: int, rng: np.random.Generat
     return rng.uniform(0, shape[::-1])
 
 
-def sample(maps: Tensor, grid: Tensor, shape: Shape) -> Tensor:
+def sample(maps: Tensor, grid: Tensor, shape: tuple[float, float]) -> Tensor:
     """Read (n, c, h, w) maps that span `shape` working pixels at (n, rows, columns, 2) points."""
     unit = (grid + 0.5) * torch.tensor([2 / shape[1], 2 / shape[0]]) - 1
     return F.grid_sample(maps, unit, align_corners=False)
 
 
-def sample_input(image: Tensor, grid: Tensor, shape: Shape, net: Architecture) -> Tensor:
-    """The network's (c, rows, columns) input for a grid that includes its trim."""
-    fine = F.interpolate(grid.permute(2, 0, 1)[None], scale_factor=net.oversample, mode="bilinear")
-    return sample(image[None], fine.permute(0, 2, 3, 1), shape)[0]
+def finer(grid: Tensor, factor: int) -> Tensor:
+    """(rows, columns, 2) -> (1, factor * rows, factor * columns, 2) points over the same area."""
+    fine = F.interpolate(grid.permute(2, 0, 1)[None], scale_factor=factor, mode="bilinear")
+    return fine.permute(0, 2, 3, 1)
 
 
 def change_intensity(image: Tensor, rng: np.random.Generator) -> Tensor:
@@ -98,6 +97,7 @@ def change_gain(image: Tensor, rng: np.random.Generator) -> Tensor:
     log_gain = (
         rng.uniform(0, MOST_LOG_GAIN) if rng.random() < VERY_BRIGHT_SHARE else rng.normal(*LOG_GAIN)
     )
+    log_gains = log_gain + rng.normal(0, STAIN_SPREAD * (len(image) > 1), (len(image), 1, 1))
     size = image.abs()
-    size = torch.where(size > 1, (size - 1).exp(), size) * math.exp(log_gain)
+    size = torch.where(size > 1, (size - 1).exp(), size) * torch.tensor(log_gains).float().exp()
     return torch.where(size > 1, 1 + size.log(), size).copysign(image)

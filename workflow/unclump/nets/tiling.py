@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from unclump.core.objects import Array, Shape
 from unclump.imaging.scaling import resize, resize_part
-from unclump.imaging.tiles import Tile, tiles
+from unclump.imaging.tiles import Tile, round_up, tiles
 from unclump.nets.architecture import Architecture
 from unclump.nets.devices import device_of
 
@@ -31,9 +31,20 @@ def input_tiles(
     It may run past the view's end.
     """
     for tile in tiles(shape, size, margin + net.reach, net.stride):
-        rows, columns = (_input_span(span, net) for span in tile.view)
-        part = _padded_part(normalised, _finer(shape, net), rows, columns)
-        yield tile, part.contiguous(memory_format=torch.channels_last)
+        yield tile, _input_of(tile, normalised, shape, net)
+
+
+def input_around(
+    normalised: Array, shape: Shape, net: Architecture, point: Array, window: int
+) -> tuple[Tile, Tensor]:
+    """Likewise for one tile, which holds the window around an x, y point with a little to spare."""
+    half = round_up(window / 2 + net.reach / 2, net.stride)
+    rows, columns = (
+        slice(max(round(middle) - half, 0), min(round(middle) + half, length))
+        for middle, length in zip(point[::-1].tolist(), shape, strict=True)
+    )
+    tile = Tile((rows, columns), (rows, columns))
+    return tile, _input_of(tile, normalised, shape, net)
 
 
 def outputs_by_tile(
@@ -49,6 +60,12 @@ def outputs_by_tile(
         while group := list(islice(alike, at_once)):
             outputs = network(torch.cat([part for _, part in group]).to(device))
             yield from ((tile, _one_of(outputs, k)) for k, (tile, _) in enumerate(group))
+
+
+def _input_of(tile: Tile, normalised: Array, shape: Shape, net: Architecture) -> Tensor:
+    rows, columns = (_input_span(span, net) for span in tile.view)
+    part = _padded_part(normalised, _finer(shape, net), rows, columns)
+    return part.contiguous(memory_format=torch.channels_last)
 
 
 def _finer(shape: Shape, net: Architecture) -> Shape:

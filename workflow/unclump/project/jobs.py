@@ -162,6 +162,16 @@ class Project:
         ]
         return Recipe(settings=self.model(model).training, rows=self.fingerprints.added_to(rows))
 
+    def teacher_receipts(self, models: Iterable[str]) -> list[Path]:
+        """For those of the models that may turn out to need a pretrained teacher."""
+        return [
+            WORK / "models" / model / "teacher.txt"
+            for model in models
+            if (settings := self.model(model)).method
+            and "teacher" in method_of(settings).settings
+            and settings.teacher != "regions"
+        ]
+
     def training_inputs(self, model: str) -> dict[str, Path]:
         recipe = self.recipe(model)
         return {

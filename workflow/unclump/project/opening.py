@@ -14,6 +14,7 @@ from unclump.datasets.registry import builtin_names
 from unclump.io.config import Configuration, read_configuration
 from unclump.io.images.listing import Listing, list_images
 from unclump.io.model_folders import read_card
+from unclump.io.pretrained import named_folder
 from unclump.io.tables.sheets import as_path, read_sheet
 from unclump.methods import check_settings, check_start
 from unclump.project.headers import Headers
@@ -119,6 +120,8 @@ def _check_models(settings: Settings, configuration: Configuration, problems: Pr
         if model.method:
             with problems.gathering(configuration.place("models", name)):
                 check_settings(model)
+        with problems.gathering(configuration.place("models", name, "teacher")):
+            named_folder(model.teacher)
         if model.load and not trained_here(as_path(model.load), settings):
             with problems.gathering(configuration.place("models", name, "load")):
                 read_card(as_path(model.load))

@@ -15,6 +15,7 @@ WORK = RESULTS / "work"
 MANIFESTS = WORK / "manifests"
 RECEIPTS = WORK / "receipts"
 DOWNLOADS = Path("resources/downloads")
+SAM2 = DOWNLOADS / "sam2"
 DATASETS = Path("resources/datasets")
 
 # Jobs read these two, though not as inputs. A new test row must be checked before training

@@ -5,8 +5,12 @@ from collections import defaultdict
 from pathlib import Path
 from string import Template
 
+import numpy as np
+
 from unclump import ROOT
+from unclump.analysis.measurements import overlap_shares
 from unclump.core.errors import InputError, Problems
+from unclump.core.objects import Array
 from unclump.core.samples import Sample
 from unclump.imaging.channels import distinct_channels
 from unclump.io.examples import read_annotated_part
@@ -22,6 +26,7 @@ TEMPLATE = ROOT / "resources/new_config.yaml"
 UNUSED_FILES = "passed_over.csv"
 OWN_FILES = ("results", "resources", "config", "samples.csv", "samples.new.csv", UNUSED_FILES)
 MOST_LISTED = 20
+COVERED, MANY_COVERED = 0.1, 0.05  # of an object's area; of the objects
 CORNER = slice(0, 512), slice(0, 512)
 
 
@@ -69,7 +74,7 @@ def _find(
 
 def _look_inside(found: Found, pairing: Pairing, problems: Problems) -> tuple[str, list[str]]:
     """The method that suits the annotations, and the channels if the user must choose."""
-    outlined: list[bool] = []
+    shares: list[float] = []
     channels: list[str] = []
     annotated = [sample for sample in found.samples if sample.name in pairing.annotations]
     for sample in annotated or found.samples[:1]:
@@ -81,8 +86,14 @@ def _look_inside(found: Found, pairing: Pairing, problems: Problems) -> tuple[st
                 files = sample.files | {"annotation": pairing.annotations[sample.name]}
                 readable = _read_as(sample, stack="max", channels=picture.names)
                 objects = read_annotated_part(readable.model_copy(update={"files": files})).objects
-                outlined += [outline is not None for outline in objects.outlines]
-    return "isoo" if outlined and all(outlined) else "heatmap", channels
+                shares += overlap_shares(objects).tolist()
+    return _method_for(np.array(shares)), channels
+
+
+def _method_for(shares: Array) -> str:
+    """`isoo` is better where objects lie over one another. A share is NaN for a dot."""
+    is_outlined = len(shares) and np.isfinite(shares).all()
+    return "isoo" if is_outlined and np.mean(shares > COVERED) > MANY_COVERED else "heatmap"
 
 
 def _read_as(sample: Sample, **reading: object) -> Sample:

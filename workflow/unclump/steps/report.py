@@ -4,23 +4,32 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
+from unclump.core.card import Card
 from unclump.figures.page import document, element, embedded, gallery, link, table
 from unclump.io.files import files_under, safe_file_name, write_text
+from unclump.io.model_folders import read_card
 from unclump.io.tables.delimited import read_table
-from unclump.steps.summary import headline, marked, scores_of, verdict
+from unclump.project.kept_models import model_folder
+from unclump.steps.summary import about_sizes, headline, marked, scores_of, verdict
 
-SCORES = ("true", "found", "precision", "recall", "F1", "object_F1", "DC", "FNo", "count_error")
+SCORES = (
+    *("true", "found", "precision", "recall", "F1", "count_error"),
+    *("object_F1", "DC", "FNo", "outline_dice", "area_error"),
+)
 MOST_ROWS = 50
 
 
-def write(counts: list[Path], scores: list[Path], out: Path) -> None:
+def write(
+    names: list[str], models: list[Path], counts: list[Path], scores: list[Path], out: Path
+) -> None:
+    cards = dict(zip(names, map(read_card, map(model_folder, models)), strict=True))
     parts = [
-        part for path in counts for part in _section(path, scores_of(path, scores), out.parent)
+        part for path in counts for part in _section(path, cards[path.parts[2]], scores, out.parent)
     ]
     write_text(out, document("unclump results", parts))
 
 
-def _section(counts: Path, scores: list[Path], root: Path) -> Iterator[str]:
+def _section(counts: Path, card: Card, scores: list[Path], root: Path) -> Iterator[str]:
     folder = counts.parent
     rows = [row.cells for row in read_table(counts, required=("sample", "count", "problem"))]
     yield element("h2", headline(counts, rows))
@@ -35,8 +44,10 @@ def _section(counts: Path, scores: list[Path], root: Path) -> Iterator[str]:
             [row for row in rows if row["warning"]][:MOST_ROWS], ["sample", "count", "warning"]
         )
     yield element("h3", "Counts") + embedded(folder / "counts.png", "Counts per image")
-    yield element("h3", "Sizes") + embedded(folder / "sizes.png", "Areas of the objects")
-    for summary in scores:
+    yield element("h3", "Sizes")
+    yield from (element("p", f"{text}.") for text in about_sizes(counts.parts[2], card, scores))
+    yield embedded(folder / "sizes.png", "Areas of the objects")
+    for summary in scores_of(counts, scores):
         yield from _errors(summary)
     yield from _to_annotate(folder / "annotate_next.csv", root)
     warned = {safe_file_name(row["sample"]): row["warning"] for row in rows if row["warning"]}

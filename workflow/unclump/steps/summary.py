@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from unclump.core.card import Card
 from unclump.core.errors import InputError, Problems
 from unclump.io.files import write_text
 from unclump.io.model_folders import read_card
@@ -29,7 +30,8 @@ def write(
     """Fails if any image could not be read, now that every other result is safely written."""
     if not models:
         raise InputError("config/config.yaml names no model; 'unclump init .' writes a first one")
-    lines = [line for pair in zip(names, models, strict=True) for line in _about_model(*pair)]
+    pairs = zip(names, models, strict=True)
+    lines = [line for name, pointer in pairs for line in _about_model(name, pointer, scores)]
     lines += Notes.model_validate_json(notes.read_bytes()).lines
     problems = Problems()
     for path in counts:
@@ -57,7 +59,7 @@ def passed_over(notes: Path, receipt: Path) -> None:
     write_receipt(receipt, [PASSED_OVER] if rows else [])
 
 
-def _about_model(name: str, pointer: Path) -> Iterator[str]:
+def _about_model(name: str, pointer: Path, scores: list[Path]) -> Iterator[str]:
     folder = model_folder(pointer)
     card = read_card(folder)
     version = card.versions.get("unclump", "?")
@@ -67,10 +69,37 @@ def _about_model(name: str, pointer: Path) -> Iterator[str]:
     channels = readings[0].channels if readings else []
     where = f", in the channel(s) {', '.join(channels)}" if channels else ""
     yield f"  It learned objects about {card.diameter:.0f} pixels wide{size}{where}"
+    yield from (f"  {sentence}" for sentence in about_sizes(name, card, scores))
     if not card.references:
         yield "  It is too old to warn of images that are unlike its training images"
     if pointer == pointer_path(name):
         yield f"  To retrain it on the same data and settings: unclump run --retrain {name}"
+
+
+def about_sizes(model: str, card: Card, scores: list[Path]) -> list[str]:
+    """Sentences on where a model's outlines come from, and how far their areas can be trusted."""
+    origin = [card.outlining.describe()] if card.outlining else []
+    if card.outlining and not card.outlining.outlines:
+        return origin
+    overall = [read_table(path, ("class",))[0].cells for path in scores if path.parts[2] == model]
+    if checked := [row for row in overall if row.get("outlines")]:
+        return [*origin, _size_verdict(max(checked, key=lambda row: int(row["outlines"])))]
+    if card.outlining and card.outlining.source == "drawn":
+        advice = "Outline a few cells in a test image to check them"
+    elif card.method == "heatmap":
+        advice = "Drawing twenty outlines would improve and check them"
+    else:
+        advice = "Drawing twenty outlines would check them, and let heatmap learn better ones"
+    return [*origin, f"Sizes are unchecked. {advice}"]
+
+
+def _size_verdict(overall: dict[str, str]) -> str:
+    compared = f"{overall['outlines_found']} of {overall['outlines']} held-out outlines"
+    if not overall["area_error"]:
+        return f"Sizes cannot be trusted: it outlined {compared}"
+    error = float(overall["area_error"])
+    areas = f"areas are {abs(error):.0%} too {'large' if error > 0 else 'small'}"
+    return f"On {compared}: Dice {float(overall['outline_dice']):.2f}, and {areas}"
 
 
 def marked(rows: list[dict[str, str]]) -> list[str]:

@@ -19,7 +19,7 @@ from unclump.project.kept_models import (
     pointer_to,
     set_aside,
 )
-from unclump.project.paths import MODELS, WORK
+from unclump.project.paths import MODELS, SAM2, WORK
 from unclump.project.run_state import is_asked_again
 from unclump.steps.reporting import ProgressReporter
 from unclump.training.fitting import fit
@@ -33,7 +33,8 @@ def train(name: str, images: Path, recipe: Path, start: list[Path], code: str, o
     # Not an output, since Snakemake deletes a failed job's. Named for all that shapes the run.
     key = text_digest(" ".join([code, *map(content_digest, (images, recipe, *start))]))
     checkpoints = WORK / "checkpoints" / name
-    run = Run(checkpoint=checkpoints / f"{key[:16]}.safetensors", progress=ProgressReporter())
+    checkpoint = checkpoints / f"{key[:16]}.safetensors"
+    run = Run(checkpoint=checkpoint, progress=ProgressReporter(), teacher_store=SAM2)
     wanted = read_recipe(recipe)
     earlier = model_folder(start[0]) if start else None
     install(

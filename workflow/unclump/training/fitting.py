@@ -4,6 +4,7 @@ import platform
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.pixel_size import at_pixel_size
 from unclump.io.model_folders import WEIGHTS, read_card
+from unclump.io.pretrained import sam2_folder
 from unclump.methods import method_of
 from unclump.methods.plan import Detector
 from unclump.models import Model
@@ -35,7 +37,12 @@ def fit(
         if method.learns_outlines and len(example.objects.outlined) < len(example.objects):
             raise InputError(f"{source.sample}: has dots, but {method.name} learns from outlines")
     training_set = training_set_of(images)
-    run = replace(run, seed=settings.seed, start=load_file(start / WEIGHTS) if start else {})
+    run = replace(
+        run,
+        seed=settings.seed,
+        start=load_file(start / WEIGHTS) if start else {},
+        sam2_folder=partial(sam2_folder, settings.teacher, run.teacher_store),
+    )
     train = import_module(f"unclump.methods.{method.name}.train").train
     detector = train(training_set, settings, run)
     return model_of(detector, images, settings, training_set.pixel_size_um, start)

@@ -202,7 +202,7 @@ def _without_dots_on_outlines(marks: list[Mark], path: Path) -> list[Mark]:
             merged[index] = mark._replace(class_name=mark.class_name or marks[dots[own]].class_name)
     taken = set(dots[~is_free].tolist())
     if taken:
-        log.warning("%s: %d dot(s) lie in an outline, and are that same object", path, len(taken))
+        log.info("%s: %d dot(s) lie in an outline, and are that same object", path, len(taken))
     return [mark for index, mark in enumerate(merged) if index not in taken]
 
 

@@ -1,5 +1,5 @@
-"""A small network finds the cells from dots, and extremal regions outline them."""
+"""A small network finds the cells from dots, and a smaller one draws each cell's outline."""
 
 from unclump.methods.declaration import Method
 
-HEATMAP = Method("heatmap", frozenset({"steps", "start_from"}), steps={"default": 1800})
+HEATMAP = Method("heatmap", frozenset({"steps", "start_from", "teacher"}), steps={"default": 1800})

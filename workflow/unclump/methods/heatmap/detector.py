@@ -2,82 +2,94 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor
 
-from unclump.core.objects import Array, Objects, Shape
+from unclump.core.objects import Array, Objects, Outline, Shape
+from unclump.evaluation.masks import without_duplicates
 from unclump.imaging.scaling import rescale_points, scaled_shape
 from unclump.imaging.tiles import Tile
+from unclump.imaging.windows import Sighting, Window, whole_sighting
 from unclump.methods.heatmap.crowds import REACH, cells_of_peaks
+from unclump.methods.heatmap.network import Network
 from unclump.methods.heatmap.plan import HeatmapPlan
 from unclump.methods.plan import Detector
-from unclump.nets.devices import predicting
+from unclump.nets.devices import device_of, predicting
 from unclump.nets.peaks import classed_peaks
-from unclump.nets.tiling import input_tiles, outputs_by_tile
-from unclump.nets.unet import RARE, Decoder, Encoder, head
+from unclump.nets.tiling import input_around, input_tiles, outputs_by_tile
 from unclump.nets.weights import load_weights, weights_of
 
-
-def make_network(plan: HeatmapPlan) -> nn.Module:
-    """Image -> logits of the background, then of each class's peaks, then of any density."""
-    return nn.Sequential(
-        Encoder(plan.normaliser.channels, plan.architecture),
-        Decoder(plan.decoder_widths, plan.architecture),
-        head(plan.decoder_widths[0], [0.0] + [RARE] * (len(plan.classes) + plan.counts_crowds)),
-    )
+MASK_PIXELS_AT_ONCE = 20_000  # few enough to stay in a CPU's cache
 
 
 class Maps(NamedTuple):
-    """What the network says of a tile: (n, 2) x, y peaks, their heights and classes; density."""
+    """What the network says of a tile: (n, 2) x, y peaks, their heights and classes, and so on."""
 
     tile: Tile
     peaks: Array
     scores: Array
     labels: Array
     density: Array | None
+    evidence: Tensor | None
+
+
+class Cells(NamedTuple):
+    """`points` are in the working pixels of the whole image."""
+
+    points: Array
+    scores: Array
+    labels: Array
 
 
 @dataclass(frozen=True)
 class HeatmapDetector(Detector):
-    """`threshold` is the least height of a peak, and `cell_mass` the density of one cell."""
+    """Some of the objects that it finds may have no outline.
+
+    Attributes:
+        threshold: the least height of a peak.
+        cell_mass: the density of one cell.
+        duplicate: the Dice above which two peaks' outlines are one cell; 1 to keep them all.
+    """
 
     plan: HeatmapPlan
     threshold: float
-    network: nn.Module
+    network: Network
     cell_mass: float = 1.0
-
-    def find(self, normalised: Array) -> Objects:
-        """Some of the objects may have no outline."""
-        found = self.detect(normalised)
-        return replace(found, outlines=self.plan.outline(normalised, found.points))
+    duplicate: float = 1.0
 
     @predicting()
-    def detect(self, normalised: Array) -> Objects:
-        """A point for each cell, without outlines."""
-        return self.cells_in(self.maps_of(normalised), normalised.shape[:2])
+    def find(self, normalised: Array) -> Objects:
+        plan = self.plan
+        if plan.window:
+            return self._outlined_by_head(normalised)
+        found = self.points_in(self.maps_of(normalised), normalised.shape[:2])
+        if not (plan.outliner and plan.appearance):
+            return found
+        outlines = plan.outliner(normalised, found.points, plan.diameter, plan.appearance)
+        return replace(found, outlines=outlines)
 
     def maps_of(self, normalised: Array) -> Iterator[Maps]:
         plan = self.plan
         shape = scaled_shape(normalised.shape, plan.scale)
-        inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, 2 * REACH + 3)
+        margin = REACH + max(REACH + 3, (plan.window or 0) // 2 + 1)
+        inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, margin)
         for tile, outputs in outputs_by_tile(self.network, inputs):
-            logits = outputs[0, :, *tile.whole]
+            logits = outputs.logits[0, :, *tile.whole]
             probabilities = logits[: 1 + len(plan.classes)].softmax(dim=0).cpu().numpy()
             density = F.softplus(logits[-1]).cpu().numpy() if plan.counts_crowds else None
-            yield Maps(tile, *classed_peaks(probabilities, radius=2), density)
+            evidence = outputs.evidence[:, :, *tile.whole]
+            yield Maps(tile, *classed_peaks(probabilities, radius=2), density, evidence)
 
-    def cells_in(self, maps: Iterable[Maps], full: Shape) -> Objects:
-        """From the maps of each tile of an image whose shape is `full`."""
-        points, scores, labels = map(np.concatenate, zip(*map(self._cells, maps), strict=True))
-        shape = scaled_shape(full, self.plan.scale)
-        points = rescale_points(points, shape, full).clip(0, np.subtract(full[::-1], 1))
-        classes = np.array(self.plan.classes)[labels]
-        return Objects.of(full, points, scores=scores, classes=classes).in_reading_order()
+    def points_in(self, maps: Iterable[Maps], full: Shape) -> Objects:
+        """The cells without outlines, from each tile of an image whose shape is `full`."""
+        return self._objects(list(map(self._cells, maps)), full).in_reading_order()
 
-    def _cells(self, maps: Maps) -> tuple[Array, Array, Array]:
+    def _cells(self, maps: Maps) -> Cells:
         """Those of the tile's own peaks. Cells that share a peak share its score and class."""
         kept = maps.tile.owns(maps.peaks) & (maps.scores > self.threshold)
         points, peak = maps.peaks[kept], np.flatnonzero(kept)
@@ -85,21 +97,59 @@ class HeatmapDetector(Detector):
             points, peak = cells_of_peaks(
                 maps.peaks, kept, maps.density, self.cell_mass, self.plan.sigma
             )
-        return points + maps.tile.origin, maps.scores[peak], maps.labels[peak]
+        return Cells(points + maps.tile.origin, maps.scores[peak], maps.labels[peak])
+
+    def _objects(self, tiles: list[Cells], full: Shape) -> Objects:
+        points, scores, labels = map(np.concatenate, zip(*tiles, strict=True))
+        shape = scaled_shape(full, self.plan.scale)
+        points = rescale_points(points, shape, full).clip(0, np.subtract(full[::-1], 1))
+        return Objects.of(full, points, scores=scores, classes=np.array(self.plan.classes)[labels])
+
+    def _outlined_by_head(self, normalised: Array) -> Objects:
+        tiles: list[Cells] = []
+        outlines: list[Outline | None] = []
+        for maps in self.maps_of(normalised):
+            tiles.append(cells := self._cells(maps))
+            masks = self._masks(maps.evidence, cells.points - maps.tile.origin)
+            outlines += map(partial(self._outline, normalised), cells.points, masks)
+        found = replace(self._objects(tiles, normalised.shape[:2]), outlines=tuple(outlines))
+        return without_duplicates(found, self.duplicate).in_reading_order()
+
+    def _masks(self, evidence: Any, points: Array) -> Iterator[Array]:
+        """The probabilities in the window around each x, y point of one (1, c, h, w) map."""
+        evidence = evidence.contiguous(memory_format=torch.channels_last)
+        at_once = MASK_PIXELS_AT_ONCE // (self.plan.window or 1) ** 2
+        for start in range(0, len(points), at_once):
+            some = torch.tensor(points[start : start + at_once]).to(evidence)
+            first = some.new_zeros(len(some), dtype=torch.long)
+            yield from self.network.mask_logits(evidence, first, some).sigmoid().cpu().numpy()
+
+    def _outline(self, normalised: Array, point: Array, mask: Array) -> Outline | None:
+        """For an x, y working point, and the head's mask there."""
+        plan, full = self.plan, normalised.shape[:2]
+        window = Window.around(mask, point, scaled_shape(full, plan.scale), detail=2).main_piece()
+        first = Sighting.of(1.0, point, window, full)
+        whole = whole_sighting(first, partial(self._look, normalised), plan.largest / plan.scale)
+        return whole.outline if whole else None
+
+    def _look(self, normalised: Array, distance: float, image_point: Array) -> Sighting:
+        plan, full = self.plan, normalised.shape[:2]
+        shape = scaled_shape(full, plan.scale / distance)
+        point = rescale_points(image_point, full, shape)
+        tile, part = input_around(normalised, shape, plan.architecture, point, plan.window or 0)
+        evidence = self.network(part.to(device_of(self.network))).evidence[:, :, *tile.whole]
+        mask = next(self._masks(evidence, (point - tile.origin)[None]))
+        window = Window.around(mask, point, shape, detail=2).main_piece()
+        return Sighting.of(distance, point, window, full)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        description = {
-            "plan": self.plan.model_dump(),
-            "threshold": self.threshold,
-            "cell_mass": self.cell_mass,
-        }
-        return description, weights_of(self.network)
+        thresholds = {name: getattr(self, name) for name in ("threshold", "cell_mass", "duplicate")}
+        return {"plan": self.plan.model_dump()} | thresholds, weights_of(self.network)
 
 
 def restore(description: dict[str, Any], weights: dict[str, Array]) -> HeatmapDetector:
     plan = HeatmapPlan(**description["plan"])
-    network = make_network(plan)
+    network = Network(plan)
     load_weights(network, weights)
-    return HeatmapDetector(
-        plan, description["threshold"], network, description.get("cell_mass", 1.0)
-    )
+    thresholds = {name: value for name, value in description.items() if name != "plan"}
+    return HeatmapDetector(plan, network=network, **thresholds)

@@ -15,9 +15,9 @@ from unclump.methods.isoo.references import reference_points
 from unclump.nets.augment import (
     Warp,
     change_intensity,
+    finer,
     random_centre,
     sample,
-    sample_input,
 )
 from unclump.nets.tiling import network_input
 
@@ -130,10 +130,9 @@ class OutlinedImage:
         known, patches = 1 - maps[0], maps[1:]
         side = self.masks.shape[-1]
         masks = sample(self.masks[seen, None], grid - self.origins[seen, None, None], (side, side))
+        image = sample(self.image[None], finer(wide, plan.architecture.oversample), self.shape)
         return Crop(
-            image=change_intensity(
-                sample_input(self.image, wide, self.shape, plan.architecture), rng
-            ),
+            image=change_intensity(image[0], rng),
             known=known,
             patches=patches,
             patches_known=known.expand_as(patches) * self.has_patches,

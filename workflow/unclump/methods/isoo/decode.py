@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
-from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from unclump.core.objects import Array, Objects, Outline, Shape, connected_outlines
-from unclump.evaluation.masks import overlaps
-from unclump.imaging.scaling import outline_above, resize, scaled_shape
+from unclump.evaluation.masks import without_duplicates
+from unclump.imaging.scaling import resize, scaled_shape
+from unclump.imaging.windows import Window
 from unclump.methods.isoo.plan import IsooPlan
 
 
@@ -23,6 +23,9 @@ class Evidence(NamedTuple):
         scores, labels: (n,).
         planes: (n, factors, layers, window, window) bytes, around each point. The factors are the
             two unsheared volumes or, with a refiner, the one mask that it drew from them.
+        distances: (n,) how many times the image was shrunk for each window to hold its object.
+            The object's point and window are in that image.
+        is_whole: (n,) False where no window held it, so that it gets no outline.
         patches: (patch classes, h, w) bytes.
     """
 
@@ -32,6 +35,8 @@ class Evidence(NamedTuple):
     labels: Array
     sizes: Array
     planes: Array
+    distances: Array
+    is_whole: Array
     patches: Array
 
 
@@ -52,21 +57,17 @@ class Thresholds(BaseModel, frozen=True):
 def back_transform(evidence: Evidence, plan: IsooPlan, thresholds: Thresholds) -> Objects:
     full = (int(evidence.shape[0]), int(evidence.shape[1]))
     scores = object_scores(evidence, plan)
-    outlines = []
-    for k, point in enumerate(evidence.points):
-        probability = project(evidence.planes[k], plan.sigma)
-        left, top = np.floor(point + 0.5).astype(int) - plan.window // 2
-        level = thresholds.mask
-        if level is None:
-            probability, level = _otsu_in_box(probability, point - (left, top), evidence.sizes[k])
-        wanted = scores[k] > thresholds.score
-        outlines.append(_outline(probability, level, top, left, full, plan) if wanted else None)
-    kept = [k for k, outline in enumerate(outlines) if outline]
+    drawn = {
+        k: _drawn(evidence, k, plan, thresholds.mask)
+        for k in np.flatnonzero(scores > thresholds.score).tolist()
+    }
+    kept = {k: outline for k, outline in drawn.items() if outline}
     found = Objects.of(
         full,
-        outlines=[outlines[k] for k in kept],
-        scores=scores[kept],
-        classes=np.array(plan.classes)[evidence.labels[kept]],
+        points=[outline.centroid for outline in kept.values()],
+        outlines=[outline if evidence.is_whole[k] else None for k, outline in kept.items()],
+        scores=scores[list(kept)],
+        classes=np.array(plan.classes)[evidence.labels[list(kept)]],
     )
     found = without_duplicates(found, thresholds.duplicate)
     patches = _patches(evidence.patches, full, plan) if plan.patch_classes else None
@@ -87,17 +88,6 @@ def project(planes: Array, sigma: float) -> Array:
     return np.tensordot(weights / weights.sum(), (planes / np.float32(255)).prod(axis=0), axes=1)
 
 
-def without_duplicates(found: Objects, dice: float) -> Objects:
-    """Drop each mask that nearly repeats a surer one, as a long object's second peak does."""
-    found = found[np.argsort(-found.scores, kind="stable")]
-    pairs = overlaps(found.outlines, found.outlines)
-    repeats = (pairs.dice > dice) & (pairs.true_index < pairs.found_index)
-    kept = np.ones(len(found), bool)
-    for surer, other in zip(pairs.true_index[repeats], pairs.found_index[repeats], strict=True):
-        kept[other] &= not kept[surer]
-    return found[kept]
-
-
 def _certainty(probability: Array) -> float:
     """The Dice that the mask can expect, if its pixels' probabilities are true."""
     inside = probability > 0.5
@@ -111,16 +101,17 @@ def _otsu_in_box(probability: Array, point: Array, size: Array) -> tuple[Array, 
     return probability * box, threshold_otsu(values) if np.ptp(values) else values[0] / 2
 
 
-def _outline(
-    probability: Array, level: float, top: int, left: int, full: Shape, plan: IsooPlan
-) -> Outline | None:
-    """Threshold at the image's own resolution. A refined mask keeps only its main piece."""
-    if plan.refiner:
-        pieces, count = ndimage.label(probability > level, np.ones((3, 3)))
-        if count > 1:
-            main = np.bincount(pieces.ravel())[1:].argmax() + 1
-            probability = probability * ((pieces == 0) | (pieces == main))
-    return outline_above(level, probability, top, left, scaled_shape(full, plan.scale), full)
+def _drawn(evidence: Evidence, k: int, plan: IsooPlan, level: float | None) -> Outline | None:
+    """Object k's outline. A refined mask keeps only its main piece."""
+    full = (int(evidence.shape[0]), int(evidence.shape[1]))
+    shape = scaled_shape(full, plan.scale / evidence.distances[k])
+    point = evidence.points[k]
+    window = Window.around(project(evidence.planes[k], plan.sigma), point, shape)
+    if level is None:
+        corner = window.left, window.top
+        values, level = _otsu_in_box(window.values, point - corner, evidence.sizes[k])
+        window = window._replace(values=values)
+    return (window.main_piece(level) if plan.refiner else window).outline(full, level)
 
 
 def _patches(maps: Array, full: Shape, plan: IsooPlan) -> Objects:

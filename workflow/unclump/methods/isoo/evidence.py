@@ -1,19 +1,22 @@
 """Running the network in tiles, and keeping only what the back-transform will read."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from unclump.core.objects import Array
-from unclump.imaging.scaling import scaled_shape
+from unclump.core.objects import Array, Shape
+from unclump.imaging.scaling import rescale_points, scaled_shape
 from unclump.imaging.tiles import Tile
+from unclump.imaging.windows import Sighting, Window, whole_sighting
 from unclump.methods.isoo.decode import Evidence
 from unclump.methods.isoo.network import Network, Outputs, expected_sizes
 from unclump.methods.isoo.plan import BOX_STEPS, IsooPlan
 from unclump.methods.isoo.points import find_points
 from unclump.methods.isoo.shear import layer_offsets, unshear
-from unclump.nets.devices import predicting
-from unclump.nets.tiling import input_tiles, outputs_by_tile
+from unclump.nets.devices import device_of, predicting
+from unclump.nets.tiling import input_around, input_tiles, outputs_by_tile
 
 VOXELS_AT_ONCE = 400_000
 
@@ -29,7 +32,38 @@ def gather_evidence(network: Network, normalised: Array, plan: IsooPlan, lowest:
         parts.append(_read_tile(network, outputs, tile, plan, lowest))
         patches[:, *tile.core] = _as_bytes(outputs.semantic[0, 1:, *tile.core_in_view].sigmoid())
     points, scores, labels, sizes, planes = map(np.concatenate, zip(*parts, strict=True))
-    return Evidence(np.array(normalised.shape[:2]), points, scores, labels, sizes, planes, patches)
+    full, distances = normalised.shape[:2], np.ones(len(points))
+    is_whole = np.ones(len(points), bool)
+    look = partial(_look, network, normalised, plan)
+    for k in range(len(points) if network.refiner else 0):
+        first = _sighting(1.0, points[k], planes[k], shape, full)
+        whole = whole_sighting(first, look, plan.largest / plan.scale)
+        if whole and whole.distance > 1:
+            distances[k], points[k] = whole.distance, whole.point
+            planes[k] = np.rint(255 * whole.window.values)
+        elif not whole:
+            is_whole[k] = False
+    return Evidence(
+        np.array(full), points, scores, labels, sizes, planes, distances, is_whole, patches
+    )
+
+
+def _look(
+    network: Network, normalised: Array, plan: IsooPlan, distance: float, image_point: Array
+) -> Sighting:
+    full = normalised.shape[:2]
+    shape = scaled_shape(full, plan.scale / distance)
+    point = rescale_points(image_point, full, shape)
+    tile, part = input_around(normalised, shape, plan.architecture, point, plan.window)
+    outputs = network(part.to(device_of(network)))
+    local = (point - tile.origin)[None]
+    sizes = _box_sizes(network, outputs, [np.floor(local + 0.5).astype(int)], plan)
+    return _sighting(distance, point, _planes(network, outputs, local, sizes, plan)[0], shape, full)
+
+
+def _sighting(distance: float, point: Array, refined: Array, shape: Shape, full: Shape) -> Sighting:
+    window = Window.around(refined[0, 0] / np.float32(255), point, shape).main_piece()
+    return Sighting.of(distance, point, window, full)
 
 
 def _read_tile(
@@ -40,19 +74,26 @@ def _read_tile(
     )
     kept = np.flatnonzero(tile.owns(points) & (scores > lowest))
     sizes = _box_sizes(network, outputs, [voters[k] for k in kept], plan)
+    planes = _planes(network, outputs, points[kept], sizes, plan)
+    return points[kept] + tile.origin, scores[kept], labels[kept], sizes.cpu().numpy(), planes
+
+
+def _planes(
+    network: Network, outputs: Outputs, points: Array, sizes: Tensor, plan: IsooPlan
+) -> Array:
     layers = (1, 1) if network.refiner else (2, len(layer_offsets(plan)))
-    planes = np.zeros((len(kept), *layers, plan.window, plan.window), np.uint8)
+    planes = np.zeros((len(points), *layers, plan.window, plan.window), np.uint8)
     at_once = max(1, VOXELS_AT_ONCE // (layers[1] * plan.window**2))
-    for start in range(0, len(kept), at_once):
+    for start in range(0, len(points), at_once):
         some = slice(start, start + at_once)
-        where = torch.tensor(points[kept[some]]).to(outputs.detection)
+        where = torch.tensor(points[some]).to(outputs.detection)
         first = torch.zeros(len(where), dtype=torch.long, device=where.device)
         if network.refiner:
             logits = network.refiner(outputs, first, where, sizes[some])
             planes[some, 0, 0] = _as_bytes(logits.sigmoid())
         else:
             planes[some] = _as_bytes(unshear(outputs.volumes, first, where, plan))
-    return points[kept] + tile.origin, scores[kept], labels[kept], sizes.cpu().numpy(), planes
+    return planes
 
 
 def _box_sizes(network: Network, outputs: Outputs, voters: list[Array], plan: IsooPlan) -> Tensor:

@@ -11,8 +11,9 @@ from unclump.methods.isoo.crops import Crop
 from unclump.methods.isoo.network import Network, Outputs, Refiner, expected_sizes
 from unclump.methods.isoo.plan import BOX_STEPS, IsooPlan
 from unclump.methods.isoo.points import DISK_RADIUS, box_steps, point_targets
-from unclump.methods.isoo.shear import cut_windows, sheared_targets
-from unclump.nets.peaks import distances
+from unclump.methods.isoo.shear import sheared_targets
+from unclump.nets.masks import cut_windows, likely_points, mask_loss
+from unclump.nets.peaks import distances, gaussians
 
 # Each term is a mean over pixels, most of them easy. These bring the terms to a like size.
 DETECTION_WEIGHT, BOX_WEIGHT, VOLUME_WEIGHT, SEMANTIC_WEIGHT = 20.0, 0.5, 10.0, 0.5
@@ -117,27 +118,18 @@ def _refiner_loss(
     images = torch.tensor([index for index, _ in chosen], device=outputs.detection.device)
     with torch.no_grad():
         heat = 1 - outputs.detection.softmax(dim=1)[:, 0]
-        points = torch.stack([_likely_point(heat[i], crops[i], k, rng) for i, k in chosen])
+        odds = torch.stack([_nearness(crops[i], k, plan.crop) for i, k in chosen])
+        points = likely_points(heat[images], odds, rng)
         x, y = torch.floor(points + 0.5).long().T
         sizes = expected_sizes(network.box_logits(outputs, images, y, x), plan)
         truth = torch.stack([torch.stack([crops[i].masks[k], crops[i].known]) for i, k in chosen])
         each = torch.arange(len(chosen), device=images.device)
         masks, known = cut_windows(truth, each, points, plan.window).unbind(dim=1)
-    logits = refiner(outputs, images, points, sizes)
-    found, masks = logits.sigmoid() * known, masks * known
-    shared, total = (found * masks).sum((1, 2)), (found.square() + masks.square()).sum((1, 2))
-    return 4 * bce(logits, masks, known) + (1 - 2 * shared / (total + 1)).mean()
+    return mask_loss(refiner(outputs, images, points, sizes), masks, known)
 
 
-def _likely_point(heat: Tensor, crop: Crop, k: int, rng: np.random.Generator) -> Tensor:
-    """Where the detector might put object k, so that the refiner learns from its real errors."""
-    drift = round(POINT_DRIFT * crop.spreads[k].item())
-    steps = torch.arange(-2 * drift, 2 * drift + 1, device=heat.device)
-    options = (crop.points[k].round() + torch.cartesian_prod(steps, steps)).clamp(0, len(heat) - 1)
-    gaps = torch.cdist(options, crop.points)
-    x, y = options.long().T
-    own = gaps[:, k] <= gaps.amin(dim=1)
-    odds = heat[y, x] ** 3 * torch.exp(-0.5 * (gaps[:, k] / drift) ** 2) * own
-    weights = (odds * (crop.masks[k, y, x] + 0.01)).double().cpu().numpy() + 1e-30
-    option = options[rng.choice(len(options), p=weights / weights.sum())]
-    return option + torch.tensor(rng.uniform(-0.49, 0.49, 2)).to(option)
+def _nearness(crop: Crop, k: int, side: int) -> Tensor:
+    """(side, side): how well each pixel would serve as the point of object k, and of no other."""
+    own = distances(crop.points, side).min(dim=0).indices == k
+    near = gaussians(crop.points[k, None], POINT_DRIFT * crop.spreads[k], side)[0]
+    return near * own * (crop.masks[k] + 0.01)

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unclump.methods.isoo.plan import BOX_STEPS, IsooPlan
-from unclump.methods.isoo.shear import cut_windows, layer_offsets, unshear, window_pixels
+from unclump.methods.isoo.shear import layer_offsets, unshear
 from unclump.nets.architecture import Architecture
-from unclump.nets.unet import RARE, Decoder, Encoder, Pointwise, head
+from unclump.nets.masks import MaskHead, cut_windows, whereabouts
+from unclump.nets.unet import RARE, Decoder, Encoder, head
 
 REFINER_FEATURES = 12
 
@@ -62,42 +62,23 @@ class Network(nn.Module):
         return self.boxes(features).unflatten(1, (2, -1))
 
 
-class Refiner(nn.Module):
-    """Redraws one object's mask from its two unsheared planes and the features around its point.
-
-    The volumes must hold every object at once. This network attends to one, so it can follow a
-    faint or curved edge through a clump.
-    """
+class Refiner(MaskHead):
+    """Redraws one object's mask from its two unsheared planes, its box, and the features there."""
 
     def __init__(self, plan: IsooPlan, shape: Architecture) -> None:
-        super().__init__()
+        hints = 2 * len(layer_offsets(plan)) + 1
+        super().__init__(plan.segmentation_widths[0], REFINER_FEATURES, hints, shape)
         self.plan = plan
-        self.squeeze = Pointwise(plan.segmentation_widths[0], REFINER_FEATURES)
-        channels = REFINER_FEATURES + 4 + 2 * len(layer_offsets(plan))
-        self.encoder = Encoder(channels, shape)
-        self.decoder = Decoder(shape.widths[:-1], shape)
-        self.coarse = Pointwise(shape.widths[0], 4)
-        self.fine = Pointwise(channels, 1)
 
     def forward(self, outputs: Outputs, images: Tensor, points: Tensor, sizes: Tensor) -> Tensor:
         """(n, window, window) logits, for (n, 2) points and box sizes in the given `images`."""
-        features = self.squeeze(outputs.segmentation_features)
+        window = self.plan.window
+        features = cut_windows(self.squeeze(outputs.segmentation_features), images, points, window)
         with torch.no_grad():
             planes = unshear(outputs.volumes, images, points, self.plan).flatten(1, 2)
-            hints = torch.cat([planes, self._whereabouts(points, sizes)], dim=1)
-        windows = cut_windows(features, images, points, self.plan.window)
-        inputs = torch.cat([windows, hints.contiguous(memory_format=torch.channels_last)], dim=1)
-        coarse = F.pixel_shuffle(self.coarse(self.decoder(self.encoder(inputs))), 2)
-        return (coarse + self.fine(inputs))[:, 0]
-
-    def _whereabouts(self, points: Tensor, sizes: Tensor) -> Tensor:
-        """Four maps: x and y from the point, the point itself, and its predicted box."""
-        x, y = window_pixels(points, self.plan.window)
-        dx, dy = torch.broadcast_tensors(x - points[:, :1, None], y - points[:, 1:, None])
-        in_box = torch.maximum(dx.abs() / sizes[:, :1, None], dy.abs() / sizes[:, 1:, None])
-        spot = 2 * (1 - torch.hypot(dx, dy) / 4).clamp(min=0)
-        half = self.plan.window / 2
-        return torch.stack([dx / half, dy / half, spot, (1 - in_box).clamp(min=0)], dim=1)
+            where = whereabouts(points, window)
+            in_box = (where[:, :2].abs() * window / 2 / sizes[..., None, None]).amax(1, True)
+        return self.draw([features, planes, where, (1 - in_box).clamp(min=0)])
 
 
 def expected_sizes(box_logits: Tensor, plan: IsooPlan) -> Tensor:

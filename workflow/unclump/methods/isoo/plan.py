@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from scipy import ndimage
 
+from unclump.core.card import Outlining
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Outline, class_names
+from unclump.core.objects import class_names
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import outline_diameter
 from unclump.imaging.normalise import Normaliser
+from unclump.imaging.shapes import reach, thickness
 from unclump.imaging.tiles import round_up
 from unclump.methods.isoo import ISOO
 from unclump.methods.isoo.references import reference_points
@@ -79,11 +80,11 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> IsooPl
         span = scale * diagonal
         recipe = _paper(settings, span)
     else:
-        reach = _reach(examples)
-        thickness = np.median([_thickness(outline) for outline in outlines])
-        wanted = max(WORKING_REACH / reach, WORKING_THICKNESS / thickness) * measured / diameter
-        scale = settings.scale or min(wanted, 1.0, WIDEST_WINDOW / (2 * reach))
-        recipe = _default(settings, scale * reach)
+        farthest = _reach(examples)
+        thick = np.median([thickness(outline) for outline in outlines])
+        wanted = max(WORKING_REACH / farthest, WORKING_THICKNESS / thick) * measured / diameter
+        scale = settings.scale or min(wanted, 1.0, WIDEST_WINDOW / (2 * farthest))
+        recipe = _default(settings, scale * farthest)
         span = recipe["window"]
     angle = settings.shear_angle
     return IsooPlan(
@@ -92,14 +93,15 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> IsooPl
         patch_classes=_patch_classes(examples, settings),
         diameter=diameter,
         scale=scale,
+        outlining=Outlining(source="drawn", outlines=len(outlines)),
         largest=scale * diagonal,
         slope=math.tan(math.radians(angle)) if angle else recipe["depth"] / span,
         **recipe,
     )
 
 
-def _default(settings: TrainingSettings, reach: float) -> dict:
-    window = max(round_up(2 * reach, 8), 24)
+def _default(settings: TrainingSettings, farthest: float) -> dict:
+    window = max(round_up(2 * farthest, 8), 24)
     crop = max(round_up(1.3 * window, 8), 64)
     return {
         "window": window,
@@ -151,14 +153,10 @@ def _paper(settings: TrainingSettings, largest: float) -> dict:
     }
 
 
-def _thickness(outline: Outline) -> float:
-    return 2 * ndimage.distance_transform_edt(np.pad(outline.mask, 1)).max()
-
-
 def _reach(examples: Sequence[Example]) -> float:
     """How far, in image pixels, nearly every object stays from its reference point."""
-    reaches: list[Array] = [
-        np.linalg.norm(outline.pixels - point, axis=1).max()
+    reaches = [
+        reach(outline, point)
         for example in examples
         for outline, point in zip(
             example.objects.outlined, reference_points(example, "reference")[0], strict=True

@@ -1,11 +1,11 @@
 """Giving every training object one reference point (section 3.1)."""
 
 import numpy as np
-from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from unclump.core.examples import Example
 from unclump.core.objects import Array, Outline
+from unclump.imaging.shapes import elongation, inner_centre
 
 UNPAIRABLE = 1e12
 VAGUENESS = 0.4
@@ -20,7 +20,7 @@ def reference_points(example: Example, pivot: str) -> tuple[Array, Array]:
     outlines = example.objects.outlined
     centre = box_centre if pivot == "box" else inner_centre
     points = np.reshape([centre(outline) for outline in outlines], (-1, 2)).astype(float)
-    vagueness = VAGUENESS * np.array([_elongation(outline) for outline in outlines])
+    vagueness = VAGUENESS * np.array([elongation(outline) for outline in outlines])
     if example.landmarks is not None and len(points):
         objects, landmarks = pair_landmarks(outlines, example.landmarks)
         points[objects], vagueness[objects] = example.landmarks[landmarks], 0
@@ -40,17 +40,3 @@ def pair_landmarks(outlines: list[Outline], landmarks: Array) -> tuple[Array, Ar
 
 def box_centre(outline: Outline) -> Array:
     return np.array([outline.left + outline.right - 1, outline.top + outline.bottom - 1]) / 2
-
-
-def inner_centre(outline: Outline) -> Array:
-    """The centroid, moved onto the object's midline if a bend has left it near or past the edge."""
-    depth = ndimage.distance_transform_edt(np.pad(outline.mask, 1))[1:-1, 1:-1][outline.mask]
-    core, centroid = outline.pixels[depth >= 0.7 * depth.max()], outline.centroid
-    gaps = np.linalg.norm(core - centroid, axis=1)
-    return centroid if gaps.min() < 0.71 else core[gaps.argmin()]
-
-
-def _elongation(outline: Outline) -> float:
-    """The pixels' standard deviation along the major axis, less that along the minor."""
-    minor, major = np.sqrt(np.linalg.eigvalsh(np.cov(outline.pixels.T, bias=True)).clip(0))
-    return major - minor

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from unclump.methods.isoo.plan import IsooPlan
+from unclump.nets.masks import window_pixels
 
 PLANE_WIDTH = 1.0  # the standard deviation of a plane's soft profile, in layers
 GAP_WIDTH = 3.0
@@ -48,24 +49,6 @@ def sheared_targets(
 def _bell(exponent: Tensor) -> Tensor:
     # The tail is cut to zero because arithmetic on denormal floats is many times slower.
     return torch.exp(-exponent.clamp(max=12)) * (exponent < 12)
-
-
-def window_pixels(points: Tensor, window: int) -> tuple[Tensor, Tensor]:
-    """The columns (n, 1, window) and rows (n, window, 1) of the window around each x, y point."""
-    steps = torch.arange(window, device=points.device) - window // 2
-    centres = torch.floor(points + 0.5).long()
-    return (centres[:, :1] + steps)[:, None, :], (centres[:, 1:] + steps)[:, :, None]
-
-
-def cut_windows(maps: Tensor, images: Tensor, points: Tensor, window: int) -> Tensor:
-    """(n, c, window, window) from (batch, c, h, w), around points in the given `images`."""
-    _, channels, height, width = maps.shape
-    x, y = window_pixels(points, window)
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    flat = (images[:, None, None] * height + y.clamp(0, height - 1)) * width + x.clamp(0, width - 1)
-    # Unlike plain indexing, index_select sums its gradient in a repeatable order on a CPU.
-    cut = maps.permute(0, 2, 3, 1).reshape(-1, channels).index_select(0, flat.flatten())
-    return (cut.view(*flat.shape, channels) * inside[..., None]).permute(0, 3, 1, 2)
 
 
 def layer_offsets(plan: IsooPlan) -> range:

@@ -62,21 +62,24 @@ def learn(training_set: TrainingSet, plan: IsooPlan, run: Run) -> IsooDetector:
     detector = IsooDetector(plan, Thresholds(), network)
     if plan.thresholds == "otsu":
         return detector
-    thresholds = choose_thresholds(detector, [*training_set.for_thresholds, *fields])
+    thresholds = choose_thresholds(detector, [*training_set.for_calibration, *fields])
     return replace(detector, thresholds=thresholds)
 
 
-def choose_thresholds(detector: IsooDetector, validation: Sequence[Example]) -> Thresholds:
-    evidence = [detector.evidence(example.image) for example in validation]
+def choose_thresholds(detector: IsooDetector, examples: Sequence[Example]) -> Thresholds:
+    """Training images have a say, since a few validation strips alone would choose by luck."""
+    evidence = [detector.evidence(example.image) for example in examples]
     options = []
     for level, handicap in MASK_THRESHOLDS.items():
         lenient = Thresholds(score=SCORE_THRESHOLDS[0], mask=level, duplicate=DUPLICATE_DICE)
         pairs = [
             (example.truth, back_transform(seen, detector.plan, lenient).inside(example.region))
-            for example, seen in zip(validation, evidence, strict=True)
+            for example, seen in zip(examples, evidence, strict=True)
         ]
         merit, score, f1 = threshold_for_masks(pairs, SCORE_THRESHOLDS)
         options.append((merit - handicap, f1, lenient.model_copy(update={"score": score})))
     _, f1, best = max(options, key=lambda option: option[0])
-    log.info("The threshold %.2f gives an object F1 of %.3f on validation images", best.score, f1)
+    log.info(
+        "The threshold %.2f gives an object F1 of %.3f on the annotated images", best.score, f1
+    )
     return best

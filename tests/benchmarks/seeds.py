@@ -1,0 +1,67 @@
+"""Training on a public set with three seeds, one core each, and printing the mean and range."""
+
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+from projects import SCRATCH, parser
+from public import samples_of, trained_on
+
+import unclump
+from unclump.imaging.shapes import inner_centre
+from unclump.io.examples import read_example
+
+
+def model_for(entry, seed, options):
+    """The model of METHOD/DATASET or METHOD/DATASET/OUTLINES, and the seconds that it trained."""
+    method, dataset, *outlines = entry.split("/")
+    folder = SCRATCH / "models" / f"{entry.replace('/', '_')}_{seed}"
+    if not (options.keep and (folder / "seconds.txt").exists()):
+        samples = samples_of(dataset, "train", options.mirror)
+        annotations = with_outlines(samples, int(outlines[0]), seed) if outlines else None
+        started = time.process_time()
+        trained_on(samples, annotations, method=method, seed=seed).save(folder)
+        (folder / "seconds.txt").write_text(str(time.process_time() - started))
+    return unclump.load(folder), float((folder / "seconds.txt").read_text())
+
+
+def with_outlines(samples, count, seed):
+    """A dot on every cell, and the outlines of so many, drawn at random."""
+    annotations = [read_example(sample).objects for sample in samples]
+    kept = iter(np.random.default_rng(seed).permutation(sum(map(len, annotations))) < count)
+    return [
+        replace(
+            objects,
+            points=np.reshape([inner_centre(outline) for outline in objects.outlines], (-1, 2)),
+            outlines=tuple(outline if next(kept) else None for outline in objects.outlines),
+        )
+        for objects in annotations
+    ]
+
+
+def over_seeds(description, entries, measured):
+    """`measured(options, (entry, seed))` gives a row of figures."""
+    arguments = parser(description)
+    arguments.add_argument("entries", nargs="*", default=entries, help=f"such as {entries[0]}")
+    arguments.add_argument("--keep", action="store_true", help="use the models of an earlier run")
+    arguments.add_argument("--train-only", action="store_true")
+    options = arguments.parse_args()
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    for entry in options.entries:
+        samples_of(entry.split("/")[1], "train", options.mirror)
+    # Nothing in mser is random, so one seed stands for all.
+    seeds = {entry: [0] if entry.startswith("mser") else [0, 1, 2] for entry in options.entries}
+    jobs = [(entry, seed) for entry in seeds for seed in seeds[entry]]
+    with ProcessPoolExecutor(options.cores, get_context("spawn")) as pool:
+        results = pool.map(partial(measured, options), jobs)
+        for entry in seeds:
+            rows = [next(results) for _ in seeds[entry]]
+            print(entry)
+            for name in rows[0]:
+                values = [row[name] for row in rows]
+                spread = f"{min(values):.3f} to {max(values):.3f}"
+                print(f"  {name}: {np.mean(values):.3f} ({spread})", flush=True)

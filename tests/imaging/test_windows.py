@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from support import disk
+from unclump.imaging.scaling import rescale_points, resize, scaled_shape
+from unclump.imaging.windows import Sighting, Window, whole_sighting
+
+FULL, SIDE = (300, 300), 24
+
+
+def looker(mask):
+    """A perfect head, which sees only its window."""
+
+    def look(distance, image_point):
+        shape = scaled_shape(FULL, 1 / distance)
+        point = rescale_points(np.array(image_point, float), FULL, shape)
+        x, y = np.floor(point + 0.5).astype(int)
+        values = np.pad(resize(mask, shape), SIDE // 2)[y : y + SIDE, x : x + SIDE]
+        window = Window.around(values, point, shape)
+        return Sighting.of(distance, point, window, FULL)
+
+    return look
+
+
+@pytest.mark.parametrize(("x", "radius"), [(150, 6), (150, 14), (150, 40), (2, 6), (2, 30)])
+def test_an_object_of_any_size_is_outlined_whole_even_at_the_images_edge(x, radius):
+    look = looker(mask := disk(FULL, x, 150, radius))
+    whole = whole_sighting(look(1.0, (x + radius // 2 - 1, 150)), look, largest=20)
+    assert whole.outline.area == pytest.approx(mask.sum(), rel=0.05)
+    assert (whole.distance == 1) == (radius == 6)
+
+
+def test_an_object_that_no_window_holds_has_no_outline():
+    look = looker(disk(FULL, 150, 150, 120))
+    assert whole_sighting(look(1.0, (150, 150)), look, largest=20) is None

@@ -1,0 +1,83 @@
+"""The head that draws outlines, from a few that were drawn."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import unclump
+from support import dice, disk, with_outlines
+from unclump.core.examples import Example
+from unclump.core.objects import Objects, Outline
+from unclump.core.runs import Run
+from unclump.core.settings import TrainingSettings
+from unclump.datasets.demo import clumped_cells
+from unclump.evaluation.masks import mask_scores
+from unclump.evaluation.sizes import size_scores
+from unclump.imaging.shapes import grown
+from unclump.io.annotations.fiji import write_rois
+from unclump.methods.heatmap.teaching import outlined
+
+
+def drawn_wide(seed, size=160):
+    """Outlined two pixels outside the glow, as no teacher would."""
+    example = clumped_cells(seed, size)
+    objects = example.objects
+    wide = tuple(grown(outline, 2, objects.shape) for outline in objects.outlines)
+    return replace(example, objects=replace(objects, outlines=wide))
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """From ROI sets with a point on every cell, and an outline too on five cells of each."""
+    folder, examples = tmp_path_factory.mktemp("rois"), [drawn_wide(seed) for seed in range(4)]
+    for k, example in enumerate(examples):
+        cells = example.objects
+        both = Objects.of(
+            cells.shape,
+            [*cells.points, *cells.points[:5]],
+            [None] * len(cells) + cells.outlined[:5],
+        )
+        write_rois(folder / f"{k}.zip", both)
+    return unclump.train([e.image for e in examples], sorted(folder.iterdir()), steps=350)
+
+
+def test_twenty_outlines_teach_where_the_user_draws_the_edge(model):
+    new = drawn_wide(50, 256)
+    pairs = [(new.objects, found := model.predict(new.image))]
+    assert model.plan.outlining.source == "drawn" and 12 <= model.plan.outlining.outlines <= 20
+    assert len(found) == pytest.approx(len(new.objects), rel=0.05)
+    assert mask_scores(pairs)["object_F1"] > 0.9 and abs(size_scores(pairs)["area_error"]) < 0.1
+
+
+def test_the_outlines_of_touching_cells_may_overlap(model):
+    found = model.predict(drawn_wide(51, 256).image)
+    assert sum(map(found.mask, range(len(found)))).max() > 1
+
+
+@pytest.mark.parametrize("length", [50, 60])
+def test_a_giant_cell_gets_its_whole_outline_or_none(model, length):
+    y, x = np.indices((320, 320)) - 160
+    radius = np.hypot(x, 2 * y) / (length / 2)
+    glow = 40 + 55 * (1 - np.tanh((radius - 1) * length / 2.4))
+    giant = np.random.default_rng(0).poisson(glow) * 12
+    image = np.where(np.hypot(x, y) < 60, giant, clumped_cells(9, 320).image[..., 0])
+    on_it = model.predict(image).inside(radius < 1.1)
+    assert all(dice(cell.mask(), radius < 1.1) > 0.75 for cell in on_it if cell.outline)
+    assert on_it.outlined or length > 50
+
+
+def test_outlines_alone_give_the_size_and_a_point_on_a_bent_cell():
+    crescent = disk((80, 80), 40, 40, 25) & ~disk((80, 80), 46, 40, 22)
+    outline = Outline.around(crescent)
+    example = Example(crescent[..., None] * 100.0, Objects.of((80, 80), outlines=[outline]))
+    assert not outline.holds(example.objects.points).any()
+    taught = outlined([example] * 5, TrainingSettings(), Run())
+    assert outline.holds(taught.examples[0].objects.points).all()
+    assert taught.diameter == pytest.approx(2 * np.sqrt(crescent.sum() / np.pi))
+
+
+def test_a_stray_outline_does_not_displace_the_teacher():
+    taught = outlined([with_outlines(drawn_wide(0), 1)], TrainingSettings(), Run())
+    assert taught.outlining.source == "regions" and taught.outlining.outlines > 15
+    assert taught.examples[0].objects.outlines[0].area == drawn_wide(0).objects.outlines[0].area

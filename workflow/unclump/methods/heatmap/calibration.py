@@ -1,0 +1,69 @@
+"""Choosing what it takes to be a cell, once the network has learned."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from unclump.core.examples import Example, TrainingSet
+from unclump.core.objects import Objects
+from unclump.evaluation.masks import without_duplicates
+from unclump.evaluation.thresholds import Choice, steadiest_best, threshold_for_points
+from unclump.methods.heatmap.detector import HeatmapDetector
+from unclump.methods.heatmap.network import Network
+from unclump.methods.heatmap.plan import HeatmapPlan
+from unclump.nets.devices import predicting
+
+log = logging.getLogger(__name__)
+
+THRESHOLDS = np.linspace(0.06, 0.8, 38).round(2)
+CELL_MASSES = (0.7, 0.76, 0.82, 0.88, 0.94, 1.0, 1.1, 1.25, 1.5)
+# The Dice above which two peaks' outlines are one cell, and what each must gain to be chosen.
+DUPLICATES = {0.7: 0.0, 0.5: 0.002, 1.0: 0.002}
+
+
+def calibrated(network: Network, plan: HeatmapPlan, training_set: TrainingSet) -> HeatmapDetector:
+    """With the mass of one cell and the thresholds that suit the annotated images.
+
+    Training images help to choose them. The network is small and never sees a crop twice, so it
+    errs on them much as on others, and a few validation dots alone would choose by luck.
+    """
+    examples = training_set.for_calibration
+    lenient = HeatmapDetector(plan, THRESHOLDS[0], network)
+    mass, choice = _best_mass(lenient, examples)
+    detector = replace(lenient, cell_mass=mass)
+    if plan.window:
+        found = [detector.predict(example.image) for example in examples]
+        choices = {
+            dice: _best_threshold([without_duplicates(own, dice) for own in found], examples, plan)
+            for dice in DUPLICATES
+        }
+        dice = max(choices, key=lambda dice: choices[dice].merit - DUPLICATES[dice])
+        detector, choice = replace(detector, duplicate=dice), choices[dice]
+    log.info("The threshold %.2f gives an F1 of %.3f on the annotated images", *choice[1:])
+    return replace(detector, threshold=choice.threshold)
+
+
+@predicting()
+def _best_mass(lenient: HeatmapDetector, examples: list[Example]) -> tuple[float, Choice]:
+    maps = [
+        [own._replace(evidence=None) for own in lenient.maps_of(lenient.plan.normalise(e.image))]
+        for e in examples
+    ]
+    choices = []
+    for mass in CELL_MASSES:
+        detector = replace(lenient, cell_mass=mass)
+        found = [
+            detector.points_in(m, e.objects.shape) for m, e in zip(maps, examples, strict=True)
+        ]
+        choices.append(_best_threshold(found, examples, lenient.plan))
+    best = steadiest_best([choice.merit for choice in choices], width=0.6)
+    return CELL_MASSES[best], choices[best]
+
+
+def _best_threshold(found: list[Objects], examples: list[Example], plan: HeatmapPlan) -> Choice:
+    pairs = [(e.truth, own.inside(e.region)) for e, own in zip(examples, found, strict=True)]
+    # A point may lie well along a long cell, and still be on it.
+    lengths = [max(outline.mask.shape) for truth, _ in pairs for outline in truth.outlined]
+    radius = max(plan.diameter / 2, float(np.median(lengths or [0])) / 3)
+    return threshold_for_points(pairs, THRESHOLDS, radius)
