@@ -4,11 +4,19 @@ datasets:
     builtin: demo_cells
   leaves:
     builtin: demo_leaves
+  plate:
+    builtin: demo_plate
+    channels: [DAPI]
+    layout: config/demo_layout.csv
+    replicate: well
+    markers:
+      edu: {channel: 2}
 
 models:
   cells_heatmap:
     method: heatmap
     train: cells
+    predict: [cells, plate]
     steps: 600  # fewer than the default, which these clean images do not need
   cells_mser:
     method: mser

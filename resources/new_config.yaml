@@ -7,6 +7,10 @@ datasets:
     # stack: max            # for z or time planes: max, mean or split
   # plate:
   #   images: plate/{well}_s{site}_w{channel}.tif    # images alone need no sheet
+  #   layout: layout.csv    # what each well got, as a table or a grid
+  #   replicate: well
+  #   markers:
+  #     edu: {channel: 2}   # gives percent_edu
 
 export: [fiji]              # any of fiji, qupath, napari and labels
 

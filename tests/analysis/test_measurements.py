@@ -1,11 +1,16 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage.measure import regionprops
 
 from support import disk, objects_of
+from unclump.analysis.filters import left_out
 from unclump.analysis.measurements import measure
 from unclump.analysis.totals import totals
+from unclump.core.errors import InputError
 from unclump.core.objects import Objects
+from unclump.core.settings import Filters
+from unclump.imaging.artefacts import padding_of
 
 SHAPE = (40, 50)
 
@@ -18,7 +23,7 @@ def test_measurements_agree_with_scikit_image():
         disk(SHAPE, 49, 3, 5),
     ]
     pixels = rng.integers(0, 4000, (*SHAPE, 2), np.uint16)
-    columns = measure(objects_of(masks), pixels, ["dapi", "gfp"], 0.5)
+    columns = measure(objects_of(masks), pixels, ["dapi", "gfp"], 0.5, 12)
     for index, mask in enumerate(masks):
         (truth,) = regionprops(mask.astype(int), pixels)
         expected = {
@@ -34,9 +39,55 @@ def test_measurements_agree_with_scikit_image():
         assert {name: columns[name][index] for name in expected} == pytest.approx(expected)
 
 
-def test_an_object_with_no_outline_has_no_area():
-    columns = measure(Objects.of(SHAPE, [(3, 3)]), np.ones((*SHAPE, 1)), ["1"], None)
-    assert np.isnan(list(columns.values())).all() and "area_um2" not in columns
+def test_rings_and_totals_agree_with_brute_force():
+    masks = [disk(SHAPE, 14, 20, 6), disk(SHAPE, 27, 20, 6), disk(SHAPE, 48, 2, 5)]
+    pixels = np.random.default_rng(0).normal(100, 5, (*SHAPE, 1)) + 900 * sum(masks)[..., None]
+    pixels[20, 14] = np.nan
+    columns = measure(objects_of(masks), pixels, ["a"], None, 12)
+    distances = np.array([ndimage.distance_transform_edt(~mask) for mask in masks])
+    for index, (mask, own) in enumerate(zip(masks, distances, strict=True)):
+        ring = (own > 1) & (own <= 4) & (own == distances.min(axis=0))
+        assert columns["ring_a"][index] == pytest.approx(pixels[ring].mean())
+        above = np.nanmean(pixels[mask]) - columns["background_a"][index]
+        assert columns["total_a"][index] == pytest.approx(above * mask.sum())
+    assert columns["background_a"] == pytest.approx([100] * 3, abs=1)
+    assert columns["noise_a"] == pytest.approx([5] * 3, rel=0.2)
+
+
+def test_the_background_is_local_and_neither_cytoplasm_nor_padding():
+    shape, centres = (120, 300), [(x, y) for x in (70, 92, 230, 252) for y in (40, 62)]
+    slope = np.indices(shape)[1] * 0.2 + 100
+    cytoplasm = np.any([disk(shape, *centre, 13) for centre in centres], axis=0)
+    padding = np.indices(shape)[0] > 76
+    pixels = ((slope + 500 * cytoplasm) * ~padding)[..., None]
+    found = padding_of(pixels[..., 0], 12)
+    np.testing.assert_array_equal(found, padding)
+    cells = objects_of([disk(shape, *centre, 6) for centre in centres])
+    columns = measure(cells, pixels, ["a"], None, 12, found)
+    assert columns["background_a"] == pytest.approx([slope[y, x] for x, y in centres], abs=4)
+
+
+def test_an_object_with_no_outline_has_no_area_and_is_measured_in_a_disk():
+    pixels = 10 + 90.0 * disk(SHAPE, 20, 20, 6)[..., None]
+    columns = measure(Objects.of(SHAPE, [(20, 20), (3, 30)]), pixels, ["1"], None, 12)
+    assert np.isnan(columns["area"]).all() and "area_um2" not in columns
+    assert [columns[f"{kind}_1"][0] for kind in ("mean", "ring", "background")] == [100, 10, 10]
+    assert list(columns["touches_border"]) == [0, 1]
+
+
+def test_an_object_is_left_out_once_and_for_the_first_reason():
+    measured = {
+        "area": np.array([5, 50, 500, 5, np.nan]),
+        "touches_border": np.array([1, 0, 0, 0, 0]),
+    }
+    reasons = left_out(measured, Filters(min_area=10, max_area=100, exclude_border=True))
+    assert {k: np.flatnonzero(v).tolist() for k, v in reasons.items()} == {
+        "border": [0],
+        "small": [3],
+        "large": [2],
+    }
+    with pytest.raises(InputError, match="pixel_size_um"):
+        left_out(measured, Filters(min_area_um2=10))
 
 
 def test_totals_leave_out_unreadable_images():

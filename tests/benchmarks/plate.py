@@ -12,14 +12,15 @@ from accuracy import trained
 from projects import Project, parser, show
 
 import unclump
+from unclump.analysis.calls import Calls
 from unclump.analysis.measurements import measure
+from unclump.core.design import Design
 from unclump.core.samples import Sample
 from unclump.figures.overlays import draw_overlay
 from unclump.io.annotations.coco import _annotations
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.tables.delimited import write_rows
-from unclump.steps.batches import Result
-from unclump.steps.counts import _object_rows
+from unclump.steps.objects import object_rows
 
 load = cache(unclump.load)
 
@@ -42,10 +43,9 @@ def one_image(folder, out, path):
     write_rois(out / f"{path.stem}.zip", found)
     if int(path.stem) < 48:
         draw_overlay(image, found, ["object"]).save(out / f"{path.stem}.png", compress_level=2)
-    result = Result(
-        Sample(name=path.stem), found, "", measure(found, np.atleast_3d(image), ["1"], None)
-    )
-    return list(_object_rows(result)), json.dumps(list(_annotations(found, 1, lambda _: 0)))
+    measured = measure(found, np.atleast_3d(image), ["1"], None, load(folder).plan.diameter)
+    rows = object_rows(Sample(name=path.stem), Calls.of(found, measured, Design()), {})
+    return list(rows), json.dumps(list(_annotations(found, 1, lambda _: 0)))
 
 
 def plain_loop(project, model):

@@ -4,9 +4,11 @@
     python3 do benchmark accuracy METHOD DATASET [--seed N ...] [--mirror FOLDER] [--cores N]
     python3 do benchmark fields [METHOD/DATASET ...] [--keep] [--mirror FOLDER] [--cores N]
     python3 do benchmark outlines [METHOD/DATASET[/OUTLINES] ...] [--keep] [--mirror FOLDER]
+    python3 do benchmark markers [--keep] [--mirror FOLDER]
     python3 do benchmark next_images [--mirror FOLDER] [--cores N]
     python3 do benchmark partial_reads
     python3 do benchmark mser_speed [--mirror FOLDER]
+    python3 do benchmark heatmap_speed [--keep] [--mirror FOLDER] [--cores N]
     python3 do benchmark plate [--mirror FOLDER]
     python3 do benchmark large_image
     python3 do benchmark kills

@@ -33,3 +33,10 @@ def test_an_object_of_any_size_is_outlined_whole_even_at_the_images_edge(x, radi
 def test_an_object_that_no_window_holds_has_no_outline():
     look = looker(disk(FULL, 150, 150, 120))
     assert whole_sighting(look(1.0, (150, 150)), look, largest=20) is None
+
+
+@pytest.mark.parametrize("shape", [FULL, (150, 150)])
+def test_an_outline_never_leaves_the_image(shape):
+    for corner in ((0, 0), np.subtract(shape, 1)):
+        outline = Window.around(np.ones((SIDE, SIDE)), np.array(corner), shape).outline(FULL)
+        assert min(outline.top, outline.left) >= 0 and max(outline.bottom, outline.right) <= 300

@@ -126,6 +126,15 @@ def table_inputs(wildcards):
     return project.table_inputs(wildcards.model, wildcards.dataset)
 
 
+def design_inputs(wildcards):
+    return project.design_inputs(wildcards.dataset)
+
+
+def comparison_inputs(wildcards):
+    inputs = project.comparison_inputs(wildcards.dataset)
+    return inputs | {"measured_on": project.radius_manifest(wildcards.dataset)}
+
+
 def overlay_inputs(wildcards):
     return project.overlay_inputs(wildcards.model, wildcards.dataset)
 
@@ -147,7 +156,7 @@ def all_results(wildcards):
     return results.all_results(project)
 
 
-ALL_RESULTS = named(all_results, "models", "counts", "scores", "notes", "others")
+ALL_RESULTS = named(all_results, "models", "counts", "scores", "comparisons", "notes", "others")
 
 
 def reported(path, caption, category, **options):

@@ -120,6 +120,7 @@ rule mser_precision_recall:
             "precision_recall",
             "Scores{scheme}",
         ),
+        pdf="results/evaluation/{model}/{dataset}{scheme}/precision_recall.pdf",
     log:
         "results/logs/mser_precision_recall/{model}/{dataset}{scheme}.log",
     conda:

@@ -1,11 +1,16 @@
 rule write_tables:
     input:
         unpack(table_inputs),
+        unpack(design_inputs),
         model=model_pointer,
     output:
         counts=reported("results/predictions/{model}/{dataset}/counts.csv", "counts", "Tables"),
         totals=reported("results/predictions/{model}/{dataset}/totals.csv", "totals", "Tables"),
+        groups=reported("results/predictions/{model}/{dataset}/groups.csv", "groups", "Tables"),
+        replicates="results/predictions/{model}/{dataset}/replicates.csv",
+        gates="results/predictions/{model}/{dataset}/gates.csv",
         objects="results/predictions/{model}/{dataset}/objects.csv",
+        analysis="results/work/analyses/{model}/{dataset}/analysis.json",
         instances="results/predictions/{model}/{dataset}/instances.json",
         receipt="results/work/receipts/predictions/{model}/{dataset}/tables.json",
     log:
@@ -19,7 +24,8 @@ rule write_tables:
         code=code_digest("steps.counts"),
     shell:
         "step {log:q} counts.write --model {input.model:q} --manifest {input.manifest:q}"
-        " --found {input.found:q} --counts {output.counts:q} --receipt {output.receipt:q}"
+        " --design {input.design:q} --annotations {input.annotations:q} --found {input.found:q}"
+        " --counts {output.counts:q} --analysis {output.analysis:q} --receipt {output.receipt:q}"
 
 
 rule annotate_next:
@@ -71,6 +77,7 @@ rule export:
 rule draw_overlays:
     input:
         unpack(overlay_inputs),
+        analysis=rules.write_tables.output.analysis,
         model=model_pointer,
     output:
         pictures=reported(
@@ -95,19 +102,26 @@ rule draw_overlays:
     shell:
         "step {log:q} overlays.found --model {input.model:q} --manifest {input.manifest:q}"
         " --found {input.found:q} --out {output.pictures:q} --shown {params.shown}"
-        " --most {params.most} --receipt {output.receipt:q}"
+        " --analysis {input.analysis:q} --most {params.most} --receipt {output.receipt:q}"
 
 
 rule draw_charts:
     input:
+        unpack(table_inputs),
         counts=rules.write_tables.output.counts,
-        totals=rules.write_tables.output.totals,
+        groups=rules.write_tables.output.groups,
+        replicates=rules.write_tables.output.replicates,
+        analysis=rules.write_tables.output.analysis,
         objects=rules.write_tables.output.objects,
     output:
         counts_plot=reported(
             "results/predictions/{model}/{dataset}/counts.png", "counts_by_column", "Plots"
         ),
         sizes_plot=reported("results/predictions/{model}/{dataset}/sizes.png", "sizes", "Plots"),
+        counts_pdf="results/predictions/{model}/{dataset}/counts.pdf",
+        sizes_pdf="results/predictions/{model}/{dataset}/sizes.pdf",
+        plots="results/work/analyses/{model}/{dataset}/plots.json",
+        receipt="results/work/receipts/predictions/{model}/{dataset}/plots.json",
     log:
         "results/logs/draw_charts/{model}/{dataset}.log",
     conda:
@@ -118,9 +132,9 @@ rule draw_charts:
     params:
         code=code_digest("steps.charts"),
     shell:
-        "step {log:q} charts.draw --counts {input.counts:q} --objects {input.objects:q}"
-        " --totals {input.totals:q}"
-        " --counts_plot {output.counts_plot:q} --sizes_plot {output.sizes_plot:q}"
+        "step {log:q} charts.draw --counts {input.counts:q} --analysis {input.analysis:q}"
+        " --manifest {input.manifest:q} --found {input.found:q} --index {output.plots:q}"
+        " --receipt {output.receipt:q}"
 
 
 rule evaluate:
@@ -140,6 +154,7 @@ rule evaluate:
             "worst_images",
             "Scores{scheme}",
         ),
+        pdf="results/evaluation/{model}/{dataset}{scheme}/tolerance.pdf",
         tolerance="results/evaluation/{model}/{dataset}{scheme}/tolerance.csv",
         figure=reported(
             "results/evaluation/{model}/{dataset}{scheme}/tolerance.png",
@@ -163,6 +178,28 @@ rule evaluate:
         " --radius {params.radius} --measured_on {input.measured_on:q}"
 
 
+rule compare_models:
+    input:
+        unpack(comparison_inputs),
+    output:
+        "results/comparisons/{dataset}.csv",
+    log:
+        "results/logs/compare_models/{dataset}.log",
+    conda:
+        SCIENCE_ENV
+    threads: 1
+    resources:
+        **needs(2000, minutes=20),
+    params:
+        code=code_digest("steps.comparison"),
+        names=lambda wildcards: project.rivals(wildcards.dataset),
+        radius=match_radius,
+    shell:
+        "step {log:q} comparison.score --names {params.names} --models {input.models:q}"
+        " --manifests {input.manifests:q} --found {input.found:q} --out {output:q}"
+        " --radius {params.radius} --measured_on {input.measured_on:q}"
+
+
 rule write_report:
     input:
         **ALL_RESULTS,
@@ -181,7 +218,8 @@ rule write_report:
         names=project.own_models(),
     shell:
         "step {log:q} report.write --names {params.names} --models {input.models:q}"
-        " --counts {input.counts:q} --scores {input.scores:q} --out {output:q}"
+        " --counts {input.counts:q} --scores {input.scores:q}"
+        " --comparisons {input.comparisons:q} --out {output:q}"
 
 
 rule summarise:
@@ -203,5 +241,5 @@ rule summarise:
         names=project.own_models(),
     shell:
         "step {log:q} summary.write --models {input.models:q} --report {input.report:q}"
-        " --counts {input.counts:q} --scores {input.scores:q}"
+        " --counts {input.counts:q} --scores {input.scores:q} --comparisons {input.comparisons:q}"
         " --names {params.names} --notes {input.notes:q} --out {output:q}"

@@ -46,6 +46,43 @@ $defs:
           otherwise.
         title: Complete
         type: boolean
+      min_area:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: Leave out smaller objects, in pixels.
+        title: Min Area
+      max_area:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: Leave out larger objects, in pixels.
+        title: Max Area
+      min_area_um2:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: Leave out smaller objects, in µm².
+        title: Min Area Um2
+      max_area_um2:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: Leave out larger objects, in µm².
+        title: Max Area Um2
+      exclude_border:
+        default: false
+        description: Leave out objects that touch the image's edge.
+        title: Exclude Border
+        type: boolean
       samples:
         anyOf:
         - type: string
@@ -97,7 +134,71 @@ $defs:
         default: null
         description: Use only the first so many rows of each split, for a trial run.
         title: Limit
+      layout:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: A table or a plate grid, joined to the samples on the columns
+          that both have.
+        title: Layout
+      replicate:
+        default: []
+        description: The column, or columns, that name the unit of statistics. By
+          default, the image.
+        title: Replicate
+      markers:
+        default: {}
+        description: Named markers, each of which calls every object positive or not.
+        patternProperties:
+          ^[A-Za-z0-9_][A-Za-z0-9_-]*$:
+            $ref: '#/$defs/Marker'
+        title: Markers
+        type: object
     title: DatasetSettings
+    type: object
+  Marker:
+    additionalProperties: false
+    description: What makes an object positive. With no gate and no controls, the
+      gate comes from the data.
+    properties:
+      channel:
+        description: By name, or by number from 1.
+        title: Channel
+        type: string
+      measure:
+        default: object
+        description: 'Where its mean above the background is taken: `ratio` is the
+          object''s over the ring''s.'
+        enum:
+        - object
+        - ring
+        - ratio
+        title: Measure
+        type: string
+      above:
+        anyOf:
+        - type: number
+        - type: 'null'
+        default: null
+        description: The gate, as a number.
+        title: Above
+      negative:
+        additionalProperties: true
+        default: {}
+        description: 'The negative controls, as in `{treatment: untreated}` or `{well:
+          [A1, B1]}`.'
+        title: Negative
+        type: object
+      positive:
+        additionalProperties: true
+        default: {}
+        description: Any positive controls, likewise.
+        title: Positive
+        type: object
+    required:
+    - channel
+    title: Marker
     type: object
   ModelSettings:
     additionalProperties: false

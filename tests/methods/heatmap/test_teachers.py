@@ -29,13 +29,16 @@ def in_tissue(seed):
     return replace(example, image=image.clip(0, 255).astype(np.uint8))
 
 
-def threads(seed):
-    """Cells so long that no region near a dot holds one."""
+def stars(seed):
+    """Cells whose arms are so long that no region near a dot holds one."""
     rng = np.random.default_rng(seed)
-    image, rows = rng.normal(100, 3, (200, 200)), np.arange(15, 200, 24)
-    for row in rows:
-        image[row - 3 : row + 4, 10:190] += 80
-    return Example(image[..., None], Objects.of((200, 200), [(100, row) for row in rows]))
+    image, centres = (
+        rng.normal(100, 3, (240, 240)),
+        [(x, y) for x in (40, 120, 200) for y in (40, 120, 200)],
+    )
+    for x, y in centres:
+        image[y - 2 : y + 3, x - 36 : x + 37] = image[y - 36 : y + 37, x - 2 : x + 3] = 180
+    return Example(rng.normal(image, 3)[..., None], Objects.of((240, 240), centres))
 
 
 def test_the_default_follows_the_images_and_a_setting_overrides_it():
@@ -91,7 +94,7 @@ def test_with_no_network_prepare_stops_and_names_the_other_teacher(tmp_path, mon
 
 
 def test_where_the_teacher_fails_areas_are_empty_and_the_summary_says_why(tmp_path):
-    project_of(tmp_path, [threads(0), threads(1)], "steps: 120, teacher: regions")
+    project_of(tmp_path, [stars(0), stars(1)], "steps: 60, teacher: regions")
     said = unclump_run(tmp_path)
     objects = rows_of(tmp_path / "results/predictions/m/d/objects.csv")
     assert objects and not any(row["area"] for row in objects)

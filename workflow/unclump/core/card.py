@@ -21,6 +21,7 @@ class Source(BaseModel, frozen=True):
         pixels: a digest of each channel, which no change of file format or bit depth alters.
         window: the top, left, bottom and right of the part that was read, if not all was.
         region: the annotated part, as COCO's run lengths; empty for the whole image.
+        objects: how many were annotated.
         inherited: whether it was the model that this one started from that learned from it.
     """
 
@@ -32,6 +33,7 @@ class Source(BaseModel, frozen=True):
     pixels: list[str] | None = None
     window: tuple[int, int, int, int] | None = None
     region: str | None = None
+    objects: int | None = None
     inherited: bool = False
 
 
@@ -47,9 +49,9 @@ class Outlining(BaseModel, frozen=True):
 
     def describe(self) -> str:
         if self.source == "drawn":
-            return f"It learned outlines from {self.outlines:,} that were drawn"
+            return f"It learned from {self.outlines:,} drawn outlines"
         if self.outlines:
-            return f"It learned outlines from {self.outlines:,} by the teacher '{self.source}'"
+            return f"It learned from {self.outlines:,} outlines by the teacher '{self.source}'"
         return (
             f"It gives no outlines or areas, as the teacher '{self.source}' could outline only"
             f" {self.sure:.0%} of the dotted cells. Draw twenty outlines to get them"

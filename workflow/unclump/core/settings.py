@@ -1,8 +1,9 @@
 """Every setting and its default, declared once. The schema files are generated from these."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 MethodName = Literal["heatmap", "mser", "isoo"]
 Variant = Literal["DC", "B+I", "S+I"]
@@ -12,10 +13,14 @@ Stack = StackRule | dict[Literal["Z", "T"], StackRule]
 Export = Literal["fiji", "qupath", "napari", "labels"]
 
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
+OBJECT_COLUMNS = (
+    r"sample|image|object|x|y|z|class|score|outline|measured_in|overlap_share|touches_border"
+    r"|area|volume|perimeter|(major|minor)_axis|.*_(um\d?|value)|(mean|background|total|ring|noise)_.*"
+)
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
+    return [value] if isinstance(value, str | int | float) else value
 
 
 def _not_a_switch(value: Any) -> Any:
@@ -26,6 +31,8 @@ def _not_a_switch(value: Any) -> Any:
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=list[Name] | Name)]
+Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=Any)]
+Rows = dict[str, Texts]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_switch)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
 
@@ -39,7 +46,7 @@ class Section(BaseModel):
 class ImageSettings(Section):
     """How to read images and their annotations."""
 
-    channels: Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=Any)] = []
+    channels: Texts = []
     """The channels to detect in, by name or by number from 1. All channels are measured."""
     pixel_size_um: Positive | None = None
     """The width of a pixel. By default, what each file says."""
@@ -49,7 +56,64 @@ class ImageSettings(Section):
     """Confirms that every object is annotated, where unclump suspects otherwise."""
 
 
-class DatasetSettings(ImageSettings):
+class Marker(Section):
+    """What makes an object positive. With no gate and no controls, the gate comes from the data."""
+
+    channel: str
+    """By name, or by number from 1."""
+    measure: Literal["object", "ring", "ratio"] = "object"
+    """Where its mean above the background is taken: `ratio` is the object's over the ring's."""
+    above: Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_switch)] | None = (
+        None
+    )
+    """The gate, as a number."""
+    negative: Rows = {}
+    """The negative controls, as in `{treatment: untreated}` or `{well: [A1, B1]}`."""
+    positive: Rows = {}
+    """Any positive controls, likewise."""
+
+    @model_validator(mode="after")
+    def _has_one_gate(self) -> Self:
+        if self.above is not None and (self.negative or self.positive):
+            raise ValueError("takes either 'above' or controls, and not both")
+        if self.positive and not self.negative:
+            raise ValueError("needs 'negative' controls beside its 'positive' ones")
+        return self
+
+
+class Filters(Section):
+    min_area: Positive | None = None
+    """Leave out smaller objects, in pixels."""
+    max_area: Positive | None = None
+    """Leave out larger objects, in pixels."""
+    min_area_um2: Positive | None = None
+    """Leave out smaller objects, in µm²."""
+    max_area_um2: Positive | None = None
+    """Leave out larger objects, in µm²."""
+    exclude_border: bool = False
+    """Leave out objects that touch the image's edge."""
+
+    @model_validator(mode="after")
+    def _leave_something(self) -> Self:
+        for least, most in (self.min_area, self.max_area), (self.min_area_um2, self.max_area_um2):
+            if least and most and least >= most:
+                raise ValueError(
+                    f"would leave out every object, as {least:g} is not below {most:g}"
+                )
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that say how many objects are left out."""
+        used = {
+            "border": self.exclude_border,
+            "small": self.min_area or self.min_area_um2,
+            "large": self.max_area or self.max_area_um2,
+        }
+        return [f"left_out_{reason}" for reason, is_used in used.items() if is_used]
+
+
+class DatasetSettings(Filters, ImageSettings):
     samples: str | None = None
     """A sample sheet."""
     images: str | None = None
@@ -62,6 +126,19 @@ class DatasetSettings(ImageSettings):
     """Also score each training image with a model that never saw it, in this many folds."""
     limit: Count | None = None
     """Use only the first so many rows of each split, for a trial run."""
+    layout: str | None = None
+    """A table or a plate grid, joined to the samples on the columns that both have."""
+    replicate: Texts = []
+    """The column, or columns, that name the unit of statistics. By default, the image."""
+    markers: dict[Name, Marker] = {}
+    """Named markers, each of which calls every object positive or not."""
+
+    @field_validator("markers")
+    @classmethod
+    def _have_free_names(cls, markers: dict[str, Marker]) -> dict[str, Marker]:
+        if taken := [name for name in markers if re.fullmatch(OBJECT_COLUMNS, name, re.IGNORECASE)]:
+            raise ValueError(f"'{taken[0]}' could be taken for another column of objects.csv")
+        return markers
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

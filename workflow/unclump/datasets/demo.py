@@ -17,10 +17,10 @@ ABSORBANCE = {"round": (0.55, 0.2, 0.7), "pointed": (0.6, 0.3, 0.4)}
 PALE_PATCH = (-0.45, -0.1, 0.1)
 
 
-def clumped_cells(seed: int, size: int = 256) -> Example:
+def clumped_cells(seed: int, size: int = 256, density: float = 1.0) -> Example:
     """Fluorescent nuclei about 13 pixels wide that touch in clumps, among specks of debris."""
     rng = np.random.default_rng(seed)
-    points = _clumps(rng, size, count=size**2 // 900, spacing=11.5, per_clump=7)
+    points = _clumps(rng, size, count=int(density * size**2) // 900, spacing=11.5, per_clump=7)
     light, outlines = np.zeros((size, size)), []
     for point in points:
         u, v = _local_axes(rng, point, size)

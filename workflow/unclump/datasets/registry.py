@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from unclump import ROOT
 
-DEMOS = ("demo_cells", "demo_leaves")
+DEMOS = ("demo_cells", "demo_leaves", "demo_plate")
 
 
 class Entry(BaseModel, frozen=True, extra="forbid"):

@@ -41,12 +41,17 @@ class Tally(NamedTuple):
         return self.matched / max(self.true, self.found, 1)
 
 
-def matched(true_index: Array, found_index: Array) -> int:
-    """The size of the largest one-to-one matching among the allowed pairs."""
+def matching(true_index: Array, found_index: Array) -> tuple[Array, Array]:
+    """The indices in a largest one-to-one matching among the allowed pairs."""
     if not len(true_index):
-        return 0
+        return true_index, found_index
     graph = csr_array((np.ones(len(true_index)), (true_index, found_index)))
-    return int((maximum_bipartite_matching(graph) >= 0).sum())
+    partners = maximum_bipartite_matching(graph)
+    return partners[partners >= 0], np.flatnonzero(partners >= 0)
+
+
+def matched(true_index: Array, found_index: Array) -> int:
+    return len(matching(true_index, found_index)[0])
 
 
 def count_scores(tallies: Sequence[Tally], f1_name: str) -> Scores:

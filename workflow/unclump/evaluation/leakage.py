@@ -22,6 +22,7 @@ def source_of(sample: Sample, example: Example) -> Source:
         held_out=usually_held_out(sample.name, sample.split),
         reading=sample.reading,
         pixels=pixel_digests(example.image),
+        objects=len(example.truth),
         window=_window(example),
         region=_run_lengths(example),
     )

@@ -11,8 +11,12 @@ from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean
 
 def tally_points(truth: Array, found: Array, radius: float) -> Tally:
     """Match (n, 2) true and (m, 2) found points one to one, within `radius` pixels."""
+    return Tally(len(truth), len(found), matched(*near_pairs(truth, found, radius)))
+
+
+def near_pairs(truth: Array, found: Array, radius: float) -> tuple[Array, Array]:
     pairs = KDTree(truth).sparse_distance_matrix(KDTree(found), radius, output_type="ndarray")
-    return Tally(len(truth), len(found), matched(pairs["i"], pairs["j"]))
+    return pairs["i"], pairs["j"]
 
 
 def point_scores(pairs: Sequence[tuple[Objects, Objects]], radius: float) -> Scores:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from unclump.core.objects import Objects, class_names
-from unclump.evaluation.counts import Scores
-from unclump.evaluation.masks import GOOD_DICE, mask_scores
-from unclump.evaluation.points import point_scores
+from unclump.core.objects import Array, Objects, class_names
+from unclump.evaluation.bias import bias_scores
+from unclump.evaluation.counts import Scores, Tally, matching
+from unclump.evaluation.masks import GOOD_DICE, mask_scores, overlaps
+from unclump.evaluation.points import near_pairs, point_scores
 from unclump.evaluation.sizes import size_scores
 
 Pairs = Sequence[tuple[Objects, Objects]]
@@ -35,6 +36,18 @@ class Criteria:
         scores = (masks | point_scores(pairs, self.radius)) if self.radius else masks
         return (scores | size_scores(pairs)) if self.sizes else scores
 
+    def matches(self, truth: Objects, found: Objects) -> tuple[Array, Array]:
+        """The indices of the true and found objects that precision and recall count as right."""
+        if self.radius:
+            return matching(*near_pairs(truth.points, found.points, self.radius))
+        pairs = overlaps(truth.outlines, found.outlines)
+        good = pairs.dice > (self.dice or GOOD_DICE)
+        return matching(pairs.true_index[good], pairs.found_index[good])
+
+    def with_bias(self, pairs: Pairs) -> Scores:
+        tallies = [Tally(len(t), len(f), len(self.matches(t, f)[0])) for t, f in pairs]
+        return self.score(pairs) | bias_scores(tallies)
+
 
 def criteria_for(truths: Sequence[Objects], learns_outlines: bool, radius: float) -> Criteria:
     outlined = all(len(t.outlined) == len(t) for t in truths) and any(map(len, truths))
@@ -45,7 +58,7 @@ def criteria_for(truths: Sequence[Objects], learns_outlines: bool, radius: float
 
 def class_rows(pairs: Pairs, criteria: Criteria) -> list[ScoreRow]:
     """The overall row, which ignores classes, then one per class and one per class of patch."""
-    rows: list[ScoreRow] = [{"class": OVERALL, "kind": "objects", **criteria.score(pairs)}]
+    rows: list[ScoreRow] = [{"class": OVERALL, "kind": "objects", **criteria.with_bias(pairs)}]
     if len(class_names(objects for pair in pairs for objects in pair)) > 1:
         rows += _by_class(pairs, criteria, "objects")
     patches = [
@@ -73,6 +86,6 @@ def tolerance_rows(pairs: Pairs, criteria: Criteria) -> list[ScoreRow]:
 def _by_class(pairs: Pairs, criteria: Criteria, kind: str) -> list[ScoreRow]:
     return [
         {"class": name, "kind": kind}
-        | criteria.score([(t[t.classes == name], f[f.classes == name]) for t, f in pairs])
+        | criteria.with_bias([(t[t.classes == name], f[f.classes == name]) for t, f in pairs])
         for name in class_names(objects for pair in pairs for objects in pair)
     ]

@@ -1,5 +1,6 @@
 """Plots of counts and sizes, and the held-out images that went worst."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,7 +19,6 @@ MOST_GROUPS, MOST_LABELS = 400, 48
 
 def counts_figure(counts: pd.DataFrame, columns: Sequence[str]) -> Figure:
     """A histogram of all the counts, then each image's count by each of `columns`."""
-    columns = [name for name in columns if 1 < counts[name].nunique() <= MOST_GROUPS]
     figure = Figure(figsize=(7.2, 2.3 * (1 + len(columns))))
     first, *others = figure.subplots(1 + len(columns), squeeze=False)[:, 0]
     low, high = min(counts["count"], default=0), max(counts["count"], default=0)
@@ -43,7 +43,7 @@ def _by_group(axes: Axes, counts: pd.DataFrame, column: str) -> None:
     means, places = [groups[name].mean() for name in names], np.arange(len(names))
     axes.hlines(means, places - 0.35, places + 0.35, color=ORANGE, label="Mean")
     step = len(names) // MOST_LABELS + 1
-    labels = [name[:24] or "(empty)" for name in names[::step]]
+    labels = [textwrap.fill(name, 24) or "(empty)" for name in names[::step]]
     axes.set_xticks(places[::step], labels, rotation=90 if len("".join(labels)) > 60 else 0)
     axes.set(xlabel=column, ylabel="Objects in an image", ylim=(0, 1.1 * counts["count"].max() + 1))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -52,7 +52,12 @@ def _by_group(axes: Axes, counts: pd.DataFrame, column: str) -> None:
 def sizes_figure(areas: Mapping[str, Array], unit: str) -> Figure:
     figure = Figure(figsize=(7.2, 2.6))
     axes = figure.subplots()
-    edges = np.histogram_bin_edges(np.concatenate([[], *areas.values()]), 40)
+    every = np.concatenate([[], *areas.values()])
+    # An area is a whole number of pixels, so each bin must span a whole number of those steps.
+    step = np.median(np.diff(np.unique(every))) if len(set(every)) > 1 else 1.0
+    low, high = (every.min(), every.max()) if len(every) else (0, 0)
+    width = step * ((high - low) / step // 40 + 1)
+    edges = np.arange(low - step / 2, high + width, width)
     for name, values in areas.items():
         axes.hist(
             values,
@@ -68,15 +73,14 @@ def sizes_figure(areas: Mapping[str, Array], unit: str) -> Figure:
     return figure
 
 
-def worst_figure(images: Sequence[tuple[str, Image.Image, Image.Image]]) -> Figure:
-    """Rows of (title, picture of the annotation, picture of the prediction)."""
-    figure = Figure(figsize=(7.2, 0.2 + 3.8 * len(images)))
-    for row, (title, *pictures) in enumerate(images):
-        for column, (side, picture) in enumerate(
-            zip(("Annotated", "Found"), pictures, strict=True)
-        ):
-            axes = figure.add_subplot(len(images), 2, 2 * row + column + 1)
+def worst_figure(images: Sequence[tuple[str, Mapping[str, Image.Image]]]) -> Figure:
+    """A row for each named image, with its titled pictures."""
+    figure = Figure(figsize=(7.2, 0.2 + 4 * len(images)))
+    parts = figure.subfigures(len(images) or 1, squeeze=False)[:, 0]
+    for part, (name, pictures) in zip(parts, images, strict=False):
+        part.suptitle(textwrap.fill(name, 90), fontsize=9, fontweight="bold")
+        for axes, (title, picture) in zip(part.subplots(1, 2), pictures.items(), strict=True):
             axes.imshow(picture)
-            axes.set_title(f"{side}: {title}" if column else side)
+            axes.set_title(title)
             axes.axis("off")
     return figure

@@ -1,28 +1,35 @@
 """Outlines drawn over an image. Pillow does this many times faster than matplotlib."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
 from skimage.measure import find_contours
 
 from unclump.core.objects import Array, Objects, Outline, Shape
-from unclump.figures.palette import CYCLE, VERMILION, YELLOW
+from unclump.figures.channels import stretched
+from unclump.figures.palette import CYCLE, MAGENTA, ORANGE, VERMILION, YELLOW
 
 SMALLEST_SIDE, LARGEST_SIDE = 768, 4096
+CELL_SIDE = 160
 
 
 def draw_overlay(
-    image: Array, objects: Objects, classes: Sequence[str], region: Array | None = None
+    image: Array,
+    objects: Objects,
+    classes: Sequence[str],
+    region: Array | None = None,
+    display: Callable[[Array], Array] | None = None,
+    colours: Sequence[str] = CYCLE,
 ) -> Image.Image:
     """Colours tell classes apart or, with one class, neighbours. Patches are yellow.
 
-    What lies outside `region` is veiled in grey.
+    What lies outside `region` is veiled in grey. `display` turns the image into 8 bits.
     """
-    picture, magnification = _backdrop(image, region)
+    picture, magnification = _backdrop(image, region, display or for_display)
     pen = ImageDraw.Draw(picture)
     for index, outline in enumerate(objects.outlines):
-        colour = object_colour(objects, index, classes)
+        colour = object_colour(objects, index, classes, colours)
         centre = ((objects.points[index] + 0.5) * magnification).tolist()
         if outline:
             _trace(pen, outline, magnification, colour)
@@ -32,7 +39,7 @@ def draw_overlay(
     for outline in [] if objects.patches is None else objects.patches.outlined:
         _trace(pen, outline, magnification, YELLOW)
     if len(classes) > 1:
-        _key(pen, classes)
+        _key(picture, classes, colours)
     return picture
 
 
@@ -40,24 +47,44 @@ def ring(picture: Image.Image, points: Array, shape: Shape) -> Image.Image:
     """Draw attention to (n, 2) x, y points of the image, of this shape, that an overlay shows."""
     pen = ImageDraw.Draw(picture)
     for centre in ((points + 0.5) * picture.width / shape[1]).tolist():
-        pen.circle(centre, 9, outline=VERMILION, width=2)
+        pen.circle(centre, 12, outline=VERMILION, width=4)
     return picture
 
 
-def object_colour(objects: Objects, index: int, classes: Sequence[str]) -> str:
+def cross(picture: Image.Image, points: Array, shape: Shape) -> Image.Image:
+    """Likewise, for another kind of point."""
+    pen = ImageDraw.Draw(picture)
+    for x, y in ((points + 0.5) * picture.width / shape[1]).tolist():
+        for slope in (1, -1):
+            pen.line((x - 8, y - 8 * slope, x + 8, y + 8 * slope), MAGENTA, width=4)
+    return picture
+
+
+def draw_cell(plane: Array, cell: Objects) -> Image.Image:
+    """A small picture of one object, on a plane whose values run from 0 to 1."""
+    magnification = CELL_SIDE / max(plane.shape)
+    size = round(plane.shape[1] * magnification), round(plane.shape[0] * magnification)
+    picture = Image.fromarray(np.uint8(plane * 255)).convert("RGB").resize(size)
+    pen = ImageDraw.Draw(picture)
+    if outline := cell.outlines[0]:
+        _trace(pen, outline, magnification, ORANGE)
+    else:
+        pen.circle(((cell.points[0] + 0.5) * magnification).tolist(), 12, outline=ORANGE, width=2)
+    return picture
+
+
+def object_colour(
+    objects: Objects, index: int, classes: Sequence[str], colours: Sequence[str] = CYCLE
+) -> str:
     turn = classes.index(objects.classes[index]) if len(classes) > 1 else index
-    return CYCLE[turn % len(CYCLE)]
+    return colours[turn % len(colours)]
 
 
 def for_display(image: Array) -> Array:
     """8-bit grey or RGB, stretched between the image's extremes but for outliers."""
-    image = np.atleast_3d(image).astype(np.float32)
-    image = image if image.shape[2] == 3 else image.mean(axis=2)
-    finite = image[np.isfinite(image)]
-    low, high = (
-        np.percentile(finite[:: finite.size // 10**5 + 1], (0.1, 99.9)) if finite.size else (0, 1)
-    )
-    return (np.nan_to_num((image - low) / (high - low or 1)).clip(0, 1) * 255).astype(np.uint8)
+    image = np.atleast_3d(image)
+    plane = image if image.shape[2] == 3 else image.mean(axis=2, dtype=np.float32)
+    return (stretched(plane) * 255).astype(np.uint8)
 
 
 def contours(outline: Outline) -> list[Array]:
@@ -66,10 +93,12 @@ def contours(outline: Outline) -> list[Array]:
     return [line[:, ::-1] + corner for line in find_contours(np.pad(outline.mask, 1), 0.5)]
 
 
-def _backdrop(image: Array, region: Array | None) -> tuple[Image.Image, float]:
+def _backdrop(
+    image: Array, region: Array | None, display: Callable[[Array], Array]
+) -> tuple[Image.Image, float]:
     """The image at a size that is good to look at, and the factor that brought it there."""
     step = -(-max(image.shape[:2]) // LARGEST_SIDE)
-    picture = Image.fromarray(for_display(image[::step, ::step])).convert("RGB")
+    picture = Image.fromarray(display(image[::step, ::step])).convert("RGB")
     if region is not None:
         picture.paste("grey", mask=Image.fromarray(~region[::step, ::step] * np.uint8(150)))
     enlarge = -(-SMALLEST_SIDE // max(picture.size))
@@ -82,9 +111,14 @@ def _trace(pen: ImageDraw.ImageDraw, outline: Outline, magnification: float, col
         pen.line(((line + 0.5) * magnification).ravel().tolist(), colour, width=2)
 
 
-def _key(pen: ImageDraw.ImageDraw, classes: Sequence[str]) -> None:
-    width = max(pen.textlength(name.replace("\n", " "), font_size=14) for name in classes)
-    pen.rectangle((0, 0, width + 30, 18 * len(classes) + 6), "white")
-    for row, name in enumerate(classes):
-        pen.rectangle((6, 18 * row + 7, 16, 18 * row + 17), CYCLE[row % len(CYCLE)])
-        pen.text((22, 18 * row + 3), name.replace("\n", " "), "black", font_size=14)
+def _key(picture: Image.Image, classes: Sequence[str], colours: Sequence[str]) -> None:
+    """Large enough to read in a thumbnail."""
+    pen, size = ImageDraw.Draw(picture), max(picture.size) // 36
+    names = [name.replace("\n", " ") for name in classes]
+    width = max(pen.textlength(name, font_size=size) for name in names)
+    pen.rectangle((0, 0, width + 2 * size, (1.3 * len(names) + 0.3) * size), "white")
+    for row, name in enumerate(names):
+        top = (1.3 * row + 0.2) * size
+        swatch = 0.4 * size, top + 0.2 * size, 1.2 * size, top + size
+        pen.rectangle(swatch, colours[row % len(colours)], "black")
+        pen.text((1.6 * size, top), name, "black", font_size=size)

@@ -30,4 +30,12 @@ mpl.rcParams.update(
 def save_figure(figure: Figure, *paths: Path) -> None:
     for path in paths:
         with replacing(path) as partial:
-            figure.savefig(partial)
+            # With no date, the same plot has the same bytes.
+            figure.savefig(
+                partial, metadata={"CreationDate": None} if path.suffix == ".pdf" else None
+            )
+
+
+def save_plot(figure: Figure, png: Path) -> None:
+    """With a PDF beside it."""
+    save_figure(figure, png, png.with_suffix(".pdf"))

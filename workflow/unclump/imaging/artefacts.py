@@ -11,6 +11,7 @@ from numba import njit
 from scipy import ndimage
 
 from unclump.core.objects import Array
+from unclump.imaging.levels import pixel_noise
 
 MARGIN = 2  # pixels around a drawn shape that resizing or JPEG may have tinted
 SHORTEST_BAR, BAR_ASPECT = 12, 3.5
@@ -33,6 +34,16 @@ def blank_drawn_pixels(plane: Array, diameter: float, noise: float) -> None:
         else:
             for box in list(_scale_bars(plane, drawn, value, noise)):
                 _blank_bar_and_text(plane, box, value)
+
+
+def padding_of(raw: Array, diameter: float) -> Array | None:
+    """True where a plane is padded or has a border, and shows no field. None if it has neither."""
+    for value in {np.fmin.reduce(raw, axis=None), np.fmax.reduce(raw, axis=None)}:
+        if np.count_nonzero(drawn := raw == value) >= 2 * SHORTEST_BAR:
+            padding = _padding(raw, drawn, float(value), diameter, pixel_noise(raw))
+            if padding is not None:  # less the margin, which is a part of the field
+                return padding & drawn
+    return None
 
 
 def _padding(

@@ -79,4 +79,5 @@ def outline_above(
     """The pixels of `target` where a window of `source` exceeds `level`, once resized."""
     if source != target:
         values, top, left = resize_window(values, top, left, source, target)
-    return Outline.around(values > level, top, left)
+    outline = Outline.around(values > level, top, left)
+    return outline.within(0, 0, target) if outline and source == target else outline

@@ -76,20 +76,23 @@ class Sighting(NamedTuple):
         blur = RIM * full[0] / window.shape[0]
         return cls(distance, point, window, window.outline(full), blur)
 
+    def may_be_a_part(self, largest: float) -> bool:
+        """If it runs into its window, or its box's diagonal exceeds the `largest` in training."""
+        if not self.outline:
+            return False
+        return math.hypot(*self.outline.mask.shape) > largest or self.window.is_cut
+
 
 def whole_sighting(
     first: Sighting, look: Callable[[float, Array], Sighting], largest: float
 ) -> Sighting | None:
     """Step back from an object until all of it shows. None if it never does.
 
-    An outline may be only a part of its object if it runs into its window, or if its box's
-    diagonal exceeds the `largest` in training, in image pixels. `look` shrinks the image by a
-    distance, and draws the object at a point.
+    `look` shrinks the image by a distance, and draws the object at an x, y point of the image.
+    `largest` is in that image's pixels too.
     """
     best = first
-    if not best.outline or not (
-        best.window.is_cut or math.hypot(*best.outline.mask.shape) > largest
-    ):
+    if not best.outline or not first.may_be_a_part(largest):
         return best
     seen, patience = best.outline, 1
     for distance in DISTANCES:

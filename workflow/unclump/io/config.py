@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from unclump.core.errors import InputError, Problems
 from unclump.core.settings import (
     DatasetSettings,
+    Marker,
     ModelSettings,
     PaperSettings,
     Settings,
@@ -146,6 +147,7 @@ def _keys(error: ErrorDetails) -> Keys:
 def _known_beside(error: ErrorDetails) -> list[str]:
     keys = _keys(error)
     section = SECTIONS.get(keys[0], Settings) if len(keys) > 1 else Settings
+    section = Marker if keys[2:3] == ("markers",) and len(keys) > 4 else section
     return list(section.model_fields)
 
 
@@ -159,6 +161,10 @@ def explained(error: ErrorDetails, known: Sequence[str]) -> str:
         return f"should be like gpu:1 or gpu:a100:1, not {error['input']!r}"
     if error["type"] == "string_pattern_mismatch":
         return f"'{error['input']}' is not a name, which has only letters, digits, _ and -"
+    if error["type"] == "missing":
+        return "is needed"
+    if error["type"] == "string_type" and isinstance(error["input"], bool):
+        return "was read as true or false; put 'single quotes' around a word such as no or off"
     if error["type"] in ("model_type", "dict_type"):
         return "should be followed by indented 'name: value' lines"
     message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")

@@ -24,6 +24,7 @@ STAGES = {
     "isoo_predict": "Counting with {subject}",
     "isoo_back_transform": "Outlining with {subject}",
     "evaluate": "Scoring",
+    "compare_models": "Scoring",
     "mser_precision_recall": "Scoring",
     "heatmap_": "Training {subject}",
     "mser_": "Training {subject}",

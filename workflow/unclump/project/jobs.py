@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from pathlib import Path
 
+from unclump.core.design import Design
 from unclump.core.errors import Problems
 from unclump.core.holding_out import name_hash
 from unclump.core.samples import Sample
@@ -13,6 +14,7 @@ from unclump.io.model_folders import read_card
 from unclump.io.tables.sheets import as_path, read_sheet
 from unclump.methods import METHODS, method_of
 from unclump.methods.declaration import Method
+from unclump.project.design import designed
 from unclump.project.fingerprints import Fingerprints
 from unclump.project.headers import Headers
 from unclump.project.kept_models import Recipe, pointer_path, pointer_to
@@ -86,7 +88,7 @@ class Project:
         builtins = {dataset.builtin for dataset in settings.datasets.values() if dataset.builtin}
         self.made = {name for name in builtins if all(map(Path.exists, builtin_files(name)))}
         self.fingerprints = Fingerprints()
-        for name in ("method", "rows", "batches", "recipe"):
+        for name in ("method", "rows", "batches", "recipe", "design"):
             setattr(self, name, cache(getattr(self, name)))
 
     def datasets_of(self, models: Iterable[str]) -> list[str]:
@@ -228,8 +230,19 @@ class Project:
 
     def table_inputs(self, model: str, dataset: str) -> dict[str, Path | list[Path]]:
         rows = self.rows(model, dataset)
-        manifest = store_samples([sample.model_copy(update={"place": ""}) for sample in rows])
-        return {"manifest": manifest, "found": self.predictions(model, dataset, rows)}
+        pairs = zip(rows, self.design(dataset)[0], strict=True)
+        joined = [row.model_copy(update={"place": "", "extra": own.extra}) for row, own in pairs]
+        return {"manifest": store_samples(joined), "found": self.predictions(model, dataset, rows)}
+
+    def design(self, dataset: str) -> tuple[list[Sample], Design]:
+        """Only tables and pictures take this, so that a new gate or layout reruns no network."""
+        return designed(self.samples(dataset), self.settings.datasets[dataset])
+
+    def design_inputs(self, dataset: str) -> dict[str, Path]:
+        return {
+            "design": store(self.design(dataset)[1].model_dump_json(exclude_defaults=True)),
+            "annotations": self.annotation_manifest(dataset),
+        }
 
     def overlay_inputs(self, model: str, dataset: str) -> dict[str, Path | list[Path]]:
         """Scored samples come first, and then the others in a steady random order."""
@@ -267,6 +280,14 @@ class Project:
             "manifests": [store_samples(self._to_score(rows)) for rows in scored.values()],
             "found": [p for m, rows in scored.items() for p in self.predictions(m, dataset, rows)],
         }
+
+    def rivals(self, dataset: str) -> list[str]:
+        """The models that are scored on a dataset."""
+        return [m for m, own in self.pairs() if own == dataset and self.scored(m, dataset)]
+
+    def comparison_inputs(self, dataset: str) -> dict[str, list[Path]]:
+        each = [self.scoring_inputs(model, dataset, "") for model in self.rivals(dataset)]
+        return {name: [path for inputs in each for path in inputs[name]] for name in each[0]}
 
     def _to_score(self, rows: list[Sample]) -> list[Sample]:
         pairs = zip(self.fingerprints.added_to(rows), rows, strict=True)

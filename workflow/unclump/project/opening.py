@@ -53,7 +53,12 @@ def open_project(configuration: Configuration, on_request: Collection[str] = ())
         with suppress(ImportError), problems.gathering():
             import_module("unclump.io.examples").check_annotated(annotated(settings, samples))
     problems.raise_any()
-    return Project(settings, samples, on_request, headers, notes_on(listings, headers))
+    project = Project(settings, samples, on_request, headers, notes_on(listings, headers))
+    for name in samples:
+        with problems.gathering(configuration.place("datasets", name)):
+            project.design(name)
+    problems.raise_any()
+    return project
 
 
 def _list_datasets(

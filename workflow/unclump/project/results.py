@@ -4,18 +4,25 @@ from pathlib import Path
 
 from unclump.project.jobs import Project
 from unclump.project.manifests import store
-from unclump.project.paths import EVALUATION, EXPORT_FOLDERS, PREDICTIONS, RECEIPTS, WORK
+from unclump.project.paths import (
+    ANALYSES,
+    COMPARISONS,
+    EVALUATION,
+    EXPORT_FOLDERS,
+    PREDICTIONS,
+    RECEIPTS,
+    WORK,
+)
 
 BESIDE_COUNTS = (
-    "totals.csv",
-    "objects.csv",
-    "instances.json",
-    "counts.png",
-    "sizes.png",
-    "annotate_next.csv",
+    *("totals.csv", "groups.csv", "replicates.csv", "gates.csv", "annotate_next.csv"),
+    *("objects.csv", "instances.json", "counts.png", "counts.pdf", "sizes.png", "sizes.pdf"),
 )
-SCORE_FILES = ("summary.csv", "per_image.csv", "worst.png", "tolerance.csv", "tolerance.png")
-CURVE_FILES = ("variants.csv", "precision_recall.csv", "precision_recall.png")
+SCORE_FILES = (
+    *("summary.csv", "per_image.csv", "worst.png"),
+    *("tolerance.csv", "tolerance.png", "tolerance.pdf"),
+)
+CURVE_FILES = ("variants.csv", *(f"precision_recall.{end}" for end in ("csv", "png", "pdf")))
 
 
 def all_results(project: Project) -> dict[str, list[Path]]:
@@ -24,6 +31,7 @@ def all_results(project: Project) -> dict[str, list[Path]]:
     scores = [path for pair in pairs for path in score_files(project, *pair)]
     others = [PREDICTIONS / m / d / name for m, d in pairs for name in BESIDE_COUNTS]
     others += [WORK / "overlays" / model / dataset for model, dataset in pairs]
+    others += [ANALYSES / m / d / f"{n}.json" for m, d in pairs for n in ("analysis", "plots")]
     others += [path for pair in pairs for path in receipts(project, *pair)]
     others += [RECEIPTS / "passed_over.json"]
     others += [path for path in scores if path.name != "summary.csv"]
@@ -31,9 +39,15 @@ def all_results(project: Project) -> dict[str, list[Path]]:
         "models": [project.pointer(model) for model in project.own_models()],
         "counts": [PREDICTIONS / model / dataset / "counts.csv" for model, dataset in pairs],
         "scores": [path for path in scores if path.name == "summary.csv"],
+        "comparisons": comparisons(project),
         "notes": [store(project.notes.model_dump_json())],
         "others": others + annotation_pictures(project),
     }
+
+
+def comparisons(project: Project) -> list[Path]:
+    datasets = dict.fromkeys(dataset for _, dataset in project.pairs())
+    return [COMPARISONS / f"{name}.csv" for name in datasets if len(project.rivals(name)) > 1]
 
 
 def score_files(project: Project, model: str, dataset: str) -> list[Path]:
@@ -52,6 +66,7 @@ def receipts(project: Project, model: str, dataset: str) -> list[Path]:
     return [
         folder / "tables.json",
         folder / "overlays.json",
+        folder / "plots.json",
         folder / "annotate_next.json",
         *exports,
     ]

@@ -19,6 +19,7 @@ from unclump.project.kept_models import WITHDRAWN, is_current, pointer_path, poi
 from unclump.project.paths import (
     ANNOTATED,
     ANNOTATIONS,
+    COMPARISONS,
     CROSS_VALIDATION,
     EVALUATION,
     EXPORT_ENDINGS,
@@ -30,7 +31,7 @@ from unclump.project.paths import (
     RESULTS,
 )
 from unclump.project.receipts import still_holds
-from unclump.project.results import CURVE_FILES, SCORE_FILES, receipts, score_files
+from unclump.project.results import CURVE_FILES, SCORE_FILES, comparisons, receipts, score_files
 
 
 def settle(project: Project, is_asked_again: Callable[[str], bool]) -> list[str]:
@@ -52,6 +53,9 @@ def tidy(project: Project) -> None:
     for model, dataset in _known_pairs(project):
         _tidy_exports(project, model, dataset, in_use)
         _tidy_scores(project, model, dataset)
+    if len(_known_pairs(project)) == len(project.pairs()):
+        for stale in set(COMPARISONS.glob("*.csv")).difference(comparisons(project)):
+            stale.unlink()
     for dataset in filter(project.exists, project.datasets_of(project.own_models())):
         if not any(sample.annotated for sample in project.samples(dataset)):
             GuardedFolder(ANNOTATIONS / dataset, "pictures", in_use).keep_only(set())

@@ -11,7 +11,7 @@ import numpy as np
 from unclump.analysis.annotate_next import Appraisal
 from unclump.core.card import Provenance
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Array, Objects, Shape, values_at
 from unclump.core.references import Look
 from unclump.core.runs import Progress
 from unclump.core.samples import Sample
@@ -30,6 +30,7 @@ class Result(NamedTuple):
     """A sample's objects and their measurements, or the reason that there are none.
 
     `zoom` is the factor by which the image was resized, to match the training images' pixels.
+    `mm2` is the area that was counted in, without padding, or 0 if the pixel size is unknown.
     """
 
     sample: Sample
@@ -39,6 +40,7 @@ class Result(NamedTuple):
     zoom: float = 1.0
     pixel_size_um: float | None = None
     warning: str = ""
+    mm2: float = 0.0
 
 
 def write_batch(
@@ -73,26 +75,36 @@ def on_image(sample: Sample, picture: Picture, look: Callable[[Array], T]) -> T:
 
 
 def counted(
-    sample: Sample, picture: Picture, found: Objects, look: Look, model: Provenance
+    sample: Sample, picture: Picture, found: Objects, look: Look, model: Provenance, diameter: float
 ) -> Record:
     """The record of those objects that are centred in the sample's region, measured."""
     # Imported here because a job that only reads results need not wait for these.
     from unclump.analysis.measurements import measure
+    from unclump.imaging.artefacts import padding_of
     from unclump.io.annotations.reading import read_region
 
     path = sample.files.get("region")
-    found = found.inside(read_region(path, found.shape) if path else None)
-    record = pack_objects(found)
+    region = read_region(path, found.shape) if path else None
+    padding = padding_of(detection_image(sample, picture)[..., 0], diameter)
+    record = pack_objects(found.inside(region))
     record["warning"] = np.array("; ".join(found.warnings))
     record["look"] = np.array(look.model_dump_json())
     record["zoom"] = np.array(zoom_between(picture.pixel_size_um, model.pixel_size_um))
-    record["pixel_size_um"] = np.array(picture.pixel_size_um or 0)
+    record["pixel_size_um"] = np.array(size := picture.pixel_size_um or 0)
+    record["mm2"] = np.array(_field_pixels(found.shape, region, padding) * (size / 1000) ** 2)
     for prefix, objects in (("", found), ("patch_", found.patches)):
         if objects is not None:
-            columns = measure(objects, picture.pixels, picture.names, picture.pixel_size_um)
+            # All of them, since one outside the region is still a neighbour.
+            columns = measure(objects, picture.pixels, picture.names, size, diameter, padding)
+            inside = slice(None) if region is None else values_at(region, objects.points)
             record[f"{prefix}columns"] = np.array(list(columns))
-            record[f"{prefix}values"] = np.array(list(columns.values()))
+            record[f"{prefix}values"] = np.array(list(columns.values()))[:, inside]
     return record
+
+
+def _field_pixels(shape: Shape, region: Array | None, padding: Array | None) -> int:
+    field = np.ones(shape, bool) if region is None else region
+    return int(np.count_nonzero(field if padding is None else field & ~padding))
 
 
 def read_appraisals(samples: Iterable[Sample], batches: list[Path]) -> list[Appraisal]:
@@ -135,4 +147,5 @@ def read_results(
                 zoom,
                 size,
                 str(record["warning"]),
+                float(record["mm2"]),
             )

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from unclump.datasets.demo import write_demo
+from unclump.datasets.demo_plate import write_plate
 from unclump.datasets.download import fetch
 from unclump.datasets.public import CONVERTERS
 from unclump.datasets.registry import public_datasets
@@ -25,7 +26,7 @@ def make_sheet(name: str, source: list[Path], sheet: Path) -> None:
     folder = sheet.parent
     shutil.rmtree(folder, ignore_errors=True)
     if not source:
-        return write_demo(name, sheet)
+        return write_plate(sheet) if name == "demo_plate" else write_demo(name, sheet)
     rows = [
         {k: os.path.relpath(v, folder) if isinstance(v, Path) else v for k, v in row.items()}
         | {"split": public_datasets()[name].split_of(row["sample"])}

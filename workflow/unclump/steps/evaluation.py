@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from unclump.core.objects import Objects, class_names
+import numpy as np
+
+from unclump.core.objects import Array, Objects, class_names
 from unclump.core.samples import Sample
 from unclump.evaluation.summaries import class_rows, criteria_for, tolerance_rows
 from unclump.figures.charts import worst_figure
 from unclump.figures.curves import tolerance_figure
-from unclump.figures.overlays import draw_overlay
-from unclump.figures.style import save_figure
+from unclump.figures.overlays import cross, draw_overlay, ring
+from unclump.figures.style import save_figure, save_plot
 from unclump.io.images.pictures import detection_image, read_picture
 from unclump.io.tables.delimited import write_rows
 from unclump.methods import METHODS
@@ -48,26 +50,31 @@ def score(
         for (sample, _), pair in zip(scored, pairs, strict=True)
     ]
     write_rows(per_image, rows, first=["sample", "image", "split"])
-    _draw_worst(scored, [row["true"] + row["found"] - 2 * row["matched"] for row in rows], worst)
+    _draw_worst(scored, [criteria.matches(*pair) for pair in pairs], worst)
     rows = [label | row for row in tolerance_rows(pairs, criteria)]
     write_rows(tolerance, rows, first=["class"])
-    save_figure(tolerance_figure(rows), figure)
+    save_plot(tolerance_figure(rows), figure)
 
 
 def _draw_worst(
-    scored: list[tuple[Sample, tuple[Objects, Objects]]], errors: list[int], out: Path
+    scored: list[tuple[Sample, tuple[Objects, Objects]]],
+    matches: list[tuple[Array, Array]],
+    out: Path,
 ) -> None:
+    errors = [
+        [np.delete(objects.points, right, axis=0) for objects, right in zip(pair, own, strict=True)]
+        for (_, pair), own in zip(scored, matches, strict=True)
+    ]
     rows = []
-    for index in sorted(range(len(scored)), key=lambda k: -errors[k])[:WORST_SHOWN]:
+    for index in sorted(range(len(scored)), key=lambda k: -sum(map(len, errors[k])))[:WORST_SHOWN]:
         sample, (truth, found) = scored[index]
+        missed, extra = errors[index]
         image = detection_image(sample, read_picture(sample))
         classes = class_names([truth, found])
-        title = f"{sample.name[-24:]}, {errors[index]} missed or extra"
-        rows.append(
-            (
-                title,
-                draw_overlay(image, truth, classes, truth.region),
-                draw_overlay(image, found, classes, truth.region),
-            )
+        annotated, predicted = (
+            draw_overlay(image, o, classes, truth.region) for o in (truth, found)
         )
+        cross(ring(predicted, missed, truth.shape), extra, truth.shape)
+        verdict = f"Found: {len(missed)} missed (rings), {len(extra)} extra (crosses)"
+        rows.append((sample.name, {"Annotated": annotated, verdict: predicted}))
     save_figure(worst_figure(rows), out)

@@ -15,7 +15,8 @@ def predict(model: Path, batch: Path, out: Path) -> None:
 
     def objects(sample: Sample) -> Record:
         picture = read_picture(sample)
-        found, look = on_image(sample, picture, loaded.at_pixel_size(picture.pixel_size_um).examine)
-        return counted(sample, picture, found, look, loaded.provenance)
+        sized = loaded.at_pixel_size(picture.pixel_size_um)
+        found, look = on_image(sample, picture, sized.examine)
+        return counted(sample, picture, found, look, loaded.provenance, sized.plan.diameter)
 
     write_batch(out, read_manifest(batch), objects)

@@ -33,6 +33,6 @@ def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
         found, look = judged(
             image, rescaled.prepare(image), found, rescaled.diameter, card.references
         )
-        return counted(sample, picture, found, look, card)
+        return counted(sample, picture, found, look, card, rescaled.diameter)
 
     write_batch(out, read_manifest(batch), masks)

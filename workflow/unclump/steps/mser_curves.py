@@ -10,7 +10,7 @@ from unclump.evaluation.counts import Scores, pooled_curve
 from unclump.evaluation.points import point_scores
 from unclump.evaluation.radius import MatchRadius
 from unclump.figures.curves import precision_recall_figure
-from unclump.figures.style import save_figure
+from unclump.figures.style import save_plot
 from unclump.io.tables.delimited import write_rows
 from unclump.methods.mser.candidates import Candidates, candidates_of
 from unclump.methods.mser.curves import OFFSETS, curve, detections
@@ -42,7 +42,7 @@ def trace(
     scores = [{"variant": v} | label | _scores(images, v, radius) for v in VARIANTS]
     write_rows(curves, points, first=["variant", "tau"])
     write_rows(variants, scores)
-    save_figure(precision_recall_figure(points, scores), figure)
+    save_plot(precision_recall_figure(points, scores), figure)
 
 
 def _curve_rows(images: list[Described], variant: Variant, radius: float) -> list[dict[str, Any]]:

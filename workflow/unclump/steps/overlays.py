@@ -3,16 +3,24 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from itertools import cycle, product
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from unclump.analysis.annotate_next import suggest
+from unclump.analysis.calls import Calls
+from unclump.core.design import Analysis
 from unclump.core.errors import InputError
-from unclump.core.objects import class_names
+from unclump.core.objects import Array, class_names
 from unclump.core.samples import Sample, read_manifest
+from unclump.figures.channels import channel_colours, composite
 from unclump.figures.overlays import draw_overlay
+from unclump.figures.palette import CYCLE, GREEN, MAGENTA, ORANGE, PURPLE, SKY, VERMILION, YELLOW
+from unclump.imaging.channels import distinct_channels
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import safe_file_name
 from unclump.io.guarded import GuardedFolder
@@ -21,24 +29,68 @@ from unclump.io.model_folders import read_card
 from unclump.project.kept_models import model_folder
 from unclump.project.receipts import files_in_use, write_receipt
 from unclump.steps.batches import read_appraisals, read_results
+from unclump.steps.findings import calls_of
 
 Pictures = Iterable[tuple[Sample, Image.Image]]
 
+MOST_MARKERS = 3  # their combinations have a colour each
+MARKER_COLOURS = ("white", VERMILION, YELLOW, MAGENTA, SKY, ORANGE, GREEN, PURPLE)
+LEFT_OUT = "(left out)"
+
 
 def found(
-    model: Path, manifest: Path, found: list[Path], most: int, out: Path, shown: Path, receipt: Path
+    model: Path,
+    manifest: Path,
+    found: list[Path],
+    analysis: Path,
+    most: int,
+    out: Path,
+    shown: Path,
+    receipt: Path,
 ) -> None:
     """Of the `most` images: marked ones first, then those to annotate next, then any."""
     card = read_card(model_folder(model))
+    outcome = Analysis.model_validate_json(analysis.read_bytes())
     images = read_appraisals(read_manifest(manifest), found)
     suggested = {suggestion.sample.name for suggestion in suggest(images, card.usual_looks)}
     images.sort(key=lambda image: (not image.warning, image.sample.name not in suggested))
     pictures = (
-        (sample, draw_overlay(detection_image(sample, read_picture(sample)), objects, card.classes))
-        for sample, objects, *_ in read_results([image.sample for image in images[:most]], found)
-        if objects is not None
+        (result.sample, _overlay(result.sample, calls, card.classes, outcome))
+        for result in read_results([image.sample for image in images[:most]], found)
+        if (calls := calls_of(result, outcome.design))
     )
     _save(pictures, out, shown, receipt)
+
+
+def _overlay(sample: Sample, calls: Calls, classes: list[str], outcome: Analysis) -> Image.Image:
+    picture = read_picture(sample)
+    labels, key = _labels(calls, classes, outcome)
+    objects, colours = replace(calls.objects, classes=labels), list(key.values())
+    if picture.is_colour or distinct_channels(picture.pixels) == 1:
+        plain = colours if len(key) > 1 else CYCLE
+        return draw_overlay(detection_image(sample, picture), objects, list(key), colours=plain)
+    tints = channel_colours(picture.names, picture.colours)
+    display = partial(composite, names=picture.names, colours=tints, ranges=outcome.ranges)
+    return draw_overlay(picture.pixels, objects, list(key), display=display, colours=colours)
+
+
+def _labels(calls: Calls, classes: list[str], outcome: Analysis) -> tuple[Array, dict[str, str]]:
+    """What each object is shown as, and the colours of all that any image's objects can be."""
+    gated = {name: gate for name, gate in outcome.gates.items() if gate.above is not None}
+    names = list(gated)[:MOST_MARKERS]
+    labels = calls.objects.classes
+    key = dict(zip(classes, cycle(CYCLE)))
+    if names:
+        signs = np.transpose([calls.positives(name, gated[name]) == 1 for name in names])
+        words = {
+            own: " ".join(name + "-+"[sign] for name, sign in zip(names, own, strict=True))
+            for own in product((False, True), repeat=len(names))
+        }
+        labels = np.array([words[tuple(own)] for own in signs.tolist()], str)
+        key = dict(zip(words.values(), MARKER_COLOURS, strict=False))
+    if outcome.design.filters.columns:
+        return np.where(calls.kept, labels, LEFT_OUT), key | {LEFT_OUT: "grey"}
+    return labels, key
 
 
 def annotated(manifest: Path, out: Path, shown: Path, receipt: Path) -> None:

@@ -1,19 +1,20 @@
 """The last word of a run: where the results are, how good they are, and what went wrong."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from unclump.core.card import Card
+from unclump.analysis.wording import about_sizes, verdict, with_interval
 from unclump.core.errors import InputError, Problems
+from unclump.core.text import some_of
 from unclump.io.files import write_text
 from unclump.io.model_folders import read_card
-from unclump.io.tables.delimited import read_table, write_rows
+from unclump.io.tables.delimited import write_rows
 from unclump.project.kept_models import model_folder, pointer_path
 from unclump.project.notes import PASSED_OVER, Notes
 from unclump.project.paths import PREDICTIONS
 from unclump.project.receipts import write_receipt
+from unclump.steps.outcomes import Outcome, read_outcomes, rows_in, scores_of
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ def write(
     models: list[Path],
     counts: list[Path],
     scores: list[Path],
+    comparisons: list[Path],
     notes: Path,
     report: Path,
     out: Path,
@@ -34,13 +36,10 @@ def write(
     lines = [line for name, pointer in pairs for line in _about_model(name, pointer, scores)]
     lines += Notes.model_validate_json(notes.read_bytes()).lines
     problems = Problems()
-    for path in counts:
-        rows = [row.cells for row in read_table(path, required=("sample", "count", "problem"))]
-        problems.extend(row["problem"] for row in rows if row["problem"])
-        lines += [headline(path, rows), f"  Counts, outlines and overlays: {path.parent}"]
-        lines += _rescalings(rows) + [f"  {line}" for line in marked(rows)]
-        for table in scores_of(path, scores):
-            lines += [f"  {verdict(read_table(table, ('class',))[0].cells)}", f"  Scores: {table}"]
+    for outcome in read_outcomes(names, models, counts, scores):
+        problems.extend(row["problem"] for row in outcome.rows if row["problem"])
+        lines += [outcome.headline, *(f"  {line}" for line in _about_results(outcome))]
+    lines += [f"The models of {path.stem}, on the same images: {path}" for path in comparisons]
     if others := sorted(set(PREDICTIONS.glob("*/*/counts.csv")) - set(counts)):
         folders = ", ".join(str(path.parent) for path in others)
         lines.append(f"Not in this configuration, and so not kept up to date: {folders}")
@@ -69,47 +68,33 @@ def _about_model(name: str, pointer: Path, scores: list[Path]) -> Iterator[str]:
     channels = readings[0].channels if readings else []
     where = f", in the channel(s) {', '.join(channels)}" if channels else ""
     yield f"  It learned objects about {card.diameter:.0f} pixels wide{size}{where}"
-    yield from (f"  {sentence}" for sentence in about_sizes(name, card, scores))
+    overall = [rows_in(path, "class")[0] for path in scores_of(name, scores)]
+    yield from (f"  {sentence}" for sentence in about_sizes(card, overall))
     if not card.references:
         yield "  It is too old to warn of images that are unlike its training images"
     if pointer == pointer_path(name):
         yield f"  To retrain it on the same data and settings: unclump run --retrain {name}"
 
 
-def about_sizes(model: str, card: Card, scores: list[Path]) -> list[str]:
-    """Sentences on where a model's outlines come from, and how far their areas can be trusted."""
-    origin = [card.outlining.describe()] if card.outlining else []
-    if card.outlining and not card.outlining.outlines:
-        return origin
-    overall = [read_table(path, ("class",))[0].cells for path in scores if path.parts[2] == model]
-    if checked := [row for row in overall if row.get("outlines")]:
-        return [*origin, _size_verdict(max(checked, key=lambda row: int(row["outlines"])))]
-    if card.outlining and card.outlining.source == "drawn":
-        advice = "Outline a few cells in a test image to check them"
-    elif card.method == "heatmap":
-        advice = "Drawing twenty outlines would improve and check them"
-    else:
-        advice = "Drawing twenty outlines would check them, and let heatmap learn better ones"
-    return [*origin, f"Sizes are unchecked. {advice}"]
+def _about_results(outcome: Outcome) -> Iterator[str]:
+    yield f"Counts, outlines and overlays: {outcome.folder}"
+    yield from (*_rescalings(outcome.rows), *outcome.marked, *outcome.analysis.notes)
+    yield from _answer(outcome)
+    for table in outcome.scores:
+        yield from (verdict(rows_in(table, "class")[0]), f"Scores: {table}")
 
 
-def _size_verdict(overall: dict[str, str]) -> str:
-    compared = f"{overall['outlines_found']} of {overall['outlines']} held-out outlines"
-    if not overall["area_error"]:
-        return f"Sizes cannot be trusted: it outlined {compared}"
-    error = float(overall["area_error"])
-    areas = f"areas are {abs(error):.0%} too {'large' if error > 0 else 'small'}"
-    return f"On {compared}: Dice {float(overall['outline_dice']):.2f}, and {areas}"
-
-
-def marked(rows: list[dict[str, str]]) -> list[str]:
-    """A sentence on the images that have a warning, if any do."""
-    warned = [row["warning"] for row in rows if row["warning"]]
-    kinds = Counter(kind for warning in warned for kind in warning.split("; "))
-    tally = ", ".join(f"{kind} ({count:,})" for kind, count in kinds.most_common())
-    return (
-        [f"Warning: {len(warned):,} of {len(rows):,} images are marked: {tally}"] if warned else []
-    )
+def _answer(outcome: Outcome) -> Iterator[str]:
+    """The first of the report's plots for each marker, or else the very first, in words."""
+    plots = [entry for entry in outcome.plots if entry.kind == "group"]
+    wanted = [f"percent_{name}" for name in outcome.analysis.gates]
+    first = [e for e in plots if e.subject == plots[0].subject and e.measure in wanted] or plots[:1]
+    for entry in first:
+        rows = [
+            r for r in outcome.groups if (r["by"], r["measure"]) == (entry.subject, entry.measure)
+        ]
+        groups = [f"{row['value'] or '(empty)'} {with_interval(row)}" for row in rows]
+        yield f"{entry.caption} by {entry.subject}, with 95% intervals: {some_of(groups)}"
 
 
 def _rescalings(rows: list[dict[str, str]]) -> list[str]:
@@ -117,27 +102,4 @@ def _rescalings(rows: list[dict[str, str]]) -> list[str]:
     if not zooms:
         return []
     factor = " to ".join(dict.fromkeys(f"{zoom:.3g}" for zoom in (zooms[0], zooms[-1])))
-    return [f"  {len(zooms):,} image(s) were rescaled {factor} times, to the model's pixel size"]
-
-
-def scores_of(counts: Path, scores: list[Path]) -> list[Path]:
-    """Those of results/evaluation/{model}/{dataset}/... that go with these counts."""
-    return [path for path in scores if path.parts[2:4] == counts.parts[2:4]]
-
-
-def headline(counts: Path, rows: list[dict[str, str]]) -> str:
-    model, dataset = counts.parts[2:4]
-    found = [int(row["count"]) for row in rows if row["count"]]
-    return f"{model} on {dataset}: {sum(found):,} objects in {len(found):,} images"
-
-
-def verdict(overall: dict[str, str]) -> str:
-    if overall["images"] == "0":
-        return "Not scored: no readable annotated image is new to the model"
-    names = [name for name in ("F1", "object_F1", "DC", "FNo") if overall.get(name)]
-    figures = [f"{name.replace('_', ' ')} {float(overall[name]):.3f}" for name in names]
-    if overall.get("F1"):
-        figures[0] += f" within {float(overall['match_radius']):.3g} px"
-    each = int(overall["true"]) / int(overall["images"])
-    figures.append(f"counts off by {float(overall['count_error']):.1f} of {each:.0f} per image")
-    return f"On {overall['images']} {overall['split']} images: {', '.join(figures)}"
+    return [f"{len(zooms):,} image(s) were rescaled {factor} times, to the model's pixel size"]

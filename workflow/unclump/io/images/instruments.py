@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from unclump.core.wells import plain_well
 from unclump.io.images.patterns import without_guid
 
 _WELL = r"(?P<well>[A-Z]{1,2}\d{1,2})"
@@ -57,8 +58,4 @@ def _template(match: re.Match[str]) -> str:
 
 def _as_on_the_plate(well: str) -> str:
     """Opera's r02c03 is B03."""
-    numbers = re.fullmatch(r"r(\d+)c(\d+)", well)
-    if not numbers:
-        return well
-    repeats, letter = divmod(int(numbers[1]) - 1, 26)
-    return f"{'A' * repeats}{chr(ord('A') + letter)}{numbers[2]}"
+    return plain_well(well) if re.fullmatch(r"r\d+c\d+", well) else well

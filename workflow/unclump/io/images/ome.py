@@ -48,6 +48,14 @@ def ome_channels(image: Element) -> list[str | None]:
     return [channel.get("Name") for channel in image.findall("{*}Pixels/{*}Channel")]
 
 
+def ome_colours(image: Element) -> tuple[tuple[float, float, float], ...]:
+    """From signed 32-bit RGBA. A channel with none is white."""
+    packed = (int(c.get("Color", -1)) for c in image.findall("{*}Pixels/{*}Channel"))
+    return tuple(
+        ((c >> 24 & 255) / 255, (c >> 16 & 255) / 255, (c >> 8 & 255) / 255) for c in packed
+    )
+
+
 def ome_calibration(image: Element) -> Calibration:
     pixels = image.findall("{*}Pixels")[0]
     x, y, z = (

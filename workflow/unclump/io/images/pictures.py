@@ -32,6 +32,7 @@ class Picture:
     names: list[str]
     is_colour: bool
     pixel_size_um: float | None
+    colours: tuple[tuple[float, float, float], ...] = ()
 
     def pick(self, channels: Sequence[str], shown_as: str) -> Array:
         """The channels with these names or, failing that, these numbers from 1."""
@@ -126,7 +127,8 @@ def _picture(sample: Sample, scene: Scene, window: Window) -> Picture:
     if reading.takes_pages_for_channels(scene.axes):
         pixels = _pages_as_channels(sample, scene, window)
         return Picture(pixels, channel_names([], pixels.shape[2]), False, size)
-    return Picture(_one_plane(sample, scene, window), scene.channels, scene.is_colour, size)
+    pixels = _one_plane(sample, scene, window)
+    return Picture(pixels, scene.channels, scene.is_colour, size, scene.colours)
 
 
 def _pages_as_channels(sample: Sample, scene: Scene, window: Window) -> Array:

@@ -33,6 +33,7 @@ class Scene:
         read: gives the (h, w, channels) pixels in a window, from an index along each of `axes`.
         parts: the other files that hold its planes.
         has_inverted_table: whether ImageJ shows it with high values dark.
+        colours: each channel's red, green and blue from 0 to 1, if the file says.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Scene:
     read: Callable[[Mapping[str, int], Window], Array]
     parts: tuple[Path, ...] = ()
     has_inverted_table: bool = False
+    colours: tuple[tuple[float, float, float], ...] = ()
 
 
 def scenes_of(

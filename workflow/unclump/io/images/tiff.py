@@ -17,9 +17,15 @@ from tifffile import TiffFile, TiffPageSeries
 from unclump.core.errors import InputError
 from unclump.core.objects import Array
 from unclump.io.images.limits import check_bytes, check_pixels
-from unclump.io.images.ome import images_in, ome_calibration, ome_channels, whole_description
+from unclump.io.images.ome import (
+    images_in,
+    ome_calibration,
+    ome_channels,
+    ome_colours,
+    whole_description,
+)
 from unclump.io.images.scenes import WHOLE, Indexer, Scene, Window, scenes_of
-from unclump.io.images.tiff_metadata import calibration_of, channels_of
+from unclump.io.images.tiff_metadata import calibration_of, channels_of, colours_of
 from unclump.io.images.tiff_series import full_images
 
 # What tifffile logs when it goes on with fewer planes than the file should have, or with zeros.
@@ -124,6 +130,8 @@ def _scenes(
         channels=channels_of(tiff) if image is None else ome_channels(image),
         is_colour=is_colour,
     )
+    colours = colours_of(tiff) if image is None else ome_colours(image)
+    scenes = [replace(scene, colours=colours) for scene in scenes]
     return [_upright(_as_shown(s, tiff, page) if as_shown else s, page) for s in scenes]
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 from tifffile import TiffFile, TiffPage
 
 from unclump.io.images.calibration import MICRONS_PER_UNIT, Calibration
@@ -14,6 +15,13 @@ TAG_UNITS = {2: "inch", 3: "cm"}
 
 def channels_of(tiff: TiffFile) -> list[str | None]:
     return (tiff.lsm_metadata or {}).get("ChannelColors", {}).get("ColorNames", [])
+
+
+def colours_of(tiff: TiffFile) -> tuple[tuple[float, float, float], ...]:
+    """The bright end of each of ImageJ's display tables."""
+    tables = (tiff.imagej_metadata or {}).get("LUTs", [])
+    ends = np.reshape(tables, (-1, 3, 256))[:, :, -1] / 255
+    return tuple(map(tuple, ends.tolist()))
 
 
 def calibration_of(tiff: TiffFile, page: TiffPage) -> Calibration:

@@ -64,6 +64,16 @@ def lines_from_header(path: Path, is_header: Callable[[list[str]], bool]) -> lis
     return []
 
 
+def readings_of(path: Path) -> Iterator[dict[str, list[Line]]]:
+    """Every way to read a whole file as titled sheets: a workbook's one, or one per delimiter."""
+    if path.suffix.lower() == ".xlsx":
+        sheets = read_worksheets(path, fill_merged=True)
+        yield {title: _numbered(rows) for title, rows in sheets.items()}
+    else:
+        text = read_text(path, save_as='"CSV UTF-8"')
+        yield from ({"": _numbered(_csv_rows(text, one, path))} for one in DELIMITERS)
+
+
 def rows_of(lines: list[Line], path: Path, known: Sequence[str]) -> list[TableRow]:
     """The rows below the header, which is the first line. `known` columns go by their keys."""
     (_, header), *lines = lines

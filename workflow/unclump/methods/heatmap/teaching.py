@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,7 +24,9 @@ Outlines = Sequence[Outline | None]
 
 FEWEST_DRAWN = 5  # fewer would teach less than a teacher does
 CLEAR, CLEAR_SHARE = 0.3, 0.75  # regions suit images where so many cells are this clear
+SURE = 0.08  # a part of a cell is as clear as 0, give or take the noise
 LEAST_SURE_SHARE = 0.55  # a teacher that is sure of fewer of its outlines has failed
+AGREEING_DICE, MOST_AREA_BIAS = 0.85, 0.15
 FAR_WIDER = 1.5
 HALF_WALL = 0.08  # in diameters
 
@@ -83,12 +86,12 @@ class Regions:
     def are_walled(self) -> bool:
         """Whether the cells fill the field, and each is no brighter or darker than the next."""
         is_packed = packed_diameter([example.truth.points for example in self.examples])
-        return bool(is_packed) and self.share_clearer_than(0) < LEAST_SURE_SHARE
+        return bool(is_packed) and self.share_clearer_than(SURE) < LEAST_SURE_SHARE
 
     @property
     def sure_outlines(self) -> list[Outlines]:
         return [
-            [outline if clarity > 0 else None for outline, clarity in zip(*pair, strict=True)]
+            [outline if clarity > SURE else None for outline, clarity in zip(*pair, strict=True)]
             for pair in zip(self.outlines, self.clarities, strict=True)
         ]
 
@@ -114,7 +117,7 @@ def outlined(examples: Sequence[Example], settings: TrainingSettings, run: Run) 
             pairs = zip(taught, examples, strict=True)
             taught = [[o and grown(o, half_wall, e.objects.shape) for o in own] for own, e in pairs]
         return _as_taught(regions, taught, Outlining(source="sam2", sure=sure), settings)
-    outlining = Outlining(source="regions", sure=regions.share_clearer_than(0))
+    outlining = Outlining(source="regions", sure=regions.share_clearer_than(SURE))
     return _as_taught(regions, regions.sure_outlines, outlining, settings)
 
 
@@ -124,12 +127,27 @@ def _prefers_sam2(regions: Regions, settings: TrainingSettings) -> bool:
 
 
 def _as_drawn(examples: list[Example], diameter: float) -> Outlined:
-    """A teacher's outlines would dilute the drawn ones. Clear regions still tell a dot's size."""
-    sized: list[Outlines] = [example.objects.outlines for example in examples]
-    if not all(map(all, sized)) and (regions := Regions.at_dots(examples, diameter)).are_clear:
-        sized = list(map(_first_of, sized, regions.outlines))
+    """Clear regions tell the size of a cell with only a dot.
+
+    They add their shapes too if they agree with the drawn ones, which they would otherwise dilute.
+    """
     outlining = Outlining(source="drawn", outlines=len(_drawn(examples)))
+    drawn: list[Outlines] = [example.objects.outlines for example in examples]
+    sized = drawn
+    if not all(map(all, drawn)) and (regions := Regions.at_dots(examples, diameter)).are_clear:
+        sized = list(map(_first_of, drawn, regions.outlines))
+        if _agree(drawn, regions.outlines):
+            filled = map(_first_of, drawn, regions.sure_outlines)
+            examples = list(map(_with_outlines, examples, filled))
     return Outlined(examples, list(map(_areas, sized)), diameter, outlining)
+
+
+def _agree(drawn: list[Outlines], taught: list[Outlines]) -> bool:
+    pairs = zip(chain(*drawn), chain(*taught), strict=True)
+    sizes = [(a.area, b.area, a.intersection(b)) if b else (a.area, 0, 0) for a, b in pairs if a]
+    own, theirs, shared = np.transpose(sizes)
+    is_unbiased = abs(np.median(theirs / own) - 1) < MOST_AREA_BIAS
+    return bool(is_unbiased and np.median(2 * shared / (own + theirs)) > AGREEING_DICE)
 
 
 def _as_taught(

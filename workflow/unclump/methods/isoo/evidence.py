@@ -19,6 +19,8 @@ from unclump.nets.devices import device_of, predicting
 from unclump.nets.tiling import input_around, input_tiles, outputs_by_tile
 
 VOXELS_AT_ONCE = 400_000
+# Only the surest get a wider look. A network that has learned little sees hundreds, each slow.
+GIANTS_PER_TILE = 8
 
 
 @predicting()
@@ -35,9 +37,15 @@ def gather_evidence(network: Network, normalised: Array, plan: IsooPlan, lowest:
     full, distances = normalised.shape[:2], np.ones(len(points))
     is_whole = np.ones(len(points), bool)
     look = partial(_look, network, normalised, plan)
-    for k in range(len(points) if network.refiner else 0):
+    largest, allowed = plan.largest / plan.scale, GIANTS_PER_TILE * len(parts)
+    for k in np.argsort(-scores, kind="stable").tolist() if network.refiner else []:
         first = _sighting(1.0, points[k], planes[k], shape, full)
-        whole = whole_sighting(first, look, plan.largest / plan.scale)
+        if not first.may_be_a_part(largest):
+            continue
+        if (allowed := allowed - 1) < 0:
+            is_whole[k] = not first.window.is_cut
+            continue
+        whole = whole_sighting(first, look, largest)
         if whole and whole.distance > 1:
             distances[k], points[k] = whole.distance, whole.point
             planes[k] = np.rint(255 * whole.window.values)

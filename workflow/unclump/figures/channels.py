@@ -1,0 +1,57 @@
+"""An image's channels as one colour picture."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from unclump.core.objects import Array
+
+Colour = tuple[float, float, float]
+
+GREY, BLUE, GREEN, RED = (1.0, 1.0, 1.0), (0.15, 0.35, 1.0), (0.0, 1.0, 0.0), (1.0, 0.1, 0.0)
+MAGENTA, CYAN, YELLOW = (1.0, 0.0, 1.0), (0.0, 1.0, 1.0), (1.0, 1.0, 0.0)
+# The colours that dyes, filters and lasers are usually shown in. The first to match holds.
+BY_NAME = {
+    r"bright|phase|trans|\bdic\b|\bbf\b": GREY,
+    r"dapi|hoechst|blue|405": BLUE,
+    r"cy5|far.?red|647|640|633|draq": MAGENTA,
+    r"gfp|fitc|green|488": GREEN,
+    r"rfp|cherry|tritc|texas|cy3|red|5[569]\d": RED,
+    r"cfp|cyan": CYAN,
+    r"yfp|yellow": YELLOW,
+}
+IN_TURN = (BLUE, GREEN, MAGENTA, YELLOW, CYAN, RED)
+
+
+def channel_colours(names: Sequence[str], stored: Sequence[Colour]) -> list[Colour]:
+    """Those that the file has, unless all are alike; or those that the names suggest; or any."""
+    if len(stored) == len(names) and len(set(stored)) > 1:
+        return list(stored)
+    usual = [next((c for k, c in BY_NAME.items() if re.search(k, n.lower())), None) for n in names]
+    spare = (colour for colour in IN_TURN if colour not in usual)
+    return [colour or next(spare, GREY) for colour in usual]
+
+
+def composite(
+    pixels: Array,
+    names: Sequence[str],
+    colours: Sequence[Colour],
+    ranges: Mapping[str, tuple[float, float]],
+) -> Array:
+    """(h, w, c) -> 8-bit RGB. A channel with none of the `ranges` is stretched by itself."""
+    total = np.zeros((*pixels.shape[:2], 3), np.float32)
+    for plane, name, colour in zip(np.moveaxis(pixels, 2, 0), names, colours, strict=True):
+        total += stretched(plane, ranges.get(name))[..., None] * np.array(colour, np.float32)
+    return (total.clip(0, 1) * 255).astype(np.uint8)
+
+
+def stretched(image: Array, limits: tuple[float, float] | None = None) -> Array:
+    """From 0 to 1 between the limits, which by default are its extremes but for outliers."""
+    image = image.astype(np.float32)
+    if not limits:
+        finite = image[np.isfinite(image)]
+        some = finite[:: finite.size // 10**5 + 1]
+        limits = tuple(np.percentile(some, (0.1, 99.9))) if finite.size else (0, 1)
+    low, high = limits
+    return np.nan_to_num((image - low) / (high - low or 1)).clip(0, 1)
