@@ -94,7 +94,7 @@ def test_with_no_network_prepare_stops_and_names_the_other_teacher(tmp_path, mon
 
 
 def test_where_the_teacher_fails_areas_are_empty_and_the_summary_says_why(tmp_path):
-    project_of(tmp_path, [stars(0), stars(1)], "steps: 60, teacher: regions")
+    project_of(tmp_path, [stars(0), stars(1)], "steps: 60, diameter: 8, teacher: regions")
     said = unclump_run(tmp_path)
     objects = rows_of(tmp_path / "results/predictions/m/d/objects.csv")
     assert objects and not any(row["area"] for row in objects)
