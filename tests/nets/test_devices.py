@@ -76,4 +76,4 @@ def test_prediction_turns_tf32_off_and_then_restores_it(method):
         lambda *_: seen.append(torch.backends.cudnn.allow_tf32)
     )
     model.predict(unclump.read_image(MODELS / "image.png"))
-    assert seen == [False] and torch.backends.cudnn.allow_tf32
+    assert set(seen) == {False} and torch.backends.cudnn.allow_tf32

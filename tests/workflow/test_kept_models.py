@@ -173,4 +173,4 @@ def test_a_marked_image_keeps_its_count_and_comes_first_everywhere(project, tmp_
     assert first["image"] == "5.tif"
     assert len(unclump.read_annotation(tmp_path / first["rois"])) == int(inverted["count"])
     report = (tmp_path / "results/report.html").read_text()
-    assert "1 of 6 images are marked" in report and "predictions/m/d/annotate_next/5.zip" in report
+    assert "1 of 6 images are marked" in report and 'download="5.zip"' in report

@@ -1,5 +1,6 @@
 """Scores for outlines: the ISBI challenge's, and the one-to-one object F1."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from unclump.core.objects import Array, Objects, Outline
 from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
 
 GOOD_DICE = 0.7
+WITHIN = 0.85  # of its area
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,19 @@ def without_duplicates(found: Objects, dice: float) -> Objects:
     for surer, other in zip(pairs.true_index[repeats], pairs.found_index[repeats], strict=True):
         kept[other] &= not kept[surer]
     return found[kept]
+
+
+def without_parts_of_giants(found: Objects, largest: float) -> Objects:
+    """Drop each outline that lies in a larger one, if both boxes' diagonals exceed the `largest`.
+
+    A giant has several peaks, and one of them may have seen only its own end.
+    """
+    giants = [o if o and math.hypot(*o.mask.shape) > largest else None for o in found.outlines]
+    if sum(map(bool, giants)) < 2:
+        return found
+    pairs = overlaps(giants, giants)
+    is_part = (pairs.found_area < pairs.true_area / 2) & (pairs.shared > WITHIN * pairs.found_area)
+    return found[np.setdiff1d(np.arange(len(found)), pairs.found_index[is_part])]
 
 
 def tally_masks(pairs: Overlaps, true: int, found: int, good_dice: float = GOOD_DICE) -> Tally:

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from unclump.core.objects import Array, Objects, Outline, Shape
-from unclump.evaluation.masks import without_duplicates
+from unclump.evaluation.masks import without_duplicates, without_parts_of_giants
 from unclump.imaging.scaling import rescale_points, scaled_shape
 from unclump.imaging.tiles import Tile
 from unclump.imaging.windows import Sighting, Window, whole_sighting
@@ -113,6 +113,7 @@ class HeatmapDetector(Detector):
             masks = self._masks(maps.evidence, cells.points - maps.tile.origin)
             outlines += map(partial(self._outline, normalised), cells.points, masks)
         found = replace(self._objects(tiles, normalised.shape[:2]), outlines=tuple(outlines))
+        found = without_parts_of_giants(found, self.plan.largest / self.plan.scale)
         return without_duplicates(found, self.duplicate).in_reading_order()
 
     def _masks(self, evidence: Any, points: Array) -> Iterator[Array]:

@@ -113,7 +113,7 @@ def outlined(examples: Sequence[Example], settings: TrainingSettings, run: Run) 
 
         taught, sure = outlines_at_dots(examples, regions.diameter, regions.appearance, run)
         if regions.are_walled:  # it stops at a wall's near side, and such cells meet in its middle
-            half_wall = HALF_WALL * regions.diameter
+            half_wall = max(HALF_WALL * regions.diameter, 1.0)  # less than a pixel grows nothing
             pairs = zip(taught, examples, strict=True)
             taught = [[o and grown(o, half_wall, e.objects.shape) for o in own] for own, e in pairs]
         return _as_taught(regions, taught, Outlining(source="sam2", sure=sure), settings)
