@@ -22,7 +22,7 @@ img { width: 100% } figcaption { font-size: 13px; color: #444 }
 .wide { overflow-x: auto; margin: .6rem 0 } .wide td, .wide th { overflow-wrap: normal }
 table { border-collapse: collapse; width: 100%; font-size: 14px; margin-bottom: .6rem }
 td, th { padding: .15rem .5rem; text-align: right; font-variant-numeric: tabular-nums }
-.wide td + td { white-space: nowrap }
+.wide td + td { white-space: nowrap } .wide td:last-child { white-space: normal; min-width: 6rem }
 th { border-bottom: 1px solid #999; vertical-align: bottom }
 td:first-child, th:first-child { text-align: left } .block { background: #eee }
 .gallery { display: grid; grid-template-columns: repeat(auto-fill, minmax(18rem, 1fr)); gap: 1rem }

@@ -34,7 +34,7 @@ from unclump.steps.findings import calls_of
 Pictures = Iterable[tuple[Sample, Image.Image]]
 
 MOST_MARKERS = 3  # their combinations have a colour each
-MARKER_COLOURS = ("white", VERMILION, YELLOW, MAGENTA, SKY, ORANGE, GREEN, PURPLE)
+MARKER_COLOURS = ("white", MAGENTA, YELLOW, VERMILION, SKY, ORANGE, GREEN, PURPLE)
 LEFT_OUT = "(left out)"
 
 

@@ -28,7 +28,7 @@ SCORES = (
     *("true", "found", "precision", "recall", "F1", "count_error"),
     *("object_F1", "DC", "FNo", "outline_dice", "area_error"),
 )
-MOST_ROWS, MOST_OVERLAYS, MOST_OPEN = 50, 12, 3
+MOST_ROWS, MOST_OVERLAYS, MOST_OPEN = 20, 12, 3
 
 
 def write(
