@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from support import disk
+from unclump.core.objects import Outline
 from unclump.imaging.scaling import rescale_points, resize, scaled_shape
-from unclump.imaging.windows import Sighting, Window, whole_sighting
+from unclump.imaging.windows import Sighting, Window, unless_clumps, whole_sighting
 
 FULL, SIDE = (300, 300), 24
 
@@ -40,3 +41,11 @@ def test_an_outline_never_leaves_the_image(shape):
     for corner in ((0, 0), np.subtract(shape, 1)):
         outline = Window.around(np.ones((SIDE, SIDE)), np.array(corner), shape).outline(FULL)
         assert min(outline.top, outline.left) >= 0 and max(outline.bottom, outline.right) <= 300
+
+
+def test_a_clump_is_not_taken_for_a_giant():
+    cell, piece, neighbour = (Outline.around(disk(FULL, x, 150, 8)) for x in (150, 60, 165))
+    clump, giant = (Outline.around(disk(FULL, x, 150, 30)) for x in (150, 60))
+    points = np.array([(150, 150), (60, 150), (165, 150)])
+    chosen = unless_clumps([clump, giant, neighbour], [cell, piece, neighbour], points)
+    assert chosen == (cell, giant, neighbour)

@@ -1,7 +1,7 @@
 """From a square of probabilities around one object to its outline, which is whole or absent."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -104,6 +104,21 @@ def whole_sighting(
         elif not best.window.is_cut and not (patience := patience - 1):
             break
     return None if best.window.is_cut else best
+
+
+def unless_clumps(
+    widest: Sequence[Outline | None], nearest: Sequence[Outline | None], points: Array
+) -> tuple[Outline | None, ...]:
+    """Each object's widest outline, or its nearest where that one holds an ordinary cell's point.
+
+    From far enough away, a clump or a whole gland looks like one cell.
+    """
+    pairs = list(zip(widest, nearest, strict=True))
+    ordinary = points[np.array([wide is near for wide, near in pairs], bool)]
+    return tuple(
+        near if wide and wide is not near and wide.holds(ordinary).any() else wide
+        for wide, near in pairs
+    )
 
 
 def _adds_to(seen: Outline, whole: Outline, blur: float) -> bool:

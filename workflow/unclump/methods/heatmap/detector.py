@@ -14,7 +14,7 @@ from unclump.core.objects import Array, Objects, Outline, Shape
 from unclump.evaluation.masks import without_duplicates, without_parts_of_giants
 from unclump.imaging.scaling import rescale_points, scaled_shape
 from unclump.imaging.tiles import Tile
-from unclump.imaging.windows import Sighting, Window, whole_sighting
+from unclump.imaging.windows import Sighting, Window, unless_clumps, whole_sighting
 from unclump.methods.heatmap.crowds import REACH, cells_of_peaks
 from unclump.methods.heatmap.network import Network
 from unclump.methods.heatmap.plan import HeatmapPlan
@@ -107,12 +107,16 @@ class HeatmapDetector(Detector):
 
     def _outlined_by_head(self, normalised: Array) -> Objects:
         tiles: list[Cells] = []
-        outlines: list[Outline | None] = []
+        nearest: list[Outline | None] = []
+        widest: list[Outline | None] = []
         for maps in self.maps_of(normalised):
             tiles.append(cells := self._cells(maps))
             masks = self._masks(maps.evidence, cells.points - maps.tile.origin)
-            outlines += map(partial(self._outline, normalised), cells.points, masks)
-        found = replace(self._objects(tiles, normalised.shape[:2]), outlines=tuple(outlines))
+            for near, wide in map(partial(self._outlines, normalised), cells.points, masks):
+                nearest.append(near)
+                widest.append(wide)
+        found = self._objects(tiles, normalised.shape[:2])
+        found = replace(found, outlines=unless_clumps(widest, nearest, found.points))
         found = without_parts_of_giants(found, self.plan.largest / self.plan.scale)
         return without_duplicates(found, self.duplicate).in_reading_order()
 
@@ -125,13 +129,16 @@ class HeatmapDetector(Detector):
             first = some.new_zeros(len(some), dtype=torch.long)
             yield from self.network.mask_logits(evidence, first, some).sigmoid().cpu().numpy()
 
-    def _outline(self, normalised: Array, point: Array, mask: Array) -> Outline | None:
-        """For an x, y working point, and the head's mask there."""
+    def _outlines(
+        self, normalised: Array, point: Array, mask: Array
+    ) -> tuple[Outline | None, Outline | None]:
+        """From the head's mask at an x, y working point, if it is whole; and from further away."""
         plan, full = self.plan, normalised.shape[:2]
         window = Window.around(mask, point, scaled_shape(full, plan.scale), detail=2).main_piece()
         first = Sighting.of(1.0, point, window, full)
         whole = whole_sighting(first, partial(self._look, normalised), plan.largest / plan.scale)
-        return whole.outline if whole else None
+        near = first.outline if whole is first or not window.is_cut else None
+        return near, whole.outline if whole else None
 
     def _look(self, normalised: Array, distance: float, image_point: Array) -> Sighting:
         plan, full = self.plan, normalised.shape[:2]
