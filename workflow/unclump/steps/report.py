@@ -28,6 +28,7 @@ SCORES = (
     *("true", "found", "precision", "recall", "F1", "count_error"),
     *("object_F1", "DC", "FNo", "outline_dice", "area_error"),
 )
+BIAS = "bias of the count (95% interval)"
 MOST_ROWS, MOST_OVERLAYS, MOST_OPEN = 20, 12, 3
 
 
@@ -192,10 +193,10 @@ def _score_table(rows: list[Row], first: list[str]) -> str:
     cells = [
         {column: row[column] for column in first}
         | {title: f"{float(row[n]):.3f}" if "." in row[n] else row[n] for title, n in shown.items()}
-        | {"bias of the count": bias_text(row)}
+        | {BIAS: bias_text(row).replace("95% interval ", "")}
         for row in rows
     ]
-    return table(cells, [*first, "bias of the count", *shown])
+    return table(cells, [*first, BIAS, *shown])
 
 
 def _comparison(path: Path) -> Iterator[str]:
