@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from pydantic import BaseModel
 from skimage.filters import threshold_otsu
 
 from unclump.core.objects import Array, Objects, Outline, Shape, connected_outlines
 from unclump.evaluation.masks import without_duplicates
-from unclump.imaging.scaling import resize, scaled_shape
+from unclump.imaging.scaling import BILINEAR, scaled_shape
 from unclump.imaging.windows import Window
 from unclump.methods.isoo.plan import IsooPlan
 
@@ -117,9 +118,10 @@ def _drawn(evidence: Evidence, k: int, plan: IsooPlan, level: float | None) -> O
 def _patches(maps: Array, full: Shape, plan: IsooPlan) -> Objects:
     outlines, scores, classes = [], [], []
     for name, small in zip(plan.patch_classes.values(), maps, strict=True):
-        probability = resize(small, full) / 255
-        for outline in connected_outlines(probability > 0.5):
+        # Still as bytes, since floats of a large image's size would take a gigabyte more.
+        large = np.asarray(Image.fromarray(small).resize(full[::-1], BILINEAR))
+        for outline in connected_outlines(large > 127):
             outlines.append(outline)
-            scores.append(probability[outline.slices][outline.mask].mean())
+            scores.append(large[outline.slices][outline.mask].mean() / 255)
             classes.append(name)
     return Objects.of(full, outlines=outlines, scores=scores, classes=classes)
