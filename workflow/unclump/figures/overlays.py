@@ -8,7 +8,7 @@ from skimage.measure import find_contours
 
 from unclump.core.objects import Array, Objects, Outline, Shape
 from unclump.figures.channels import stretched
-from unclump.figures.palette import CYCLE, MAGENTA, ORANGE, VERMILION, YELLOW
+from unclump.figures.palette import CYCLE, MAGENTA, ORANGE, YELLOW
 
 SMALLEST_SIDE, LARGEST_SIDE = 768, 4096
 CELL_SIDE = 160
@@ -47,7 +47,7 @@ def ring(picture: Image.Image, points: Array, shape: Shape) -> Image.Image:
     """Draw attention to (n, 2) x, y points of the image, of this shape, that an overlay shows."""
     pen = ImageDraw.Draw(picture)
     for centre in ((points + 0.5) * picture.width / shape[1]).tolist():
-        pen.circle(centre, 12, outline=VERMILION, width=4)
+        pen.circle(centre, 12, outline=MAGENTA, width=4)
     return picture
 
 
