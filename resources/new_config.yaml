@@ -4,7 +4,8 @@ datasets:
     samples: samples.csv    # columns: image, annotation, split, and any of your own
     # channels: [1]         # with several that are not RGB, those to detect in: $channels
     # pixel_size_um: 0.65   # if the files do not say
-    # stack: max            # for z or time planes: max, mean or split
+    $stack # for z or time planes: max, mean, split, or volume for 3D
+    # z_step_um: 2.0        # for a volume, if the files do not say
   # plate:
   #   images: plate/{well}_s{site}_w{channel}.tif    # images alone need no sheet
   #   layout: layout.csv    # what each well got, as a table or a grid

@@ -11,8 +11,6 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import data
 
-from unclump.core.objects import Outline
-
 OFFSET = 200
 
 
@@ -71,7 +69,7 @@ def padding(example, _rng):
     side = max(example.objects.shape) // 3
     image = np.pad(example.image, ((side, side), (side, side), (0, 0)))
     objects = example.objects
-    outlines = tuple(o and Outline(o.top + side, o.left + side, o.mask) for o in objects.outlines)
+    outlines = tuple(o and o.moved((side, side)) for o in objects.outlines)
     moved = replace(objects, shape=image.shape[:2], points=objects.points + side, outlines=outlines)
     return replace(example, image=image, objects=moved)
 

@@ -40,7 +40,7 @@ def training_cost(side):
         file.seek(-2 * side**2, 2)
         file.writelines(field.tobytes() for _ in range(side // 500))
     points = [*FIELD.objects.points, (250, 250)]
-    outlines = [None] * len(FIELD.objects) + [Outline(0, 0, np.ones((500, 500), bool))]
+    outlines = [None] * len(FIELD.objects) + [Outline((0, 0), np.ones((500, 500), bool))]
     write_rois(FOLDER / "rois.zip", Objects.of((side, side), points, outlines))
     return measured([sys.executable, "-c", TRAIN, "image.tif", "rois.zip"], FOLDER)
 

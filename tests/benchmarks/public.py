@@ -1,17 +1,23 @@
 """The public datasets as samples, for benchmarks that call the library."""
 
+from dataclasses import replace
 from functools import cache
 
 from projects import SCRATCH
 
-import unclump
 from unclump.core.errors import Problems
+from unclump.core.holding_out import assigned_splits
+from unclump.core.runs import Run
+from unclump.core.settings import TrainingSettings
 from unclump.datasets.download import fetch
 from unclump.datasets.registry import public_datasets
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
+from unclump.io.examples import read_example
 from unclump.io.tables.sheets import read_sheet
 from unclump.steps.datasets import make_sheet
+from unclump.training.checks import checked_images
+from unclump.training.fitting import fit
 
 
 @cache
@@ -24,9 +30,15 @@ def samples_of(dataset, split, mirror):
 
 
 def trained_on(samples, annotations=None, **settings):
-    images = [sample.files["image"] for sample in samples]
-    annotations = annotations or [sample.files["annotation"] for sample in samples]
-    return unclump.train(images, annotations, names=[s.name for s in samples], **settings)
+    """As the workflow would train, with any landmarks. `annotations` replace the samples' own."""
+    splits = assigned_splits({sample.name: "train" for sample in samples})
+    rows = [sample.model_copy(update={"split": splits[sample.name]}) for sample in samples]
+    examples = list(map(read_example, rows))
+    if annotations:
+        examples = [replace(e, objects=own) for e, own in zip(examples, annotations, strict=True)]
+    order = sorted(range(len(rows)), key=lambda k: rows[k].name)
+    images = checked_images([rows[k] for k in order], [examples[k] for k in order])
+    return fit(images, TrainingSettings(**settings), Run(), None)
 
 
 def scores(pairs, dataset):

@@ -11,6 +11,8 @@
     python3 do benchmark heatmap_speed [--keep] [--mirror FOLDER] [--cores N]
     python3 do benchmark plate [--mirror FOLDER]
     python3 do benchmark large_image
+    python3 do benchmark volumes [TOOL/DATASET ...] [--keep] [--mirror FOLDER]
+    python3 do benchmark large_stack
     python3 do benchmark kills
 
 Each works in a project folder of its own under results/benchmarks, and prints a table.

@@ -12,6 +12,7 @@ from projects import SCRATCH, parser
 from public import samples_of, trained_on
 
 import unclump
+from unclump.datasets.registry import public_datasets
 from unclump.imaging.shapes import inner_centre
 from unclump.io.examples import read_example
 
@@ -51,10 +52,10 @@ def over_seeds(description, entries, measured):
     arguments.add_argument("--train-only", action="store_true")
     options = arguments.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    for entry in options.entries:
-        samples_of(entry.split("/")[1], "train", options.mirror)
-    # Nothing in mser is random, so one seed stands for all.
-    seeds = {entry: [0] if entry.startswith("mser") else [0, 1, 2] for entry in options.entries}
+    for name in {entry.split("/")[1] for entry in options.entries} & public_datasets().keys():
+        samples_of(name, "train", options.mirror)
+    # Only in a network is anything random. Elsewhere one seed stands for all.
+    seeds = {e: [0, 1, 2] if e.startswith(("heatmap", "isoo")) else [0] for e in options.entries}
     jobs = [(entry, seed) for entry in seeds for seed in seeds[entry]]
     with ProcessPoolExecutor(options.cores, get_context("spawn")) as pool:
         results = pool.map(partial(measured, options), jobs)

@@ -14,7 +14,7 @@ from unclump.imaging.tiles import tiles
 def test_resizing_a_window_equals_resizing_the_whole(target, centre):
     mask = disk((60, 80), *centre, 8)
     outline = Outline.around(mask)
-    values, top, left = resize_window(outline.mask, outline.top, outline.left, (60, 80), target)
+    values, (top, left) = resize_window(outline.mask, outline.origin, (60, 80), target)
     pasted = np.zeros(target)
     pasted[top : top + values.shape[0], left : left + values.shape[1]] = values
     np.testing.assert_allclose(pasted, resize(mask, target), atol=1e-4)

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from support import disk
+from support import disk, objects_of
 from unclump.core.errors import InputError
+from unclump.core.examples import Example
 from unclump.datasets.demo import clumped_cells
 from unclump.imaging.artefacts import blank_drawn_pixels
 from unclump.imaging.empty_fields import holds_nothing
@@ -131,3 +132,15 @@ def test_grey_saved_as_colour_is_grey_but_colour_is_refused(normalise):
     np.testing.assert_array_equal(normalise(rgba), normalise(EXAMPLE.image))
     with pytest.raises(InputError, match="3 channel"):
         normalise(rgb * [1, 2, 3])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_sheet_of_outlined_cells_is_not_taken_for_shading(sign):
+    shape = (240, 240)
+    cells = [disk(shape, x, y, 14) for x in range(14, 150, 27) for y in range(14, 150, 27)]
+    covered = np.any(cells, axis=0)
+    image = 100 + sign * 50 * covered + np.random.default_rng(0).normal(0, 1, shape)
+    examples = [Example(image[..., None], objects_of(cells))]
+    normalised = Normaliser.fit(examples, 28).beneath_outlines(examples)(image, 28)[..., 0]
+    assert np.abs(normalised[~covered]).max() < 0.2
+    assert (sign * normalised[covered]).min() > 0.7

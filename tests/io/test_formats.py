@@ -84,7 +84,9 @@ def test_filling_and_tracing_agree_with_shapely(seed):
 @pytest.mark.parametrize("name", ["a.zip", "a.geojson"])
 def test_outlines_far_from_the_origin_do_not_wrap(tmp_path, name):
     ring = disk((9, 9), 4, 4, 4) & ~disk((9, 9), 4, 4, 1)
-    outlines = [Outline(5, left, mask) for left in (33_000, 70_000) for mask in (ring, ring | True)]
+    outlines = [
+        Outline((5, left), mask) for left in (33_000, 70_000) for mask in (ring, ring | True)
+    ]
     objects = Objects.of((20, 71_000), outlines=outlines)
     WRITERS[name](tmp_path / name, objects)
     assert_same_objects(unclump.read_annotation(tmp_path / name, objects.shape), objects)
@@ -96,7 +98,7 @@ def test_in_a_label_image_the_surer_object_wins_and_numbers_never_wrap(tmp_path)
     expected = objects_of([masks[0], masks[1] & ~masks[0]])
     assert_same_objects(unclump.read_annotation(tmp_path / "a.tif"), expected)
     pixel = np.ones((1, 1), bool)
-    many = [Outline(*divmod(k, 260), pixel) for k in range(66_000)]
+    many = [Outline(divmod(k, 260), pixel) for k in range(66_000)]
     write_label_image(tmp_path / "a.tif", Objects.of((260, 260), np.zeros((66_000, 2)), many))
     assert len(np.unique(tifffile.imread(tmp_path / "a.tif"))) == 66_001
 
@@ -127,7 +129,7 @@ def test_rois_inside_a_tiff_with_their_counters_and_groups(tmp_path):
 def test_an_outline_around_many_objects_is_the_region(tmp_path, caplog, radius):
     points = [(8, 8), (14, 8), (8, 14), (14, 14), (27, 20)]
     cells = [Outline.around(disk(SHAPE, *point, radius)) if radius else None for point in points]
-    frame = Outline(2, 2, np.ones((18, 18), bool))
+    frame = Outline((2, 2), np.ones((18, 18), bool))
     write_rois(tmp_path / "a.zip", Objects.of(SHAPE, [*points, (0, 0)], [*cells, frame]))
     found = unclump.read_annotation(tmp_path / "a.zip", SHAPE)
     assert (len(found), len(found.inside(found.region))) == (5, 4)

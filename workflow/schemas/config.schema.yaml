@@ -23,12 +23,14 @@ $defs:
           - max
           - mean
           - split
+          - volume
           type: string
         - additionalProperties:
             enum:
             - max
             - mean
             - split
+            - volume
             type: string
           propertyNames:
             enum:
@@ -37,9 +39,18 @@ $defs:
           type: object
         - type: 'null'
         default: null
-        description: 'What to do with z or time planes: `max`, `mean` or `split`,
-          or one each for `Z` and `T`.'
+        description: 'For z or time planes: `max`, `mean`, `split` or `volume`; or
+          one each for `Z` and `T`.'
         title: Stack
+      z_step_um:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: How far apart a volume's planes are. By default, what each file
+          says.
+        title: Z Step Um
       complete:
         default: false
         description: Confirms that every object is annotated, where unclump suspects
@@ -78,6 +89,38 @@ $defs:
         default: null
         description: Leave out larger objects, in µm².
         title: Max Area Um2
+      min_volume:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: In 3D, leave out smaller objects, in voxels.
+        title: Min Volume
+      max_volume:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: In 3D, leave out larger objects, in voxels.
+        title: Max Volume
+      min_volume_um3:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: In 3D, leave out smaller objects, in µm³.
+        title: Min Volume Um3
+      max_volume_um3:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: In 3D, leave out larger objects, in µm³.
+        title: Max Volume Um3
       exclude_border:
         default: false
         description: Leave out objects that touch the image's edge.

@@ -28,5 +28,9 @@ properties:
     - validation
   sample:
     type: string
+  z_first:
+    type: string
+  z_last:
+    type: string
 required:
 - image

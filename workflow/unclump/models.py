@@ -14,6 +14,7 @@ from unclump.core.card import FORMAT_VERSION, Card, Provenance
 from unclump.core.errors import InputError
 from unclump.core.objects import Array, Objects
 from unclump.core.references import Look
+from unclump.imaging.channels import with_channels
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.files import replacing, write_text
 from unclump.io.model_folders import CARD, WEIGHTS, damaged, read_card
@@ -22,28 +23,35 @@ from unclump.methods.plan import Detector, Plan
 
 @dataclass(frozen=True)
 class Model:
-    """`pixel_size_um` is that of the images to come, if it may differ from the training images'."""
+    """The sizes in µm are those of the images to come, if they may differ from training's."""
 
     trained: Detector
     provenance: Provenance
     pixel_size_um: float | None = None
+    z_step_um: float | None = None
 
     @property
     def detector(self) -> Detector:
         """What was trained, rescaled for the images to come."""
-        return self.trained.rescaled(
-            zoom_between(self.pixel_size_um, self.provenance.pixel_size_um)
-        )
+        zoom = zoom_between(self.pixel_size_um, self.provenance.pixel_size_um)
+        return self.trained.rescaled(zoom, self._z_step())
+
+    def _z_step(self) -> float | None:
+        """In pixels, if the images to come say anything of it."""
+        own, learned = self.z_step_um, self.provenance.z_step_um
+        if own and (size := self.pixel_size_um or self.provenance.pixel_size_um):
+            return own / size
+        return own and learned and (self.trained.plan.z_step or 1) * own / learned
 
     @property
     def plan(self) -> Plan:
         return self.detector.plan
 
-    def at_pixel_size(self, pixel_size_um: float | None) -> Self:
-        return replace(self, pixel_size_um=pixel_size_um)
+    def at_pixel_size(self, pixel_size_um: float | None, z_step_um: float | None = None) -> Self:
+        return replace(self, pixel_size_um=pixel_size_um, z_step_um=z_step_um)
 
     def predict(self, image: Array) -> Objects:
-        """Find the objects in a 2D or channels-last image, with any `warnings` about it."""
+        """Find the objects in an image or a volume, with any `warnings`. Channels come last."""
         return self.examine(image)[0]
 
     def examine(self, image: Array) -> tuple[Objects, Look]:
@@ -51,7 +59,8 @@ class Model:
         normalised = detector.plan.prepare(image)
         found = detector.find(normalised)
         references = self.provenance.references
-        return judged(np.asarray(image), normalised, found, detector.plan.diameter, references)
+        raw = with_channels(image, detector.plan.normaliser.channels, detector.plan.axes)
+        return judged(raw, normalised, found, detector.plan.diameter, references)
 
     def save(self, folder: str | Path) -> None:
         """The card is written last, and names its weights, so that half a model never opens."""
@@ -63,6 +72,7 @@ class Model:
             classes=self.trained.plan.classes,
             patch_classes=self.trained.plan.patch_classes,
             diameter=self.trained.plan.diameter,
+            z_step=self.trained.plan.z_step,
             outlining=self.trained.plan.outlining,
             model=description,
             weights_sha256=hashlib.sha256(weights).hexdigest(),
@@ -72,13 +82,16 @@ class Model:
         write_text(Path(folder, CARD), card.model_dump_json(indent=2) + "\n")
 
 
-def load(folder: str | Path, pixel_size_um: float | None = None) -> Model:
+def load(
+    folder: str | Path, pixel_size_um: float | None = None, z_step_um: float | None = None
+) -> Model:
     """Open a model folder. Only its own method's libraries are imported."""
     folder = Path(folder)
     card = read_card(folder)
     restore = import_module(f"unclump.methods.{card.method}.detector").restore
     try:
-        return Model(restore(card.model, load_file(folder / WEIGHTS)), card, pixel_size_um)
+        detector = restore(card.model, load_file(folder / WEIGHTS))
+        return Model(detector, card, pixel_size_um, z_step_um)
     except InputError:  # such as a missing GPU, which is no fault of the model
         raise
     except (KeyError, TypeError, ValueError) as error:

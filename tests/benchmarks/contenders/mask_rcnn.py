@@ -123,7 +123,7 @@ def _finder(network, settings):
         for mask, box in zip(result["masks"][:, 0].numpy(), result["boxes"].numpy(), strict=True):
             left, top, right, bottom = (box + (-2, -2, 3, 3)).clip(0).astype(int)
             outlines.append(
-                outline_above(0.5, mask[top:bottom, left:right], top, left, shape, full)
+                outline_above(0.5, mask[top:bottom, left:right], (top, left), shape, full)
             )
         scores = result["scores"].numpy()[[o is not None for o in outlines]]
         return Objects.of(full, outlines=list(filter(None, outlines)), scores=scores)

@@ -58,7 +58,7 @@ def test_polarity_channel_and_size_come_from_the_dots(examples):
 def test_large_cells_are_shrunk_and_outlined_at_full_size(examples):
     def enlarged(example):
         image = ndimage.zoom(example.image, (3, 3, 1), order=1, grid_mode=True, mode="nearest")
-        objects = type(example.objects).of(image.shape, example.objects.points * 3 + 1)
+        objects = type(example.objects).of(image.shape[:2], example.objects.points * 3 + 1)
         return replace(example, image=image, objects=objects)
 
     model, new = trained(list(map(enlarged, examples))), enlarged(clumped_cells(9, 160))

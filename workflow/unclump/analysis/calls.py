@@ -11,6 +11,7 @@ from unclump.analysis.filters import left_out
 from unclump.analysis.markers import marker_values
 from unclump.core.design import Design, Gate
 from unclump.core.objects import Array, Objects
+from unclump.core.settings import SIZES
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Calls:
         for name in classes if len(classes) > 1 else []:
             ratios[f"count_{name}"] = tally[name], 1
             ratios[f"percent_{name}"] = 100 * tally[name], count
-        means = {"area": self.measured["area"], "area_um2": self.measured.get("area_um2")}
+        means = {size: self.measured.get(size) for size in SIZES}
         for name, gate in gates.items():
             means[f"percent_{name}"] = 100 * self.positives(name, gate)
             means[f"{name}_value"] = self.values[name]

@@ -5,22 +5,29 @@ stop part of the way across an image, so the hits that matter lie beyond all its
 are weighed against the hits among those, which allows for a tissue that fools the classifier.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn.ensemble import RandomForestClassifier
 
 from unclump.core.examples import Example
-from unclump.core.objects import Array, values_at
+from unclump.core.objects import Array, spacing, values_at
 from unclump.imaging.cell_size import annotated_diameter
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.scaling import rescale_points, resize, scaled_shape
 
 RADII = np.array([0, 0.25, 0.5, 0.75, 1, 1.5])  # in object diameters
 ANGLES = np.linspace(0, 2 * np.pi, 12, endpoint=False)
-DIRECTIONS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])
+NEIGHBOURS = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
+# (axes, n) unit vectors, by the number of axes.
+DIRECTIONS = {
+    2: np.stack([np.cos(ANGLES), np.sin(ANGLES)]),
+    3: NEIGHBOURS.T / np.linalg.norm(NEIGHBOURS, axis=1),
+}
 WORKING_DIAMETER = 8
 MOST_PROBES = 6000
 # To stop a run, the objects left out must be this many, and this share of those annotated.
@@ -29,7 +36,7 @@ FEWEST_MISSING, LEAST_SHARE = 6, 0.25
 
 @dataclass(frozen=True)
 class Gap:
-    """About how many objects are not annotated, and (m, 2) x, y points on them."""
+    """About how many objects are not annotated, and (m, axes) points on them."""
 
     missing: int
     points: Array
@@ -53,17 +60,22 @@ def find_gaps(examples: Sequence[Example]) -> dict[int, Gap]:
         return {}
     diameter = annotated_diameter(examples)
     normaliser = Normaliser.fit(examples, diameter)
+    axes, z_step = len(examples[0].objects.shape), examples[0].objects.z_step
+    steps = spacing(axes, z_step)
     rng = np.random.default_rng(0)
     probes, positives = [], []
     for example, xy in zip(examples, centres, strict=True):
-        image = normaliser(example.image, diameter)
+        image = normaliser(example.image, diameter, z_step)
         probes.append(_probe(example, image, xy, diameter, rng))
         some = np.repeat(rng.permutation(xy)[:200], 4, axis=0)
-        positives.append(_look(image, some + rng.normal(0, diameter / 12, some.shape), diameter))
+        some += rng.normal(0, diameter / 12, some.shape) / steps
+        positives.append(_look(image, some, diameter, z_step))
     forest = _learn(np.concatenate(positives), probes, rng)
     hits = [forest.predict_proba(p.features)[:, 1] > 0.5 for p in probes]
     among = [p.area * (hit & ~p.is_beyond).sum() for p, hit in zip(probes, hits, strict=True)]
-    usual = max(sum(among) / sum(map(len, centres)), diameter**2 / 30)  # hits' area per object
+    usual = max(
+        sum(among) / sum(map(len, centres)), diameter**axes / 30 / (axes - 1)
+    )  # hits' area per object
     gaps = {}
     for index, (p, hit, xy) in enumerate(zip(probes, hits, centres, strict=True)):
         strays = p.points[hit & p.is_beyond]
@@ -78,26 +90,32 @@ def _probe(
     example: Example, image: Array, centres: Array, diameter: float, rng: np.random.Generator
 ) -> _Probes:
     inside = np.ones(example.objects.shape, bool) if example.region is None else example.region
-    rows, columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
-    area = len(rows) * len(columns)
-    count = int(np.clip(40 * area / diameter**2, 100, MOST_PROBES))
-    points = np.stack([rng.choice(columns, count), rng.choice(rows, count)], axis=1)
+    axes, z_step = inside.ndim, example.objects.z_step
+    steps, directions = spacing(axes, z_step), DIRECTIONS[axes]
+    spans = [np.flatnonzero(inside.any(tuple(set(range(axes)) - {k}))) for k in range(axes)]
+    area = math.prod(map(len, spans)) * (z_step or 1)
+    count = int(np.clip(40 * area / diameter**axes, 100, MOST_PROBES * (axes - 1) ** 2))
+    points = np.stack([rng.choice(span, count) for span in spans[::-1]], axis=1)
     points = points[values_at(inside, points)]
     outlined = (o.pixels[:: o.area // 50 + 1] for o in example.truth.outlined)
-    reach = (np.concatenate([centres, *outlined]) @ DIRECTIONS).max(axis=0, initial=-np.inf)
-    is_beyond = (points @ DIRECTIONS > reach + diameter / 2).any(axis=1)
-    is_clear = KDTree(centres).query(points)[0] > diameter / 2
-    return _Probes(points, _look(image, points, diameter), is_beyond, is_clear, area / count)
+    annotated = np.concatenate([centres, *outlined]) * steps
+    reach = (annotated @ directions).max(axis=0, initial=-np.inf)
+    is_beyond = (points * steps @ directions > reach + diameter / 2).any(axis=1)
+    is_clear = KDTree(centres * steps).query(points * steps)[0] > diameter / 2
+    features = _look(image, points, diameter, z_step)
+    return _Probes(points, features, is_beyond, is_clear, area / count)
 
 
-def _look(image: Array, points: Array, diameter: float) -> Array:
+def _look(image: Array, points: Array, diameter: float, z_step: float | None) -> Array:
     """The darkest, middle and brightest value on each ring around each point, per channel."""
-    shape = scaled_shape(image.shape, min(WORKING_DIAMETER / diameter, 1))
-    rings = diameter * RADII[:, None, None] * DIRECTIONS.T
-    places = rescale_points((points[:, None, None] + rings).reshape(-1, 2), image.shape[:2], shape)
+    *full, channels = image.shape
+    directions = DIRECTIONS[len(full)].T / spacing(len(full), z_step)
+    shape = scaled_shape(image.shape, min(WORKING_DIAMETER / diameter, 1), z_step)
+    rings = points[:, None, None] + diameter * RADII[:, None, None] * directions
+    places = rescale_points(rings.reshape(-1, len(full)), tuple(full), shape)
     values = values_at(resize(image, shape), places)
-    values = np.sort(values.reshape(len(points), len(RADII), len(ANGLES), image.shape[2]), axis=2)
-    values = values[:, :, [0, len(ANGLES) // 2, -1]]
+    values = np.sort(values.reshape(*rings.shape[:-1], channels), axis=2)
+    values = values[:, :, [0, len(directions) // 2, -1]]
     relative = np.concatenate([values, values[:, 1:] - values[:, :1]], axis=1)
     return relative.reshape(len(points), np.prod(relative.shape[1:]))
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.objects import Array, Box, Objects, Outline, spacing
 
 KINDS = ("mean", "background", "total", "ring", "noise")
 # In diameters. An object with no outline is taken to be a disk, and is measured in its middle.
@@ -14,34 +14,36 @@ RING_WIDTH, LEAST_RING_WIDTH, MOST_RING_WIDTH = 0.25, 2.0, 100.0  # the last two
 RING_GAP = 1.0  # pixels between an object and its ring, which the object's own light still reaches
 BACKGROUND_REACH = 2.5
 FAR_ENOUGH = 32  # pixels from every object, or one diameter if that is less
-BACKGROUND_SAMPLES = 40  # along each side
+BACKGROUND_SAMPLES = {2: 40, 3: 14}  # along each side, by the number of axes
 
 
 def intensities(
     objects: Objects, pixels: Array, channels: list[str], diameter: float, padding: Array | None
 ) -> dict[str, Array]:
-    """A column of n values for each of KINDS and each channel of the (h, w, c) raw `pixels`.
+    """A column of n values for each of KINDS and each channel of the (..., c) raw `pixels`.
 
     A ring has those pixels near its object that lie in no object, and nearer to no other. The
     background is the median of the pixels around that lie farthest from all objects, and the noise
     is their spread. Neither takes in any `padding`.
     """
     ring = RING_GAP + float(np.clip(RING_WIDTH * diameter, LEAST_RING_WIDTH, MOST_RING_WIDTH))
-    far = math.ceil(max(ring + 1, min(diameter, FAR_ENOUGH)))
-    bodies = [c.outline or _disk(c.x, c.y, BODY_RADIUS * diameter, objects) for c in objects]
+    steps = spacing(len(objects.shape), objects.z_step)[::-1]
+    # Most of a volume is far from every object, and finding how far would be slow.
+    far = math.ceil(max(ring + 1, 0 if objects.is_volume else min(diameter, FAR_ENOUGH)))
+    bodies = [c.outline or _disk(c.point, BODY_RADIUS * diameter, objects) for c in objects]
     gaps = np.full(objects.shape, far**2, np.uint16)
     for body in bodies:
-        _lower_gaps(gaps, np.array(body.mask, order="C"), body.top, body.left, far)
+        _lower_gaps(gaps, body, far, steps)
     if padding is not None:
         gaps[padding] = 0
     table = np.full((len(objects), len(KINDS), len(channels)), np.nan)
     for row, cell, body in zip(table, objects, bodies, strict=True):
-        inner = cell.outline or _disk(cell.x, cell.y, DISK_RADIUS * diameter, objects)
+        inner = cell.outline or _disk(cell.point, DISK_RADIUS * diameter, objects)
         own = pixels[inner.slices][inner.mask].astype(float)
         row[0] = _means(own)
-        row[1], row[4] = _level_and_noise(_background_pixels(pixels, gaps, body, diameter))
+        row[1], row[4] = _level_and_noise(_background_pixels(pixels, gaps, body, diameter, steps))
         row[2] = (row[0] - row[1]) * inner.area
-        row[3] = _means(_ring_pixels(pixels, gaps, body, ring))
+        row[3] = _means(_ring_pixels(pixels, gaps, body, ring, steps))
     return {
         f"{kind}_{name}": table[:, k, c]
         for k, kind in enumerate(KINDS)
@@ -49,34 +51,46 @@ def intensities(
     }
 
 
-def _disk(x: float, y: float, radius: float, objects: Objects) -> Outline:
-    radius = max(radius, 1.5)
-    steps = np.arange(-math.ceil(radius) - 1, math.ceil(radius) + 2)
-    rows, columns = round(y) + steps, round(x) + steps
-    mask = np.hypot(rows[:, None] - y, columns - x) <= radius
-    whole = Outline(int(rows[0]), int(columns[0]), mask)
-    return whole.within(0, 0, objects.shape) or whole
+def _disk(point: tuple[float, ...], radius: float, objects: Objects) -> Outline:
+    """Or a ball, which is never thinner than a plane."""
+    radii = np.maximum(max(radius, 1.5) / spacing(len(point), objects.z_step), 0.75)[::-1]
+    centre, pads = np.array(point[::-1]), np.ceil(radii).astype(int) + 1
+    origin = np.rint(centre).astype(int) - pads
+    places = np.moveaxis(np.indices(2 * pads + 1), 0, -1) + origin
+    whole = Outline(tuple(origin.tolist()), np.linalg.norm((places - centre) / radii, axis=-1) <= 1)
+    return whole.within(objects.shape) or whole
 
 
-def _around(body: Outline, margin: int, step: int = 1) -> tuple[slice, slice]:
-    top, left = max(body.top - margin, 0), max(body.left - margin, 0)
-    return slice(top, body.bottom + margin, step), slice(left, body.right + margin, step)
+def _around(body: Outline, margin: int, steps: Array) -> Box:
+    """`steps` are the pixels' sides along the array's axes, here and below."""
+    margins = (math.ceil(margin / step) for step in steps.tolist())
+    sides = zip(body.slices, margins, strict=True)
+    return tuple(slice(max(span.start - own, 0), span.stop + own) for span, own in sides)
 
 
-def _ring_pixels(pixels: Array, gaps: Array, body: Outline, outer: float) -> Array:
-    box = _around(body, reach := math.ceil(outer))
+def _ring_pixels(pixels: Array, gaps: Array, body: Outline, outer: float, steps: Array) -> Array:
+    box = _around(body, reach := math.ceil(outer), steps)
     own = np.full(gaps[box].shape, (reach + 1) ** 2, np.uint16)
-    top, left = body.top - box[0].start, body.left - box[1].start
-    _lower_gaps(own, np.array(body.mask, order="C"), top, left, reach)
+    _lower_gaps(own, body.moved([-span.start for span in box]), reach, steps)
     in_ring = (own > RING_GAP**2) & (own <= outer**2) & (own == gaps[box])
     return pixels[box][in_ring].astype(float)
 
 
-def _background_pixels(pixels: Array, gaps: Array, body: Outline, diameter: float) -> Array:
+def _background_pixels(
+    pixels: Array, gaps: Array, body: Outline, diameter: float, steps: Array
+) -> Array:
     margin = math.ceil(BACKGROUND_REACH * diameter)
-    box = _around(body, margin, (2 * margin + max(body.mask.shape)) // BACKGROUND_SAMPLES + 1)
+    stride = (2 * margin + max(body.mask.shape)) // BACKGROUND_SAMPLES[len(steps)] + 1
+    sides = zip(_around(body, margin, steps), steps.tolist(), strict=True)
+    box = tuple(slice(span.start, span.stop, math.ceil(stride / step)) for span, step in sides)
     near = gaps[box]
     return pixels[box][near >= _middle_gap(near.ravel())].astype(float)
+
+
+def _lower_gaps(gaps: Array, body: Outline, reach: int, steps: Array) -> None:
+    """Lower each pixel within `reach` of a body to its squared distance from it, in place."""
+    planes, mask = gaps.reshape(-1, *gaps.shape[-2:]), np.array(body.mask, order="C", ndmin=3)
+    _lower_in_planes(planes, mask, (0, *body.origin)[-3:], reach, steps[0])
 
 
 @njit(cache=True)
@@ -86,17 +100,27 @@ def _middle_gap(gaps: Array) -> float:
 
 
 @njit(cache=True)
-def _lower_gaps(gaps: Array, mask: Array, top: int, left: int, reach: int) -> None:
-    """Lower each pixel within `reach` of a mask to its squared distance from it, in place."""
-    height, width = mask.shape
-    for y, x in np.argwhere(mask):
-        is_inner = 0 < y < height - 1 and 0 < x < width - 1
-        is_inner = is_inner and mask[y - 1, x] & mask[y + 1, x] & mask[y, x - 1] & mask[y, x + 1]
-        own = 0 if is_inner else reach
-        for row in range(max(top + y - own, 0), min(top + y + own + 1, gaps.shape[0])):
-            for column in range(max(left + x - own, 0), min(left + x + own + 1, gaps.shape[1])):
-                squared = (row - top - y) ** 2 + (column - left - x) ** 2
-                gaps[row, column] = min(gaps[row, column], squared)
+def _lower_in_planes(
+    gaps: Array, mask: Array, origin: tuple[int, ...], reach: int, z_step: float
+) -> None:
+    for z, y, x in np.argwhere(mask):
+        own = 0 if _is_inner(mask, z, y, x, len(gaps) == 1) else reach
+        z, y, x, planes = z + origin[0], y + origin[1], x + origin[2], int(own / z_step)
+        for plane in range(max(z - planes, 0), min(z + planes + 1, len(gaps))):
+            depth = round(((plane - z) * z_step) ** 2)
+            for row in range(max(y - own, 0), min(y + own + 1, gaps.shape[1])):
+                for column in range(max(x - own, 0), min(x + own + 1, gaps.shape[2])):
+                    squared = depth + (row - y) ** 2 + (column - x) ** 2
+                    gaps[plane, row, column] = min(gaps[plane, row, column], squared)
+
+
+@njit(cache=True)
+def _is_inner(mask: Array, z: int, y: int, x: int, is_flat: bool) -> bool:
+    depth, height, width = mask.shape
+    if not (0 < y < height - 1 and 0 < x < width - 1 and (is_flat or 0 < z < depth - 1)):
+        return False
+    in_plane = mask[z, y - 1, x] & mask[z, y + 1, x] & mask[z, y, x - 1] & mask[z, y, x + 1]
+    return in_plane and (is_flat or mask[z - 1, y, x] & mask[z + 1, y, x])
 
 
 @njit(cache=True)

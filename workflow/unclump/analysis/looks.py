@@ -1,5 +1,7 @@
 """A few numbers that say what kind of image this is, whatever its cells' number or brightness."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -13,6 +15,7 @@ TILE, MOST_TILES = 256, 3  # along each axis; a larger image is sampled
 # The blurs that part the bands, in working pixels. The middle band answers to whole cells.
 BLURS = np.array([0.8, 1.6, 3.2, 6.4, 12.8, 25.6])
 CELL_BAND = 2
+PLANES = (0.2, 0.5, 0.8)  # a volume is judged at these quantiles of its objects' depths
 STRONG = 0.98  # the quantile of a band that stands for its structures, and not its background
 
 
@@ -20,7 +23,9 @@ def look_of(
     image: Array, normalised: Array, found: Objects, diameter: float, doubtful_score: float
 ) -> Look:
     """Of an image, as it is and normalised, whose cells should be `diameter` pixels wide."""
-    tiles = [tile.clip(-1.2, 1.2) for tile in _tiles(normalised, WORKING_DIAMETER / diameter)]
+    planes = _planes(image, normalised, found)
+    scale = WORKING_DIAMETER / diameter
+    tiles = [tile.clip(-1.2, 1.2) for _, plane in planes for tile in _tiles(plane, scale)]
     bands = [_bands(tile.mean(axis=2)) for tile in tiles]
     busy = _near_structures([tile[CELL_BAND - 1] + tile[CELL_BAND] for tile in bands])
     # Only there, so that a field of three cells looks like one of three hundred.
@@ -33,7 +38,7 @@ def look_of(
     strengths = np.quantile(np.abs(values), STRONG, axis=1) + 1e-6
     cells = values[CELL_BAND - 1] + values[CELL_BAND]
     busyness = float(np.mean(busy))
-    cover = len(found) * diameter**2 / normalised[..., 0].size
+    cover = len(found) * diameter ** len(found.shape) / math.prod(found.shape) / (found.z_step or 1)
     return Look(
         contrast=np.quantile(np.abs(cells), STRONG),
         sharpness=np.log2(strengths[0] / strengths[CELL_BAND]),
@@ -47,8 +52,16 @@ def look_of(
         explained=np.log2(cover / busyness + 1e-3),
         # A few sure objects are thrown in, so that one doubtful cell does not mark its field.
         doubt=np.count_nonzero(found.scores < doubtful_score) / (len(found) + 4),
-        saturation=_saturation(image, normalised),
+        saturation=sum(_saturation(*plane) for plane in planes) / len(planes),
     )
+
+
+def _planes(image: Array, normalised: Array, found: Objects) -> list[tuple[Array, Array]]:
+    if not found.is_volume:
+        return [(image, normalised)]
+    depths = found.points[:, 2] if len(found) else range(len(image))
+    chosen = np.rint(np.quantile(depths, PLANES, method="nearest")).astype(int)
+    return [(image[z], normalised[z]) for z in chosen.tolist()]
 
 
 def _near_structures(planes: list[Array]) -> list[Array]:
@@ -83,7 +96,7 @@ def _tiles(image: Array, scale: float) -> list[Array]:
     ]
     size = [side if side < 1.5 * TILE else TILE for side in shape]
     return [
-        resize_part(image, shape, slice(top, top + size[0]), slice(left, left + size[1]))
+        resize_part(image, shape, np.s_[top : top + size[0], left : left + size[1]])
         for top in starts[0].tolist()
         for left in starts[1].tolist()
     ]

@@ -1,15 +1,21 @@
 """The size, shape and brightness of objects."""
 
 import math
+from collections import defaultdict
+from operator import eq
 
 import numpy as np
 from numba import njit
 
-from unclump.analysis.intensities import intensities
-from unclump.core.objects import Array, Objects
+from unclump.analysis.intensities import BACKGROUND_REACH, intensities
+from unclump.core.objects import Array, Objects, Outline, spacing
+from unclump.imaging.shapes import spreads
+from unclump.imaging.tiles import tiles
 
 # Each geometric measurement, and the power of the pixel size that turns it into µm.
 GEOMETRY = {"area": 2, "perimeter": 1, "major_axis": 1, "minor_axis": 1}
+SOLID_GEOMETRY = {"volume": 3, "major_axis": 1, "minor_axis": 1}
+VOLUME_TILE = 384
 
 
 def measure(
@@ -22,24 +28,64 @@ def measure(
 ) -> dict[str, Array]:
     """A column of n values per measurement. Those of shape are NaN where there is no outline.
 
-    `pixels` are the (h, w, c) raw intensities, and `diameter` is a typical object's. Axes are those
-    of the ellipse with the same second moments, and the perimeter is Crofton's estimate from four
-    directions.
+    `pixels` are the (..., c) raw intensities, and `diameter` is a typical object's. Axes are those
+    of the ellipse or ellipsoid with the same second moments, and the perimeter is Crofton's
+    estimate from four directions.
     """
-    table = np.full((len(objects), len(GEOMETRY)), np.nan)
+    geometry = SOLID_GEOMETRY if objects.is_volume else GEOMETRY
+    table = np.full((len(objects), len(geometry)), np.nan)
     for row, outline in zip(table, objects.outlines, strict=True):
-        if outline:
+        if outline and objects.is_volume:
+            row[:] = _solid_shape_of(outline, objects.z_step)
+        elif outline:
             row[:] = _shape_of(np.array(outline.mask, order="C"))
-    columns = dict(zip(GEOMETRY, table.T, strict=True))
-    columns["overlap_share"] = overlap_shares(objects)
-    columns["touches_border"] = _touch_border(objects, diameter)
-    columns |= intensities(objects, pixels, channels, diameter, padding)
+    columns = dict(zip(geometry, table.T, strict=True))
+    among = _in_tiles if objects.is_volume and len(objects) else _among_neighbours
+    shares, brightness = among(objects, pixels, channels, diameter, padding)
+    columns |= {"overlap_share": shares, "touches_border": _touch_border(objects, diameter)}
+    columns |= brightness
     if pixel_size_um:
-        columns |= {"x_um": objects.points[:, 0] * pixel_size_um}
-        columns |= {"y_um": objects.points[:, 1] * pixel_size_um}
-        for name, power in GEOMETRY.items():
-            columns[f"{name}_um{'2' * (power - 1)}"] = columns[name] * pixel_size_um**power
+        for axis, positions in zip("xyz", objects.positions.T, strict=False):
+            columns[f"{axis}_um"] = positions * pixel_size_um
+        for name, power in geometry.items():
+            unit = pixel_size_um**power * ((objects.z_step or 1) if name == "volume" else 1)
+            columns[f"{name}_um{power if power > 1 else ''}"] = columns[name] * unit
     return columns
+
+
+def _among_neighbours(
+    objects: Objects, pixels: Array, channels: list[str], diameter: float, padding: Array | None
+) -> tuple[Array, dict[str, Array]]:
+    return overlap_shares(objects), intensities(objects, pixels, channels, diameter, padding)
+
+
+def _in_tiles(
+    objects: Objects, pixels: Array, channels: list[str], diameter: float, padding: Array | None
+) -> tuple[Array, dict[str, Array]]:
+    """Likewise, with only a part of a large volume in memory."""
+    longest = max((max(outline.mask.shape) for outline in objects.outlined), default=diameter)
+    margin = math.ceil(longest + BACKGROUND_REACH * diameter)
+    shares = np.full(len(objects), np.nan)
+    columns: dict[str, Array] = defaultdict(shares.copy)
+    for tile in tiles(objects.shape, VOLUME_TILE, margin):
+        local = objects.points - tile.origin
+        seen = np.flatnonzero(tile.sees(local))
+        if (is_own := tile.owns(local[seen])).any():
+            near, padded = (
+                objects[seen].seen_in(tile.view),
+                None if padding is None else padding[tile.view],
+            )
+            overlap, own = _among_neighbours(near, pixels[tile.view], channels, diameter, padded)
+            shares[seen[is_own]] = overlap[is_own]
+            for name, values in own.items():
+                columns[name][seen[is_own]] = values[is_own]
+    return shares, dict(columns)
+
+
+def _solid_shape_of(outline: Outline, z_step: float | None) -> tuple[float, float, float]:
+    """A ball's diameter is 2√5 of its standard deviations."""
+    minor, _, major = 2 * math.sqrt(5) * spreads(outline, z_step)
+    return outline.area, major, minor
 
 
 def overlap_shares(objects: Objects) -> Array:
@@ -57,13 +103,12 @@ def overlap_shares(objects: Objects) -> Array:
 
 def _touch_border(objects: Objects, diameter: float) -> Array:
     """(n,) 1 or 0. An object with no outline does if one of the usual size would."""
-    height, width = objects.shape
+    steps = spacing(len(objects.shape), objects.z_step)
+    gaps = np.minimum(objects.points, np.subtract(objects.shape[::-1], 1) - objects.points) * steps
     return np.array(
         [
-            min(o.top, o.left, height - o.bottom, width - o.right) == 0
-            if (o := cell.outline)
-            else min(cell.x, cell.y, width - 1 - cell.x, height - 1 - cell.y) <= diameter / 2
-            for cell in objects
+            0 in o.origin or any(map(eq, o.end, objects.shape)) if o else gap <= diameter / 2
+            for o, gap in zip(objects.outlines, gaps.min(axis=1), strict=True)
         ],
         float,
     )

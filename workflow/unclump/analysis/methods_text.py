@@ -6,7 +6,7 @@ from unclump import __version__
 from unclump.analysis.wording import PLACES, bias_text
 from unclump.core.card import Card
 from unclump.core.design import Analysis
-from unclump.core.settings import Filters
+from unclump.core.settings import SIZES, Filters
 
 METHODS = {
     "heatmap": "a U-Net that marks the centre of each object",
@@ -48,7 +48,8 @@ def references_for(card: Card, text: str) -> list[str]:
 
 
 def _on_model(card: Card) -> Iterator[str]:
-    yield f"Objects were detected with unclump {__version__}, using {METHODS[card.method]}"
+    where = " in 3D" if card.z_step else ""
+    yield f"Objects were detected{where} with unclump {__version__}, using {METHODS[card.method]}"
     version = card.versions.get("unclump", __version__)
     trainer = "" if version == __version__ else f" by unclump {version}"
     # An image that an earlier model saw too is listed twice.
@@ -78,17 +79,16 @@ def _on_error(score: Mapping[str, str] | None) -> Iterator[str]:
     )
     if score.get("area_error"):
         error = float(score["area_error"])
-        yield f"Against {score['outlines_found']} outlines, its areas were off by {error:+.0%}"
+        yield f"Against {score['outlines_found']} outlines, its sizes were off by {error:+.0%}"
 
 
 def _on_filters(filters: Filters) -> Iterator[str]:
-    limits = [
-        ("smaller", filters.min_area, "pixels"),
-        ("smaller", filters.min_area_um2, "µm²"),
-        ("larger", filters.max_area, "pixels"),
-        ("larger", filters.max_area_um2, "µm²"),
+    tests = [
+        f"were {word} than {limit:g} {SIZES[size]}"
+        for size, pair in filters.limits.items()
+        for word, limit in zip(("smaller", "larger"), pair, strict=True)
+        if limit
     ]
-    tests = [f"were {word} than {limit:g} {unit}" for word, limit, unit in limits if limit]
     if filters.exclude_border:
         tests.append("touched the border of the image")
     if tests:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from unclump.core.text import natural_order
 from unclump.evaluation.counts import mean_and_sd
 
 CountRow = Mapping[str, Any]
+STACK = ""  # a key that no column has
 
 
 def count_columns(classes: Iterable[str]) -> list[str]:
@@ -15,14 +17,17 @@ def count_columns(classes: Iterable[str]) -> list[str]:
 
 
 def totals(
-    rows: Sequence[CountRow], by: Sequence[str], counts: Sequence[str]
+    rows: Sequence[CountRow], by: Sequence[str], counts: Sequence[str], stacks: Sequence[str] = ()
 ) -> list[dict[str, Any]]:
-    """The sums of the columns `counts`, for each value of each column of `by`."""
+    """The sums of the columns `counts`, for each value of each column of `by`.
+
+    Rows may be planes of the named `stacks`. Two of one stack share cells, and have no sum.
+    """
     result = []
     for column in by:
         groups = defaultdict(list)
-        for row in rows:
-            groups[row.get(column, "")].append(row)
+        for row, stack in zip_longest(rows, stacks):
+            groups[row.get(column, "")].append({**row, STACK: stack})
         result += [
             {"column": column, "value": value, **_total(groups[value], counts)}
             for value in sorted(groups, key=natural_order)
@@ -30,10 +35,12 @@ def totals(
     return result
 
 
-def _total(group: list[CountRow], counts: Sequence[str]) -> dict[str, Any]:
+def _total(group: Sequence[CountRow], counts: Sequence[str]) -> dict[str, Any]:
     """An unreadable image is no part of any sum or mean. One with a warning is."""
     counted = [row for row in group if not row["problem"]]
-    sums = {name: sum(row[name] for row in counted) if counted else None for name in counts}
+    stacks = [row[STACK] for row in counted if row[STACK]]
+    adds_up = counted and len(set(stacks)) == len(stacks)
+    sums = {name: sum(row[name] for row in counted) if adds_up else None for name in counts}
     sizes = {"images": len(counted), "unreadable_images": len(group) - len(counted)}
     per_image = mean_and_sd("count_per_image", [row["count"] for row in counted])
     marked = sum(bool(row.get("warning")) for row in counted)

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 from unclump.core.card import Card
 from unclump.core.design import Design
-from unclump.core.settings import Marker
+from unclump.core.settings import SIZES, Marker
 
 LABELS = {
     "count": "Objects per image",
     "per_mm2": "Objects per mm²",
-    "area": "Mean area (pixels)",
-    "area_um2": "Mean area (µm²)",
+    **{size: f"Mean {size.partition('_')[0]} ({unit})" for size, unit in SIZES.items()},
 }
 PLACES = {"object": "in the object", "ring": "in its ring", "ratio": "in the object over its ring"}
 
@@ -32,7 +31,7 @@ def shown_measures(measures: list[str], design: Design) -> list[str]:
     """Those that get a plot, with the likeliest answer first."""
     markers = [f"percent_{name}" for name in design.markers]
     classes = [name for name in measures if name.startswith("percent_") and name not in markers]
-    size = "area_um2" if "area_um2" in measures else "area"
+    size = next((size for size in reversed(SIZES) if size in measures), "")
     values = [f"{name}_value" for name in design.markers]
     return [m for m in (*markers, *classes, "count", "per_mm2", size, *values) if m in measures]
 
@@ -66,8 +65,10 @@ def about_sizes(card: Card, overall: list[dict[str, str]]) -> list[str]:
     if card.outlining and not card.outlining.outlines:
         return origin
     if checked := [row for row in overall if row.get("outlines")]:
-        return [*origin, _size_verdict(max(checked, key=lambda row: int(row["outlines"])))]
-    if card.outlining and card.outlining.source == "drawn":
+        return [*origin, _size_verdict(max(checked, key=lambda row: int(row["outlines"])), card)]
+    if card.z_step:
+        advice = "A label volume of a test stack would check them"
+    elif card.outlining and card.outlining.source == "drawn":
         advice = "Outline a few cells in a test image to check them"
     elif card.method == "heatmap":
         advice = "Drawing twenty outlines would improve and check them"
@@ -76,12 +77,13 @@ def about_sizes(card: Card, overall: list[dict[str, str]]) -> list[str]:
     return [*origin, f"Sizes are unchecked. {advice}"]
 
 
-def _size_verdict(overall: dict[str, str]) -> str:
+def _size_verdict(overall: dict[str, str], card: Card) -> str:
     compared = f"{overall['outlines_found']} of {overall['outlines']} held-out outlines"
     if not overall["area_error"]:
         return f"Sizes cannot be trusted: it outlined {compared}"
     error = float(overall["area_error"])
-    areas = f"areas are {abs(error):.0%} too {'large' if error > 0 else 'small'}"
+    kind = "volumes" if card.z_step else "areas"
+    areas = f"{kind} are {abs(error):.0%} too {'large' if error > 0 else 'small'}"
     return f"On {compared}: Dice {float(overall['outline_dice']):.2f}, and {areas}"
 
 

@@ -19,7 +19,7 @@ class Source(BaseModel, frozen=True):
         digests: the SHA-256 of each of its files.
         held_out: how much of it served for validation.
         pixels: a digest of each channel, which no change of file format or bit depth alters.
-        window: the top, left, bottom and right of the part that was read, if not all was.
+        window: the first and the last corner of the part that was read, if not all was.
         region: the annotated part, as COCO's run lengths; empty for the whole image.
         objects: how many were annotated.
         inherited: whether it was the model that this one started from that learned from it.
@@ -31,7 +31,7 @@ class Source(BaseModel, frozen=True):
     held_out: HeldOut
     reading: Reading | None = None
     pixels: list[str] | None = None
-    window: tuple[int, int, int, int] | None = None
+    window: tuple[int, ...] | None = None
     region: str | None = None
     objects: int | None = None
     inherited: bool = False
@@ -63,6 +63,7 @@ class Provenance(BaseModel, frozen=True):
 
     method: MethodName
     pixel_size_um: float | None
+    z_step_um: float | None = None
     settings: TrainingSettings
     versions: dict[str, str]
     training: list[Source]
@@ -80,12 +81,16 @@ class Provenance(BaseModel, frozen=True):
 
 
 class Card(Provenance, frozen=True):
-    """`model` holds the method's own plan and thresholds. `diameter` is in pixels."""
+    """`model` holds the method's own plan and thresholds. `diameter` is in pixels.
+
+    So is `z_step`, from plane to plane, which only a model of volumes has.
+    """
 
     format_version: int
     classes: list[str]
     patch_classes: dict[int, str]
     diameter: float
+    z_step: float | None = None
     outlining: Outlining | None = None
     model: dict[str, Any]
     weights_sha256: str

@@ -50,6 +50,7 @@ class Analysis(BaseModel, frozen=True):
         design: with its columns named as in counts.csv.
         ranges: the darkest and brightest intensity to show, for each channel and every image.
         wells: each well's pooled measures.
+        are_sections: whether some images are the planes of a Z stack, which share their objects.
     """
 
     design: Design
@@ -57,3 +58,4 @@ class Analysis(BaseModel, frozen=True):
     ranges: dict[str, tuple[float, float]]
     wells: list[dict[str, str | float | None]]
     notes: list[str]
+    are_sections: bool = False

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unclump.core.holding_out import SIDES, VALIDATION_SHARE, HeldOut
-from unclump.core.objects import Array, Objects, Shape
+from unclump.core.objects import Array, Box, Objects, Shape
 
 DOTS_TO_CALIBRATE_ON = 3000
 MADE_UP_SHARE = 0.05
+MOST_SECTIONS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """One annotated image.
+    """One annotated image. In a volume, all its arrays have planes before their rows.
 
     Attributes:
         image: (h, w, channels) raw intensities.
@@ -33,7 +34,8 @@ class Example:
     semantic: Array | None = None
     uncertain: Array | None = None
     pixel_size_um: float | None = None
-    cut_from: tuple[Shape, tuple[int, int]] | None = None
+    cut_from: tuple[Shape, tuple[int, ...]] | None = None
+    z_step_um: float | None = None
 
     @property
     def truth(self) -> Objects:
@@ -48,6 +50,7 @@ class TrainingSet:
     training: list[Example]
     validation: list[Example]
     pixel_size_um: float | None = None
+    z_step_um: float | None = None
 
     @property
     def examples(self) -> list[Example]:
@@ -63,24 +66,35 @@ class TrainingSet:
         return chosen
 
 
-def annotations_in(example: Example, window: tuple[slice, slice]) -> Example:
+def annotations_in(example: Example, window: Box) -> Example:
     """Move the annotations of a whole image into a window, whose pixels `example` already has."""
     whole = example.objects
-    top, left = window[0].start, window[1].start
-    shape = example.image.shape[:2]
-    moved = whole.points - (left, top)
-    inside = np.flatnonzero(((moved >= 0) & (moved <= np.subtract(shape[::-1], 1))).all(axis=1))
-    kept = whole[inside]
-    outlines = tuple(outline and outline.within(top, left, shape) for outline in kept.outlines)
+    corner = tuple(span.start for span in window)
+    moved = whole.points - corner[::-1]
+    last = np.subtract(example.image.shape[-2::-1], 1)
+    inside = np.flatnonzero(((moved >= 0) & (moved <= last)).all(axis=1))
     return replace(
         example,
-        objects=replace(kept, shape=shape, points=moved[inside], outlines=outlines, region=None),
+        objects=whole[inside].seen_in(window),
         region=None if example.region is None else example.region[window].copy(),
-        landmarks=None if example.landmarks is None else example.landmarks - (left, top),
+        landmarks=None if example.landmarks is None else example.landmarks - corner[::-1],
         semantic=None if example.semantic is None else example.semantic[window].copy(),
         uncertain=None if example.uncertain is None else example.uncertain[inside],
-        cut_from=(whole.shape, (top, left)),
+        cut_from=(whole.shape, corner),
     )
+
+
+def sections(examples: Sequence[Example]) -> list[Example]:
+    """Flat images as they are. Of volumes, the planes that hold the most dots, with those dots."""
+    if not any(example.objects.is_volume for example in examples):
+        return list(examples)
+    planes = []
+    for example in examples:
+        points = example.truth.points
+        for z in np.unique(depths := np.rint(points[:, 2]).astype(int)).tolist():
+            dots = Objects.of(example.objects.shape[1:], points[depths == z, :2])
+            planes.append(Example(example.image[z], dots))
+    return sorted(planes, key=lambda plane: -len(plane.objects))[:MOST_SECTIONS]
 
 
 def divided(example: Example, held_out: HeldOut) -> tuple[Example | None, Example | None]:
@@ -100,7 +114,7 @@ def split_off_strip(example: Example, side: int) -> tuple[Example, Example]:
     """
     axis = side % 2
     sign = 1 if side < 2 else -1
-    positions = sign * np.arange(example.objects.shape[1 - axis])
+    positions = sign * np.arange(example.objects.shape[-1 - axis])
     along = np.sort(sign * np.rint(example.truth.points[:, axis]))
     held = round(VALIDATION_SHARE * len(along))
     cut = (along[-held - 1] + along[-held]) / 2 if held else positions.max()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import add, sub
 from typing import Any, Self, overload
 
 import numpy as np
@@ -10,85 +11,96 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 Array = NDArray[Any]
-Shape = tuple[int, int]
+# Shapes, origins and boxes run (z,) y, x, as arrays do. Points run the other way: x, y(, z).
+Shape = tuple[int, ...]
+Box = tuple[Any, ...]  # of slices, which mypy would not let an index unpack
 
 DEFAULT_CLASS = "object"
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """An object's pixels: a boolean mask cropped to its box, and where that box starts."""
+    """An object's pixels or voxels: a boolean mask cropped to its box, and where that starts."""
 
-    top: int
-    left: int
+    origin: tuple[int, ...]
     mask: Array
 
     @classmethod
-    def around(cls, mask: Array, top: int = 0, left: int = 0) -> Self | None:
-        """Crop `mask`, whose first pixel lies at (top, left), to its box. None if it is empty."""
-        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-        if not len(rows):
+    def around(cls, mask: Array, origin: Sequence[int] | None = None) -> Self | None:
+        """Crop `mask`, whose first pixel lies at `origin`, to its box. None if it is empty."""
+        if not (box := box_of(mask)):
             return None
-        cropped = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        return cls(top + int(rows[0]), left + int(columns[0]), cropped.astype(bool))
+        starts = zip(box, origin or [0] * mask.ndim, strict=True)
+        return cls(tuple(span.start + start for span, start in starts), mask[box].astype(bool))
+
+    @property
+    def end(self) -> tuple[int, ...]:
+        return tuple(map(add, self.origin, self.mask.shape))
+
+    @property
+    def top(self) -> int:
+        return self.origin[-2]
+
+    @property
+    def left(self) -> int:
+        return self.origin[-1]
 
     @property
     def bottom(self) -> int:
-        return self.top + self.mask.shape[0]
+        return self.top + self.mask.shape[-2]
 
     @property
     def right(self) -> int:
-        return self.left + self.mask.shape[1]
+        return self.left + self.mask.shape[-1]
 
-    @property
-    def slices(self) -> tuple[slice, slice]:
-        return slice(self.top, self.bottom), slice(self.left, self.right)
+    @cached_property
+    def slices(self) -> Box:
+        return tuple(map(slice, self.origin, self.end))
 
     @cached_property
     def area(self) -> int:
+        """The number of its pixels or voxels."""
         return int(np.count_nonzero(self.mask))
 
     @property
     def pixels(self) -> Array:
-        """(area, 2) x, y."""
-        return np.argwhere(self.mask)[:, ::-1] + (self.left, self.top)
+        """(area, axes) x, y(, z)."""
+        return (np.argwhere(self.mask) + self.origin)[:, ::-1]
 
     @property
     def centroid(self) -> Array:
-        columns, rows = self.mask.sum(axis=0), self.mask.sum(axis=1)
-        x, y = np.arange(self.left, self.right), np.arange(self.top, self.bottom)
-        return np.array([columns @ x, rows @ y]) / rows.sum()
+        axes = set(range(self.mask.ndim))
+        sums = [self.mask.sum(tuple(axes - {k})) @ np.r_[s] for k, s in enumerate(self.slices)]
+        return np.array(sums[::-1]) / self.area
 
     def holds(self, points: Array) -> Array:
-        """Which of the (n, 2) x, y points lie on the object."""
-        x, y = (np.rint(points).astype(int) - (self.left, self.top)).T
-        inside = (x >= 0) & (y >= 0) & (x < self.mask.shape[1]) & (y < self.mask.shape[0])
-        inside[inside] = self.mask[y[inside], x[inside]]
+        """Which of the (n, axes) points lie on the object."""
+        index = np.rint(points).astype(int)[:, ::-1] - self.origin
+        inside = ((index >= 0) & (index < self.mask.shape)).all(axis=1)
+        inside[inside] = self.mask[*index[inside].T]
         return inside
 
-    def within(self, top: int, left: int, shape: Shape) -> Self | None:
-        """What lies in a window of this corner and shape, in that window's own coordinates."""
-        down, right = self.top - top, self.left - left
-        rows = slice(max(-down, 0), max(shape[0] - down, 0))
-        columns = slice(max(-right, 0), max(shape[1] - right, 0))
-        return self.around(self.mask[rows, columns], max(down, 0), max(right, 0))
+    def moved(self, offset: Sequence[int]) -> Self:
+        return type(self)(tuple(map(add, self.origin, offset)), self.mask)
+
+    def within(self, shape: Shape, corner: Sequence[int] | None = None) -> Self | None:
+        """What lies in a window of this shape and corner, in that window's own coordinates."""
+        origin = list(map(sub, self.origin, corner or [0] * len(shape)))
+        box = part_inside(origin, shape)
+        return self.around(self.mask[box], [max(start, 0) for start in origin])
 
     def intersection(self, other: "Outline") -> int:
         """The number of pixels in both."""
-        top, bottom = max(self.top, other.top), min(self.bottom, other.bottom)
-        left, right = max(self.left, other.left), min(self.right, other.right)
-        if top >= bottom or left >= right:
+        ours = self.mask[part_inside(list(map(sub, self.origin, other.origin)), other.mask.shape)]
+        if not ours.size:
             return 0
-        ours, theirs = (
-            o.mask[top - o.top : bottom - o.top, left - o.left : right - o.left]
-            for o in (self, other)
-        )
-        return int(np.count_nonzero(ours & theirs))
+        box = part_inside(list(map(sub, other.origin, self.origin)), self.mask.shape)
+        return int(np.count_nonzero(ours & other.mask[box]))
 
 
 @dataclass(frozen=True, eq=False)
 class Object:
-    """One of an image's `Objects`, which describes these fields."""
+    """One of an image's `Objects`, which describes these fields. `z` is None in a flat image."""
 
     shape: Shape
     x: float
@@ -96,11 +108,21 @@ class Object:
     score: float
     class_name: str
     outline: Outline | None
+    z: float | None = None
+
+    @property
+    def point(self) -> tuple[float, ...]:
+        return (self.x, self.y) if self.z is None else (self.x, self.y, self.z)
 
     @property
     def area(self) -> int | None:
         """In pixels."""
-        return self.outline.area if self.outline else None
+        return self.outline.area if self.outline and self.z is None else None
+
+    @property
+    def volume(self) -> int | None:
+        """In voxels."""
+        return self.outline.area if self.outline and self.z is not None else None
 
     def mask(self) -> Array:
         """A boolean array of the image's size; all False if the object has no outline."""
@@ -115,15 +137,16 @@ class Objects:
     """The objects of one image. Outlines may overlap, and an object may have none.
 
     Attributes:
-        shape: the image's height and width.
-        points: (n, 2) x, y, from 0 at the centre of the top-left pixel.
+        shape: the image's height and width, after its depth if it is a volume.
+        points: (n, axes) x, y(, z), from 0 at the centre of the top-left pixel. z is the plane.
         scores: (n,) higher is surer; 1 in annotations.
         classes: (n,) class names.
         outlines: an Outline or None for each object.
         names: (n,) what an annotation calls each object; empty strings in predictions.
         patches: connected areas of the semantic sub-task's classes, which are not counted.
-        region: (h, w) the annotated part of the image, if the annotation itself outlines one.
+        region: a mask of the annotated part of the image, if the annotation itself outlines one.
         warnings: why a prediction may be wrong; none for an ordinary image.
+        z_step: how many pixels apart the planes of a volume are, once that is known.
     """
 
     shape: Shape
@@ -135,6 +158,7 @@ class Objects:
     patches: "Objects | None" = None
     region: Array | None = None
     warnings: tuple[str, ...] = ()
+    z_step: float | None = None
 
     @classmethod
     def of(
@@ -149,11 +173,11 @@ class Objects:
         """Build from points, outlines or both. Missing points are the outlines' centroids."""
         if points is None:
             points = [outline.centroid for outline in outlines or () if outline]
-        xy = np.asarray(points, float).reshape(-1, 2)
-        count = len(xy)
+        places = np.asarray(points, float).reshape(-1, len(shape))
+        count = len(places)
         return cls(
-            shape=(int(shape[0]), int(shape[1])),
-            points=xy,
+            shape=tuple(map(int, shape)),
+            points=places,
             scores=np.ones(count) if scores is None else np.asarray(scores, float),
             classes=np.asarray([DEFAULT_CLASS] * count if classes is None else classes, str),
             outlines=(None,) * count if outlines is None else tuple(outlines),
@@ -175,9 +199,9 @@ class Objects:
     def __getitem__(self, which: int | Array | Sequence[int] | slice) -> Object | Self:
         """One object by its index, or those that a boolean mask, indices or a slice pick."""
         if isinstance(which, int | np.integer):
-            x, y = self.points[which].tolist()
-            score = float(self.scores[which])
-            return Object(self.shape, x, y, score, str(self.classes[which]), self.outlines[which])
+            x, y, *z = self.points[which].tolist()
+            score, name = float(self.scores[which]), str(self.classes[which])
+            return Object(self.shape, x, y, score, name, self.outlines[which], *z)
         index = np.arange(len(self))[which]
         return replace(
             self,
@@ -194,13 +218,21 @@ class Objects:
         return [outline for outline in self.outlines if outline]
 
     @property
+    def is_volume(self) -> bool:
+        return len(self.shape) == 3
+
+    @property
+    def positions(self) -> Array:
+        """The points with z in pixels, for measuring distances."""
+        return self.points * spacing(len(self.shape), self.z_step)
+
+    @property
     def inner_points(self) -> Array:
         """Each object's dot or, for an outline, its innermost pixel."""
         points = self.points.copy()
         for point, outline in zip(points, self.outlines, strict=True):
             if outline:
-                depth = ndimage.distance_transform_edt(np.pad(outline.mask, 1))[1:-1, 1:-1]
-                point[:] = outline.pixels[depth[outline.mask].argmax()]
+                point[:] = outline.pixels[depths(outline, self.z_step).argmax()]
         return points
 
     def labels(self, classes: Sequence[str]) -> Array:
@@ -219,15 +251,46 @@ class Objects:
         patches = None if self.patches is None else self.patches.inside(region)
         return replace(self[values_at(region, self.points)], patches=patches)
 
+    def seen_in(self, box: Box) -> Self:
+        """In the coordinates of a part of the image, to which their outlines are cut."""
+        corner, shape = [s.start for s in box], tuple(s.stop - s.start for s in box)
+        outlines = tuple(outline and outline.within(shape, corner) for outline in self.outlines)
+        points = self.points - corner[::-1]
+        return replace(self, shape=shape, points=points, outlines=outlines, region=None)
+
     def in_reading_order(self) -> Self:
         """Sorted from top to bottom, so that numbering does not depend on tiling."""
         return self[np.lexsort(self.points.round(3).T)]
 
 
 def values_at(image: Array, points: Array) -> Array:
-    """The pixel of `image` nearest to each of the (n, 2) x, y points."""
-    x, y = np.rint(points).astype(int).T
-    return image[y.clip(0, image.shape[0] - 1), x.clip(0, image.shape[1] - 1)]
+    """The pixel of `image` nearest to each of the (n, axes) points."""
+    last = np.subtract(image.shape[: points.shape[1]], 1)
+    return image[*np.rint(points).astype(int)[:, ::-1].clip(0, last).T]
+
+
+def spacing(axes: int, z_step: float | None) -> Array:
+    """The length of a step along x, y(, z), in pixels."""
+    return np.array([1.0, 1.0, z_step or 1.0][:axes])
+
+
+def depths(outline: Outline, z_step: float | None = None) -> Array:
+    """(area,) how far each of its `pixels` lies from the outside, in pixels."""
+    padded = np.pad(outline.mask, 1)
+    return ndimage.distance_transform_edt(padded, spacing(padded.ndim, z_step)[::-1])[padded]
+
+
+def box_of(mask: Array) -> Box | None:
+    """The smallest box around all that is not 0."""
+    if not mask.size:
+        return None
+    return ndimage.find_objects(mask.astype(bool, copy=False).view(np.uint8), 1)[0]
+
+
+def part_inside(origin: Sequence[int], shape: Shape) -> Box:
+    """Of an array that starts at `origin`, the part that lies in an image of this shape."""
+    pairs = zip(origin, shape, strict=True)
+    return tuple(slice(max(-start, 0), max(side - start, 0)) for start, side in pairs)
 
 
 def class_names(annotations: Iterable[Objects]) -> list[str]:
@@ -237,7 +300,7 @@ def class_names(annotations: Iterable[Objects]) -> list[str]:
 def outlines_of_labels(labels: Array) -> list[Outline]:
     """An outline for each of the values 1 to n, all of which occur in `labels`."""
     return [
-        Outline(box[0].start, box[1].start, labels[box] == value)
+        Outline(tuple(span.start for span in box), labels[box] == value)
         for value, box in enumerate(ndimage.find_objects(labels), 1)
     ]
 

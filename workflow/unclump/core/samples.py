@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from unclump.core.settings import ImageSettings, Stack
+from unclump.core.settings import ImageSettings, Stack, is_volume
 
 ANNOTATION_COLUMNS = ("annotation", "reference_points", "semantic", "uncertain")
 FILE_COLUMNS = ("image", *ANNOTATION_COLUMNS, "region")
@@ -23,6 +23,7 @@ class Reading(BaseModel, frozen=True):
         z_files: likewise the planes. `part_key` finds each file among the sample's.
         scene: the index of the scene, in a file that holds several.
         plane: the index along each axis that is split.
+        z_range: the first and the last plane of a volume that are annotated, from 0.
     """
 
     channels: list[str] = Field(default_factory=list)
@@ -32,12 +33,20 @@ class Reading(BaseModel, frozen=True):
     z_files: list[str] = Field(default_factory=list)
     scene: int | None = None
     plane: dict[str, int] = Field(default_factory=dict)
+    z_step_um: float | None = None
+    z_range: tuple[int, int] | None = None
 
     @classmethod
     def of(cls, settings: ImageSettings) -> Self:
         return cls(**settings.model_dump(include=set(cls.model_fields)))
 
+    @property
+    def is_volume(self) -> bool:
+        return is_volume(self.stack)
+
     def rule_for(self, axis: str) -> str | None:
+        if self.is_volume and axis == "page":
+            return "volume"
         rules = self.stack if isinstance(self.stack, dict) else {axis: self.stack}
         return next((rule for name, rule in rules.items() if name == axis), None)
 
@@ -55,6 +64,7 @@ class Reading(BaseModel, frozen=True):
     def idle_rule(self, images: Iterable[Iterable[str]]) -> str | None:
         """What to tell a user whose `stack` acts on none of these images, given by their axes."""
         present = {axis for axes in images for axis in axes}
+        present |= {"Z"} if self.is_volume and "page" in present else set()
         named = self.stack if isinstance(self.stack, dict) else ()
         idle = [axis for axis in named if axis not in present]
         if not (idle or (self.stack and not present)):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 MethodName = Literal["heatmap", "mser", "isoo"]
 Variant = Literal["DC", "B+I", "S+I"]
 Preset = Literal["default", "paper"]
-StackRule = Literal["max", "mean", "split"]
+StackRule = Literal["max", "mean", "split", "volume"]
 Stack = StackRule | dict[Literal["Z", "T"], StackRule]
 Export = Literal["fiji", "qupath", "napari", "labels"]
 
@@ -17,6 +17,10 @@ OBJECT_COLUMNS = (
     r"sample|image|object|x|y|z|class|score|outline|measured_in|overlap_share|touches_border"
     r"|area|volume|perimeter|(major|minor)_axis|.*_(um\d?|value)|(mean|background|total|ring|noise)_.*"
 )
+
+
+def is_volume(stack: Stack | None) -> bool:
+    return (stack.get("Z") if isinstance(stack, dict) else stack) == "volume"
 
 
 def _listed(value: Any) -> Any:
@@ -51,9 +55,19 @@ class ImageSettings(Section):
     pixel_size_um: Positive | None = None
     """The width of a pixel. By default, what each file says."""
     stack: Stack | None = None
-    """What to do with z or time planes: `max`, `mean` or `split`, or one each for `Z` and `T`."""
+    """For z or time planes: `max`, `mean`, `split` or `volume`; or one each for `Z` and `T`."""
+    z_step_um: Positive | None = None
+    """How far apart a volume's planes are. By default, what each file says."""
     complete: bool = False
     """Confirms that every object is annotated, where unclump suspects otherwise."""
+
+    @model_validator(mode="after")
+    def _steps_in_depth_alone(self) -> Self:
+        if isinstance(self.stack, dict) and self.stack.get("T") == "volume":
+            raise ValueError("cannot take time for depth; set 'stack: {Z: volume, T: split}'")
+        if self.z_step_um and not is_volume(self.stack):
+            raise ValueError("has a 'z_step_um', which only 'stack: volume' uses")
+        return self
 
 
 class Marker(Section):
@@ -81,6 +95,10 @@ class Marker(Section):
         return self
 
 
+# The columns of objects.csv that give a size, and their units.
+SIZES = {"area": "pixels", "area_um2": "µm²", "volume": "voxels", "volume_um3": "µm³"}
+
+
 class Filters(Section):
     min_area: Positive | None = None
     """Leave out smaller objects, in pixels."""
@@ -90,12 +108,20 @@ class Filters(Section):
     """Leave out smaller objects, in µm²."""
     max_area_um2: Positive | None = None
     """Leave out larger objects, in µm²."""
+    min_volume: Positive | None = None
+    """In 3D, leave out smaller objects, in voxels."""
+    max_volume: Positive | None = None
+    """In 3D, leave out larger objects, in voxels."""
+    min_volume_um3: Positive | None = None
+    """In 3D, leave out smaller objects, in µm³."""
+    max_volume_um3: Positive | None = None
+    """In 3D, leave out larger objects, in µm³."""
     exclude_border: bool = False
     """Leave out objects that touch the image's edge."""
 
     @model_validator(mode="after")
     def _leave_something(self) -> Self:
-        for least, most in (self.min_area, self.max_area), (self.min_area_um2, self.max_area_um2):
+        for least, most in self.limits.values():
             if least and most and least >= most:
                 raise ValueError(
                     f"would leave out every object, as {least:g} is not below {most:g}"
@@ -103,12 +129,20 @@ class Filters(Section):
         return self
 
     @property
+    def limits(self) -> dict[str, tuple[float | None, float | None]]:
+        """The least and the most of each of the SIZES that has a limit."""
+        pairs = {
+            size: (getattr(self, f"min_{size}"), getattr(self, f"max_{size}")) for size in SIZES
+        }
+        return {size: pair for size, pair in pairs.items() if any(pair)}
+
+    @property
     def columns(self) -> list[str]:
         """Those that say how many objects are left out."""
         used = {
             "border": self.exclude_border,
-            "small": self.min_area or self.min_area_um2,
-            "large": self.max_area or self.max_area_um2,
+            "small": any(least for least, _ in self.limits.values()),
+            "large": any(most for _, most in self.limits.values()),
         }
         return [f"left_out_{reason}" for reason, is_used in used.items() if is_used]
 
@@ -139,6 +173,13 @@ class DatasetSettings(Filters, ImageSettings):
         if taken := [name for name in markers if re.fullmatch(OBJECT_COLUMNS, name, re.IGNORECASE)]:
             raise ValueError(f"'{taken[0]}' could be taken for another column of objects.csv")
         return markers
+
+    @model_validator(mode="after")
+    def _limits_what_is_measured(self) -> Self:
+        kind, wanted = ("3D", "volume") if is_volume(self.stack) else ("2D", "area")
+        if wrong := [size for size in self.limits if not size.startswith(wanted)]:
+            raise ValueError(f"has a limit on {wrong[0]}, but is {kind}; limit the {wanted}")
+        return self
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -256,3 +297,9 @@ class Settings(Section):
     """The `isoo` preset of the target `paper`."""
     paper: PaperSettings = PaperSettings()
     """Other settings of the target `paper`."""
+
+    def exports_of(self, dataset: str) -> set[Export]:
+        """A volume always gets labels, since no other format holds its outlines."""
+        return (
+            {*self.export, "labels"} if is_volume(self.datasets[dataset].stack) else {*self.export}
+        )

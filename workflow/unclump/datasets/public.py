@@ -106,7 +106,7 @@ def monuseg(source: Path, folder: Path) -> Rows:
         ]
         shape = open_image(image).pixels.shape[:2]
         filled = (fill([ring]) for ring in rings if len(ring) >= 3)
-        inside = (one.within(0, 0, shape) for one in filled if isinstance(one, Outline))
+        inside = (one.within(shape) for one in filled if isinstance(one, Outline))
         objects = Objects.of(shape, outlines=[outline for outline in inside if outline])
         write_coco(
             annotation := folder / f"{image.stem}.json", [(image.name, objects)], [DEFAULT_CLASS]

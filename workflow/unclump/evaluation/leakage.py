@@ -1,6 +1,7 @@
 """Knowing an image that a model learned from, under any name and in any file format."""
 
 import hashlib
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,7 +10,7 @@ from pycocotools import mask as coco_masks
 from unclump.core.card import Source
 from unclump.core.examples import Example
 from unclump.core.holding_out import usually_held_out
-from unclump.core.objects import Array, Outline
+from unclump.core.objects import Array, Outline, Shape
 from unclump.core.samples import Sample
 from unclump.io.annotations.rle import compress_runs, run_lengths
 
@@ -29,11 +30,11 @@ def source_of(sample: Sample, example: Example) -> Source:
 
 
 def pixel_digests(image: Array) -> list[str]:
-    """A digest of each channel of (h, w, c) that shows anything.
+    """A digest of each channel of (..., c) that shows anything.
 
     It is of where the intensity rises along a row, which no gain, offset or bit depth changes.
     """
-    rises = (image[:, 1:, c] > image[:, :-1, c] for c in range(image.shape[2]))
+    rises = (image[..., 1:, c] > image[..., :-1, c] for c in range(image.shape[-1]))
     return sorted(
         {hashlib.sha256(np.packbits(r).tobytes()).hexdigest()[:32] for r in rises if r.any()}
     )
@@ -52,8 +53,8 @@ def was_learned_from(image: Source, example: Example, sources: Iterable[Source])
 def _same_image(one: Source, other: Source, example: Example) -> bool:
     ours, theirs = set(one.pixels or ()), set(other.pixels or ())
     if other.window:
-        top, left, bottom, right = other.window
-        ours = set(pixel_digests(example.image[top:bottom, left:right]))
+        corner, end = np.reshape(other.window, (2, -1))
+        ours = set(pixel_digests(example.image[*map(slice, corner, end)]))
     if ours and theirs and (ours <= theirs or theirs <= ours):
         return True
     # Another channel of the same plane shows the same cells.
@@ -67,19 +68,30 @@ def _regions_meet(one: Source, other: Source, example: Example) -> bool:
         return None in files or len(files) == 1
     if not (one.region and other.region):
         return True
-    masks = [{"size": example.objects.shape, "counts": s.region} for s in (one, other)]
+    masks = [
+        {"size": _as_one_plane(example.objects.shape), "counts": s.region} for s in (one, other)
+    ]
     return bool(coco_masks.area(coco_masks.merge(masks, intersect=True)))
 
 
-def _window(example: Example) -> tuple[int, int, int, int] | None:
+def _window(example: Example) -> tuple[int, ...] | None:
     if not example.cut_from:
         return None
-    top, left = example.cut_from[1]
-    return top, left, top + example.image.shape[0], left + example.image.shape[1]
+    corner = example.cut_from[1]
+    return *corner, *np.add(corner, example.objects.shape).tolist()
 
 
 def _run_lengths(example: Example) -> str:
     """Of the region, in the whole image."""
-    shape, corner = example.cut_from or (example.objects.shape, (0, 0))
-    region = None if example.region is None else Outline.around(example.region, *corner)
-    return compress_runs(run_lengths(region, shape)) if region else ""
+    shape, corner = example.cut_from or (example.objects.shape, None)
+    region = None if example.region is None else Outline.around(example.region, corner)
+    if region and len(shape) == 3:
+        planes = np.pad(region.mask, [(0, 0), (region.top, shape[1] - region.bottom), (0, 0)])
+        origin = region.origin[0] * shape[1], region.left
+        region = Outline.around(planes.reshape(-1, planes.shape[2]), origin)
+    return compress_runs(run_lengths(region, _as_one_plane(shape))) if region else ""
+
+
+def _as_one_plane(shape: Shape) -> Shape:
+    """With a volume's planes one below the other."""
+    return math.prod(shape[:-1]), shape[-1]

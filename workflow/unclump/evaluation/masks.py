@@ -1,6 +1,5 @@
 """Scores for outlines: the ISBI challenge's, and the one-to-one object F1."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import shapely
 
 from unclump.core.objects import Array, Objects, Outline
 from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
+from unclump.imaging.shapes import diagonal
 
 GOOD_DICE = 0.7
 WITHIN = 0.85  # of its area
@@ -68,7 +68,7 @@ def without_parts_of_giants(found: Objects, largest: float) -> Objects:
 
     A giant has several peaks, and one of them may have seen only its own end.
     """
-    giants = [o if o and math.hypot(*o.mask.shape) > largest else None for o in found.outlines]
+    giants = [o if o and diagonal(o, found.z_step) > largest else None for o in found.outlines]
     if sum(map(bool, giants)) < 2:
         return found
     pairs = overlaps(giants, giants)

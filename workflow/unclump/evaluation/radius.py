@@ -10,7 +10,7 @@ from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.imaging.cell_size import DIAMETERS, annotated_diameter
 from unclump.imaging.channels import distinct_channels
-from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size
+from unclump.imaging.pixel_size import at_one_size, at_pixel_size, usual_pixel_size
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class MatchRadius:
             with suppress(InputError):  # for a pixel size that is not credible
                 if distinct_channels(example.image) == channels:
                     alike.append(at_pixel_size(example, size))
-        return cls(annotated_diameter(alike) / 2, size)
+        return cls(annotated_diameter(at_one_size(alike)) / 2, size)
 
     def zoom(self, example: Example) -> float:
         """What turns distances in this image into the radius's pixels."""
@@ -42,4 +42,6 @@ class MatchRadius:
 
     def to_scale(self, objects: Objects, example: Example) -> Objects:
         """For scoring only, since the points move and the outlines stay."""
+        if example.z_step_um and example.pixel_size_um:
+            objects = replace(objects, z_step=example.z_step_um / example.pixel_size_um)
         return replace(objects, points=objects.points * self.zoom(example))

@@ -9,7 +9,7 @@ from unclump.core.objects import Array, Objects, class_names
 from unclump.evaluation.bias import bias_scores
 from unclump.evaluation.counts import Scores, Tally, matching
 from unclump.evaluation.masks import GOOD_DICE, mask_scores, overlaps
-from unclump.evaluation.points import near_pairs, point_scores
+from unclump.evaluation.points import near_pairs, point_scores, positions_of
 from unclump.evaluation.sizes import size_scores
 
 Pairs = Sequence[tuple[Objects, Objects]]
@@ -39,7 +39,7 @@ class Criteria:
     def matches(self, truth: Objects, found: Objects) -> tuple[Array, Array]:
         """The indices of the true and found objects that precision and recall count as right."""
         if self.radius:
-            return matching(*near_pairs(truth.points, found.points, self.radius))
+            return matching(*near_pairs(*positions_of(truth, found), self.radius))
         pairs = overlaps(truth.outlines, found.outlines)
         good = pairs.dice > (self.dice or GOOD_DICE)
         return matching(pairs.true_index[good], pairs.found_index[good])

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from unclump.core.objects import Array, Objects
 from unclump.evaluation.counts import Tally
 from unclump.evaluation.masks import good_cells, overlaps, tally_masks
-from unclump.evaluation.points import tally_points
+from unclump.evaluation.points import positions_of, tally_points
 
 Pairs = Sequence[tuple[Objects, Objects]]
 BIAS_WEIGHT = 0.5  # a count that is 2% off is as bad as 0.01 of F1
@@ -26,9 +26,10 @@ class Choice(NamedTuple):
 
 def threshold_for_points(pairs: Pairs, thresholds: Array, radius: float) -> Choice:
     """The threshold at which (truth, found) points match best, with an unbiased count."""
+    placed = [(*positions_of(truth, found), found.scores) for truth, found in pairs]
     choices = []
     for least in thresholds.tolist():
-        tallies = [tally_points(t.points, f.points[f.scores > least], radius) for t, f in pairs]
+        tallies = [tally_points(t, f[scores > least], radius) for t, f, scores in placed]
         total = Tally.pooled(tallies)
         bias = abs(total.found - total.true) / max(total.true, 1)
         choices.append(Choice(total.f1 - BIAS_WEIGHT * bias, least, total.f1))

@@ -49,7 +49,7 @@ def _by_group(axes: Axes, counts: pd.DataFrame, column: str) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def sizes_figure(areas: Mapping[str, Array], unit: str) -> Figure:
+def sizes_figure(areas: Mapping[str, Array], label: str) -> Figure:
     figure = Figure(figsize=(7.2, 2.6))
     axes = figure.subplots()
     every = np.concatenate([[], *areas.values()])
@@ -67,7 +67,7 @@ def sizes_figure(areas: Mapping[str, Array], unit: str) -> Figure:
             label=f" {name} ({len(values):,})",
         )
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.set(xlabel=f"Area ({unit})", ylabel="Objects")
+    axes.set(xlabel=label, ylabel="Objects")
     if areas:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -6,12 +6,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage.measure import find_contours
 
-from unclump.core.objects import Array, Objects, Outline, Shape
+from unclump.core.objects import Array, Objects, Outline
 from unclump.figures.channels import stretched
 from unclump.figures.palette import CYCLE, MAGENTA, ORANGE, YELLOW
+from unclump.figures.views import views_of
 
 SMALLEST_SIDE, LARGEST_SIDE = 768, 4096
 CELL_SIDE = 160
+VIEW_SIDES, GUTTER = (450, 1024), 8  # a volume's views are enlarged or reduced to between these
 
 
 def draw_overlay(
@@ -26,7 +28,58 @@ def draw_overlay(
 
     What lies outside `region` is veiled in grey. `display` turns the image into 8 bits.
     """
+    if objects.is_volume:
+        return _draw_volume(image, objects, classes, region, display or for_display, colours)
     picture, magnification = _backdrop(image, region, display or for_display)
+    picture.info["magnification"] = magnification
+    _draw_objects(picture, objects, magnification, classes, colours)
+    if len(classes) > 1:
+        _key(picture, classes, colours)
+    return picture
+
+
+def _draw_volume(
+    image: Array,
+    objects: Objects,
+    classes: Sequence[str],
+    region: Array | None,
+    display: Callable[[Array], Array],
+    colours: Sequence[str],
+) -> Image.Image:
+    """The projection with its side views, and beside them four planes with their outlines."""
+    side = max(objects.shape[1:])
+    magnification = float(np.clip(side, *VIEW_SIDES)) / side
+    panels = []
+    for title, flat, own, covered in views_of(image, objects, region):
+        size = [max(round(length * magnification), 1) for length in own.shape[::-1]]
+        panel = _backdrop(flat, covered, display)[0].resize(size, Image.Resampling.BOX)
+        _draw_objects(panel, own, magnification, classes, colours)
+        pen, corner = ImageDraw.Draw(panel), (4, size[1] - 24)
+        pen.text(corner, title, "white", font_size=18, stroke_width=2, stroke_fill="black")
+        panels.append(panel)
+    above, right, front, *_ = panels
+    width, height = above.width + GUTTER, above.height + GUTTER
+    left = width + right.width + 3 * GUTTER
+    corners = [(0, 0), (width, 0), (0, height)]
+    corners += [(left + column * width, row * height) for row in (0, 1) for column in (0, 1)]
+    picture = Image.new(
+        "RGB", (left + 2 * width - GUTTER, height + max(above.height, front.height)), "white"
+    )
+    for panel, corner in zip(panels, corners, strict=True):
+        picture.paste(panel, corner)
+    picture.info["magnification"] = magnification
+    if len(classes) > 1:
+        _key(picture, classes, colours)
+    return picture
+
+
+def _draw_objects(
+    picture: Image.Image,
+    objects: Objects,
+    magnification: float,
+    classes: Sequence[str],
+    colours: Sequence[str],
+) -> None:
     pen = ImageDraw.Draw(picture)
     for index, outline in enumerate(objects.outlines):
         colour = object_colour(objects, index, classes, colours)
@@ -38,23 +91,20 @@ def draw_overlay(
             pen.circle(centre, 5, colour, outline="black")
     for outline in [] if objects.patches is None else objects.patches.outlined:
         _trace(pen, outline, magnification, YELLOW)
-    if len(classes) > 1:
-        _key(picture, classes, colours)
-    return picture
 
 
-def ring(picture: Image.Image, points: Array, shape: Shape) -> Image.Image:
-    """Draw attention to (n, 2) x, y points of the image, of this shape, that an overlay shows."""
+def ring(picture: Image.Image, points: Array) -> Image.Image:
+    """Draw attention to some points of the image that an overlay shows."""
     pen = ImageDraw.Draw(picture)
-    for centre in ((points + 0.5) * picture.width / shape[1]).tolist():
+    for centre in ((points[:, :2] + 0.5) * picture.info["magnification"]).tolist():
         pen.circle(centre, 12, outline=MAGENTA, width=4)
     return picture
 
 
-def cross(picture: Image.Image, points: Array, shape: Shape) -> Image.Image:
+def cross(picture: Image.Image, points: Array) -> Image.Image:
     """Likewise, for another kind of point."""
     pen = ImageDraw.Draw(picture)
-    for x, y in ((points + 0.5) * picture.width / shape[1]).tolist():
+    for x, y in ((points[:, :2] + 0.5) * picture.info["magnification"]).tolist():
         for slope in (1, -1):
             pen.line((x - 8, y - 8 * slope, x + 8, y + 8 * slope), MAGENTA, width=4)
     return picture

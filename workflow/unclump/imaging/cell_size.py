@@ -1,15 +1,15 @@
 """How large the dotted cells are, and in which channel they stand out, from the dots alone."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.spatial import KDTree
 
-from unclump.core.examples import Example
+from unclump.core.examples import Example, sections
 from unclump.core.objects import Array, Outline
 from unclump.imaging.normalise import Normaliser
+from unclump.imaging.shapes import width_of
 
 DIAMETERS = np.geomspace(3, 300, 61)
 MOST_DOTS_PER_IMAGE = 100
@@ -31,9 +31,9 @@ class Appearance(BaseModel, frozen=True):
     channel: int | None
 
     def plane(self, image: Array) -> Array:
-        """(h, w, c) -> the (h, w) plane in which the cells are blobs."""
-        if self.channel is None and image.shape[2] > 1:
-            return image.mean(axis=2)
+        """(..., c) -> the one channel in which the cells are blobs."""
+        if self.channel is None and image.shape[-1] > 1:
+            return image.mean(axis=-1)
         return image[..., self.channel or 0]
 
     def describe(self, channels: int) -> str:
@@ -71,21 +71,22 @@ def measure_blobs(
 
 
 def measure_dotted(examples: Sequence[Example], diameter: float | None) -> tuple[float, Appearance]:
-    """`measure_blobs`, for raw images."""
+    """`measure_blobs`, for raw images. A volume is measured in the planes of its dots."""
+    examples = sections(examples)
     normaliser = Normaliser.fit(examples)
     images = [normaliser(example.image) for example in examples]
     return measure_blobs(images, [example.truth.points for example in examples], diameter)
 
 
-def outline_diameter(outlines: Sequence[Outline]) -> float:
-    """That of a disk with the median area."""
-    return 2 * math.sqrt(np.median([outline.area for outline in outlines]) / math.pi)
+def outline_diameter(outlines: Sequence[Outline], z_step: float | None = None) -> float:
+    """That of a disk with the median area, or of a ball with the median volume."""
+    return float(width_of(np.median([outline.area for outline in outlines]), z_step))
 
 
 def annotated_diameter(examples: Sequence[Example]) -> float:
     """From the outlines or, without any, from the images around the dots."""
     if outlines := [outline for example in examples for outline in example.truth.outlined]:
-        return max(outline_diameter(outlines), DIAMETERS[0])
+        return max(outline_diameter(outlines, examples[0].objects.z_step), DIAMETERS[0])
     return measure_dotted(examples, None)[0]
 
 

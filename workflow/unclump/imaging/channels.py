@@ -4,25 +4,40 @@ import numpy as np
 
 from unclump.core.errors import InputError
 from unclump.core.objects import Array
+from unclump.core.volumes import Volume
 
 
 def distinct_channels(image: Array) -> int:
-    """The number of channels of (h, w, channels), or 1 for grey that was saved as colour."""
+    """The number of channels of (..., channels), or 1 for grey that was saved as colour."""
+    if image.ndim == 4 and image.shape[-1] > 1:
+        return max(distinct_channels(image[z]) for z in range(0, len(image), len(image) // 8 + 1))
+    if image.shape[-1] == 1:
+        return 1
     first, *others = np.moveaxis(image, -1, 0)
-    return 1 if all(np.array_equal(first, o, equal_nan=True) for o in others) else image.shape[2]
+    return 1 if all(np.array_equal(first, o, equal_nan=True) for o in others) else image.shape[-1]
 
 
-def with_channels(image: Array, count: int) -> Array:
-    """View a 2D or channels-last image as (h, w, count), or say why it is not one."""
-    image = np.asarray(image)
-    if image.ndim not in (2, 3) or not image.size:
-        raise InputError(f"expected a 2D or channels-last image, but the shape is {image.shape}")
-    image = np.atleast_3d(image)
-    if image.shape[2] == 4 and count != 4 and np.ptp(image[..., 3]) == 0:
+def with_channels(image: Array, count: int, axes: int = 2) -> Array:
+    """View an image with so many `axes`, and any channels last, as (..., count). Or say why not."""
+    image = image if isinstance(image, Volume) else np.asarray(image)
+    if image.ndim not in (axes, axes + 1) or not all(image.shape) or _is_flat_colour(image, axes):
+        kind = (
+            "a 2D or channels-last image"
+            if axes == 2
+            else "a z, y, x volume, with any channels last"
+        )
+        raise InputError(f"expected {kind}, but the shape is {image.shape}")
+    image = image[..., None] if image.ndim == axes else image
+    if axes == 2 and image.shape[2] == 4 and count != 4 and np.ptp(image[..., 3]) == 0:
         image = image[..., :3]  # opaque alpha
-    if image.shape[2] == count or (count == 1 and distinct_channels(image) == 1):
+    if image.shape[-1] == count or (count == 1 and distinct_channels(image) == 1):
         return image[..., :count]
     raise InputError(
-        f"the image has {image.shape[2]} channel(s), but the model learns from images with {count};"
-        " choose them with 'channels'"
+        f"the image has {image.shape[-1]} channel(s), but the model learns from images with"
+        f" {count}; choose them with 'channels'"
     )
+
+
+def _is_flat_colour(image: Array, axes: int) -> bool:
+    """No volume is four pixels wide."""
+    return axes == image.ndim == 3 and image.shape[2] <= 4

@@ -1,17 +1,18 @@
 """Fields with nothing in them: knowing one, and making some up for every method to learn from."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Array, Objects, Shape
 from unclump.imaging.levels import STANDS_OUT, grain, pixel_noise, some_values, typical_contrast
 from unclump.imaging.scaling import resize
 
-LONGEST_SIDE = 640  # so that very large cells cost neither memory nor time
+LONGEST_SIDE, LONGEST_EDGE = 640, 128  # of a field and a volume, so that large cells cost no more
 MOST_SKEW = 0.15  # noise has under 0.1 in 128² pixels, and the most even tissue 0.2
 COARSE = 2.5  # grain over pixel noise, which are equal unless the noise was smoothed
 FAINT = 0.2  # in normalised intensity
@@ -37,42 +38,45 @@ def _is_only_noise(plane: Array, diameter: float) -> bool:
     return typical_contrast(plane, diameter, 0.0, rank=1.0) < max(STANDS_OUT * noise, FAINT)
 
 
-def empty_fields(count: int, side: int, channels: int, diameter: float) -> list[Example]:
+def empty_fields(
+    count: int, side: int, channels: int, diameter: float, z_step: float | None = None
+) -> list[Example]:
     """Camera noise in turn as it is, smoothed, enlarged and saved as JPEG. Always the same ones."""
     rng = np.random.default_rng(0)
-    side = min(side, LONGEST_SIDE)
+    side = min(side, LONGEST_EDGE if z_step else LONGEST_SIDE)
     diameter = min(diameter, side / 4)
     kinds = (_plain, _smoothed, _as_jpeg, _enlarged)
-    nothing = Objects.of((side, side))
+    shape = (max(round(side / z_step), 2), side, side) if z_step else (side, side)
+    nothing = replace(Objects.of(shape), z_step=z_step)
     return [
-        Example(kinds[k % len(kinds)]((side, side, channels), diameter, rng), nothing)
+        Example(kinds[k % len(kinds)]((*shape, channels), diameter, rng), nothing)
         for k in range(count)
     ]
 
 
-def _plain(shape: tuple[int, int, int], _diameter: float, rng: np.random.Generator) -> Array:
+def _plain(shape: Shape, _diameter: float, rng: np.random.Generator) -> Array:
     """Its channels are anywhere between alike and independent."""
     shared = rng.random()
-    return shared * rng.normal(size=(*shape[:2], 1)) + (1 - shared) * rng.normal(size=shape)
+    return shared * rng.normal(size=(*shape[:-1], 1)) + (1 - shared) * rng.normal(size=shape)
 
 
-def _smoothed(shape: tuple[int, int, int], diameter: float, rng: np.random.Generator) -> Array:
+def _smoothed(shape: Shape, diameter: float, rng: np.random.Generator) -> Array:
     sigma = rng.uniform(0.7, max(diameter / 3, 1))
-    return ndimage.gaussian_filter(_plain(shape, diameter, rng), (sigma, sigma, 0))
+    return ndimage.gaussian_filter(_plain(shape, diameter, rng), sigma, axes=(-3, -2))
 
 
-def _enlarged(shape: tuple[int, int, int], diameter: float, rng: np.random.Generator) -> Array:
-    side = max(round(shape[0] / rng.uniform(2, max(diameter / 1.6, 3))), 2)
-    return resize(_plain((side, side, shape[2]), diameter, rng), shape[:2])
+def _enlarged(shape: Shape, diameter: float, rng: np.random.Generator) -> Array:
+    side = max(round(shape[-2] / rng.uniform(2, max(diameter / 1.6, 3))), 2)
+    return resize(_plain((*shape[:-3], side, side, shape[-1]), diameter, rng), shape[:-1])
 
 
-def _as_jpeg(shape: tuple[int, int, int], diameter: float, rng: np.random.Generator) -> Array:
+def _as_jpeg(shape: Shape, diameter: float, rng: np.random.Generator) -> Array:
     noisy = 30 + rng.uniform(1.5, 6) * _plain(shape, diameter, rng)
     quality = int(rng.integers(40, 85))
     planes = []
-    for plane in np.moveaxis(noisy, 2, 0):
+    for plane in np.moveaxis(noisy.reshape(-1, *shape[-2:]), 2, 0):
         Image.fromarray(plane.round().astype(np.uint8)).save(
             file := io.BytesIO(), "JPEG", quality=quality
         )
         planes.append(np.array(Image.open(file)))
-    return np.stack(planes, axis=2)
+    return np.stack(planes, axis=2).reshape(shape)

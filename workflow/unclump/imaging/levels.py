@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array
+from unclump.core.objects import Array, Box, Shape
 
 NOISE_BLOCK, MOST_NOISE_SAMPLES = 16, 250_000
 BACKGROUND_BLOCK = 2.0  # in diameters
@@ -71,12 +71,13 @@ def _sampling_step(plane: Array) -> int:
     return int(np.ceil(np.sqrt(plane.size / MOST_NOISE_SAMPLES)))
 
 
-def background(plane: Array, diameter: float) -> Array:
+def background(plane: Array, diameter: float, ground: float = 0.5) -> Array:
     """The shading, as a coarse grid that spans the plane. NaN pixels have no say.
 
-    A median of blocks' medians follows a slope or a step, but not a clump or a speck.
+    A median of blocks' medians follows a slope or a step, but not a clump or a speck. `ground` is
+    the quantile of a block that takes its median's place.
     """
-    medians = _block_quantiles(plane, BACKGROUND_BLOCK * diameter, 0.5)
+    medians = _block_quantiles(plane, BACKGROUND_BLOCK * diameter, ground)
     if (unknown := np.isnan(medians)).all():
         return np.zeros(medians.shape, np.float32)
     if unknown.any():
@@ -85,10 +86,14 @@ def background(plane: Array, diameter: float) -> Array:
     return ndimage.uniform_filter(_extended(steady), 3)[1:-1, 1:-1]
 
 
-def subtract_grid(plane: Array, grid: Array) -> None:
-    """In place, interpolating between the blocks' centres, and carrying slopes on to the edges."""
+def subtract_grid(plane: Array, grid: Array, part: tuple[Shape, Box] | None = None) -> None:
+    """In place, interpolating between the blocks' centres, and carrying slopes on to the edges.
+
+    The plane may be a `part` of the one that the grid spans: that one's shape, and a box in it.
+    """
+    shape, box = part or (plane.shape, (slice(None), slice(None)))
     wide = _extended(grid)
-    (above, down), (left, right) = map(_between_centres, plane.shape, grid.shape)
+    (above, down), (left, right) = map(_between_centres, shape, grid.shape, box)
     rows = wide[:, left] * (1 - right) + wide[:, left + 1] * right
     for start in range(0, len(plane), 256):  # so that no second plane is ever built
         some = slice(start, start + 256)
@@ -116,7 +121,7 @@ def typical_contrast(
 def _block_quantiles(plane: Array, side: float, quantile: float, absolute: bool = False) -> Array:
     """Of up to 8 × 8 pixels from each block. NaN for a block that is mostly NaN."""
     counts = [max(round(length / side), 1) for length in plane.shape]
-    each = int(np.clip(side, 1, 8 if quantile == 0.5 else 6))
+    each = int(np.clip(side, 1, 6 if absolute else 8))
     rows, columns = (
         ((np.arange(count * each) + 0.5) * length / (count * each)).astype(int)
         for count, length in zip(counts, plane.shape, strict=True)
@@ -136,7 +141,7 @@ def _extended(grid: Array) -> Array:
     return np.pad(grid, 1, "reflect", reflect_type="odd")
 
 
-def _between_centres(length: int, blocks: int) -> tuple[Array, Array]:
+def _between_centres(length: int, blocks: int, span: slice) -> tuple[Array, Array]:
     """For each pixel, the extended grid's block before it, and its share of the next."""
-    places = ((np.arange(length) + 0.5) * blocks / length + 0.5).astype(np.float32)
+    places = ((np.arange(length)[span] + 0.5) * blocks / length + 0.5).astype(np.float32)
     return places.astype(int), places % 1

@@ -1,7 +1,7 @@
 """Bringing images from different objectives to one pixel size. `zoom` is the factor between two."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import median_low
 
@@ -15,6 +15,7 @@ from unclump.imaging.scaling import (
     resize,
     scaled_shape,
 )
+from unclump.imaging.z_step import estimated_z_step
 
 MOST_ZOOM = 8
 
@@ -36,10 +37,32 @@ def zoom_between(pixel_size: float | None, wanted: float | None) -> float:
     return 1.0 if abs(math.log(zoom)) < 0.03 else zoom
 
 
-def at_pixel_size(example: Example, size_um: float | None) -> Example:
-    """The example as another objective would show it, if both pixel sizes are known."""
+def usual_z_step_um(examples: Iterable[Example]) -> float | None:
+    steps = [example.z_step_um for example in examples if example.z_step_um]
+    return float(median_low(steps)) if steps else None
+
+
+def at_one_size(examples: Sequence[Example], like: Sequence[Example] = ()) -> list[Example]:
+    """At the usual voxel size of those to be `like`, or their own. Volumes get their `z_step`."""
+    size, step_um = usual_pixel_size(like or examples), usual_z_step_um(like or examples)
+    resized = [at_pixel_size(example, size, step_um) for example in examples]
+    if not any(example.objects.is_volume for example in examples):
+        return resized
+    if like:
+        z_step = like[0].objects.z_step
+    else:
+        z_step = step_um / size if size and step_um else estimated_z_step(resized)
+    return [replace(e, objects=replace(e.objects, z_step=z_step)) for e in resized]
+
+
+def at_pixel_size(
+    example: Example, size_um: float | None, z_step_um: float | None = None
+) -> Example:
+    """The example as another objective would show it, as far as both sizes are known."""
     full = example.objects.shape
-    shape = scaled_shape(full, zoom_between(example.pixel_size_um, size_um))
+    zoom = zoom_between(example.pixel_size_um, size_um)
+    depth = zoom_between(example.z_step_um, z_step_um) / zoom if len(full) == 3 else None
+    shape = scaled_shape(full, zoom, depth)
     if shape == full:
         return example
     objects, landmarks = example.objects, example.landmarks
@@ -54,10 +77,11 @@ def at_pixel_size(example: Example, size_um: float | None) -> Example:
         landmarks=None if landmarks is None else rescale_points(landmarks, full, shape),
         semantic=None if example.semantic is None else example.semantic[nearest],
         pixel_size_um=size_um,
+        z_step_um=z_step_um,
     )
 
 
 def _resized(outline: Outline, source: Shape, target: Shape) -> Outline | None:
     """An object that would shrink to nothing keeps its faint trace."""
-    window = outline.mask, outline.top, outline.left, source, target
+    window = outline.mask, outline.origin, source, target
     return outline_above(0.5, *window) or outline_above(0, *window)

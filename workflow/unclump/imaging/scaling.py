@@ -1,44 +1,55 @@
 """Moving images, points and windows between an image's own size and a method's working size."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numba import njit
 from PIL import Image
 
-from unclump.core.objects import Array, Outline, Shape
+from unclump.core.objects import Array, Box, Outline, Shape, box_of
 
 BILINEAR = Image.Resampling.BILINEAR  # Pillow widens the kernel when shrinking, so nothing aliases
 
 
-def scaled_shape(shape: tuple[int, ...], scale: float) -> Shape:
-    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+def scaled_shape(shape: Shape, scale: float, z_step: float | None = None) -> Shape:
+    """Without any channels. With a `z_step`, it is a volume's, and its voxels become cubes."""
+    scales = (scale * z_step, scale, scale) if z_step else (scale, scale)
+    return tuple(max(1, round(side * own)) for side, own in zip(shape, scales, strict=False))
 
 
 def resize(image: Array, shape: Shape) -> Array:
-    """(h, w) or (h, w, channels) -> float32 of the given height and width."""
-    if image.shape[:2] == shape:
-        return image.astype(np.float32, copy=False)
-    if image.ndim == 3:
-        return np.stack([resize(image[..., c], shape) for c in range(image.shape[2])], axis=-1)
-    picture = Image.fromarray(image.astype(np.float32, copy=False))
-    return np.array(picture.resize(shape[::-1], BILINEAR))
+    """An image or a volume, with or without channels -> float32 of the given shape."""
+    if image.shape[: len(shape)] == shape:
+        return np.asarray(image, np.float32)
+    if image.ndim == len(shape):
+        return resize(image[..., None], shape)[..., 0]
+    return resize_part(image, shape, tuple(slice(0, side) for side in shape))
 
 
-def resize_part(image: Array, shape: Shape, rows: slice, columns: slice) -> Array:
-    """`resize(image, shape)[rows, columns]` for (h, w, c), without resizing the rest."""
-    if image.shape[:2] == shape:
-        return image[rows, columns]
-    factor = np.divide(shape, image.shape[:2])
-    start, stop = np.transpose([rows.indices(shape[0])[:2], columns.indices(shape[1])[:2]])
-    top, left = corner = np.floor(start / factor - 2 / factor - 2).astype(int).clip(0)
-    bottom, right = np.ceil(stop / factor + 2 / factor + 2).astype(int)
-    part = image[top:bottom, left:right]
-    (y0, x0), (y1, x1) = start / factor - corner, np.minimum(stop / factor - corner, part.shape[:2])
-    height, width = (stop - start).tolist()
-    planes = (Image.fromarray(part[..., c]) for c in range(image.shape[2]))
-    return np.stack(
-        [np.asarray(p.resize((width, height), BILINEAR, (x0, y0, x1, y1))) for p in planes], axis=-1
-    )
+def resize_part(image: Array, shape: Shape, box: Box) -> Array:
+    """`resize(image, shape)[box]`, for an image with channels, without reading the rest."""
+    source = image.shape[: len(shape)]
+    if source == shape:
+        return image[box]
+    factor = np.divide(shape, source)
+    start, stop = np.transpose([s.indices(side)[:2] for s, side in zip(box, shape, strict=True)])
+    reach = np.maximum(1 / factor, 1) + 1
+    corner = np.floor(start / factor - reach).astype(int).clip(0)
+    end = np.ceil(stop / factor + reach).astype(int).clip(max=source)
+    window: Box = tuple(map(slice, corner[-2:].tolist(), end[-2:].tolist()))
+    edges = np.array([start / factor, np.minimum(stop / factor, end)]) - corner
+    area, size = edges[:, :-3:-1].ravel().tolist(), (stop - start)[:-3:-1].tolist()
+    if len(shape) == 2:
+        return _resized_plane(image[window], area, size)
+    planes = [_resized_plane(image[z, *window], area, size) for z in range(corner[0], end[0])]
+    return _along(np.stack(planes), 0, corner[0], factor[0], range(start[0], stop[0]), source[0])
+
+
+def _resized_plane(plane: Array, area: list[float], size: list[int]) -> Array:
+    """The left, top, right and bottom `area` of (h, w, c), at a width and a height."""
+    channels = (Image.fromarray(c.astype(np.float32, copy=False)) for c in np.moveaxis(plane, 2, 0))
+    return np.stack([c.resize(size, BILINEAR, area) for c in channels], axis=-1)  # type: ignore
 
 
 def nearest_pixels(source: Shape, target: Shape) -> tuple[Array, ...]:
@@ -48,36 +59,74 @@ def nearest_pixels(source: Shape, target: Shape) -> tuple[Array, ...]:
 
 
 def rescale_points(points: Array, source: Shape, target: Shape) -> Array:
-    """Where x, y points in an image of shape `source` lie once it is resized to `target`."""
+    """Where points in an image of shape `source` lie once it is resized to `target`."""
     return (points + 0.5) * np.divide(target, source)[::-1] - 0.5
 
 
 def resize_window(
-    values: Array, top: int, left: int, source: Shape, target: Shape
-) -> tuple[Array, int, int]:
+    values: Array, origin: Sequence[int], source: Shape, target: Shape
+) -> tuple[Array, tuple[int, ...]]:
     """Resize an image that is zero outside one window, without building that image.
 
-    Returns the new window, clipped to `target`, with its top and left.
+    Returns the new window, clipped to `target`, and its origin.
     """
-    factor = np.divide(target, source)
-    pad = math.ceil(3 / min(*factor, 1))
-    corner = np.array([top, left])
-    start = np.floor((corner - 0.5) * factor).astype(int).clip(0, target)
-    stop = np.ceil((corner + values.shape + 0.5) * factor).astype(int).clip(0, target)
-    if (stop <= start).any():
-        return np.zeros((0, 0), np.float32), 0, 0
-    (y0, x0), (y1, x1) = start / factor - corner + pad, stop / factor - corner + pad
-    picture = Image.fromarray(np.pad(values.astype(np.float32), pad))
-    height, width = (stop - start).tolist()
-    resized = picture.resize((width, height), BILINEAR, box=(x0, y0, x1, y1))
-    return np.array(resized), int(start[0]), int(start[1])
+    starts = []
+    for axis, (first, old, new) in enumerate(zip(origin, source, target, strict=True)):
+        factor = new / old
+        start = min(max(math.floor((first - 0.5) * factor), 0), new)
+        stop = min(math.ceil((first + values.shape[axis] + 0.5) * factor), new)
+        values = _along(values, axis, first, factor, range(start, max(start, stop)))
+        starts.append(start)
+    return values, tuple(starts)
 
 
 def outline_above(
-    level: float, values: Array, top: int, left: int, source: Shape, target: Shape
+    level: float, values: Array, origin: Sequence[int], source: Shape, target: Shape
 ) -> Outline | None:
     """The pixels of `target` where a window of `source` exceeds `level`, once resized."""
-    if source != target:
-        values, top, left = resize_window(values, top, left, source, target)
-    outline = Outline.around(values > level, top, left)
-    return outline.within(0, 0, target) if outline and source == target else outline
+    if source == target:
+        outline = Outline.around(values > level, origin)
+        return outline and outline.within(target)
+    if not (box := box_of(values > level)):
+        return None
+    reach = 2 * math.ceil(max(old / new for old, new in zip(source, target, strict=True)))
+    near = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in box)
+    corner = [start + span.start for start, span in zip(origin, near, strict=True)]
+    values, origin = resize_window(values[near], corner, source, target)
+    return Outline.around(values > level, origin)
+
+
+def _along(
+    values: Array, axis: int, first: int, factor: float, wanted: range, length: int = 0
+) -> Array:
+    """Resize one axis by a `factor`, as Pillow does. The values start at its pixel `first`.
+
+    Beyond them it is zero, unless it has a `length`, past which nothing counts.
+    """
+    before, after = values.shape[:axis], values.shape[axis + 1 :]
+    rows = np.array(values, np.float32, order="C")
+    rows = rows.reshape(math.prod(before), values.shape[axis], math.prod(after))
+    blended = _blended(rows, int(first), float(factor), wanted.start, wanted.stop, length)
+    return blended.reshape(*before, len(wanted), *after)
+
+
+@njit(cache=True)
+def _blended(rows: Array, first: int, factor: float, start: int, stop: int, length: int) -> Array:
+    result = np.zeros((len(rows), stop - start, rows.shape[2]), np.float32)
+    support = max(1 / factor, 1.0)
+    sums = np.empty(rows.shape[2])
+    for new in range(start, stop):
+        centre = (new + 0.5) / factor
+        low, high = math.floor(centre - support + 0.5), math.floor(centre + support + 0.5)
+        if length:
+            low, high = max(low, 0), min(high, length)
+        weights = np.maximum(1 - np.abs(np.arange(low, high) + 0.5 - centre) / support, 0)
+        weights /= weights.sum()
+        for row in range(len(rows)):
+            sums[:] = 0
+            for old in range(max(low, first), min(high, first + rows.shape[1])):
+                for k in range(len(sums)):
+                    sums[k] += weights[old - low] * rows[row, old - first, k]
+            for k in range(len(sums)):
+                result[row, new - start, k] = sums[k]
+    return result

@@ -6,39 +6,38 @@ from itertools import product
 
 import numpy as np
 
-from unclump.core.objects import Array, Shape
+from unclump.core.objects import Array, Box, Shape
 
 
 @dataclass(frozen=True)
 class Tile:
     """A part of the image to look at (`view`), and the part of that to answer for (`core`)."""
 
-    view: tuple[slice, slice]
-    core: tuple[slice, slice]
+    view: Box
+    core: Box
 
     @property
     def origin(self) -> Array:
-        """The view's first pixel, as x, y."""
-        return np.array([self.view[1].start, self.view[0].start])
+        """The view's first pixel, as a point."""
+        return np.array([span.start for span in self.view[::-1]])
 
     @property
-    def core_in_view(self) -> tuple[slice, ...]:
+    def core_in_view(self) -> Box:
         pairs = zip(self.core, self.view, strict=True)
         return tuple(slice(c.start - v.start, c.stop - v.start) for c, v in pairs)
 
     @property
-    def whole(self) -> tuple[slice, slice]:
+    def whole(self) -> Box:
         """The view in its own coordinates."""
-        rows, columns = self.view
-        return slice(0, rows.stop - rows.start), slice(0, columns.stop - columns.start)
+        return tuple(slice(0, span.stop - span.start) for span in self.view)
 
     def owns(self, points: Array) -> Array:
-        """Which of the (n, 2) x, y points, in the view's coordinates, lie in the core."""
-        return _within(points, *self.core_in_view)
+        """Which of the (n, axes) points, in the view's coordinates, lie in the core."""
+        return _within(points, self.core_in_view)
 
     def sees(self, points: Array) -> Array:
         """Likewise for the whole view."""
-        return _within(points, *self.whole)
+        return _within(points, self.whole)
 
 
 def tiles(shape: Shape, size: int, margin: int, align: int = 1) -> Iterator[Tile]:
@@ -47,19 +46,18 @@ def tiles(shape: Shape, size: int, margin: int, align: int = 1) -> Iterator[Tile
     Views start at multiples of `align`, so that every tile is pooled on the same lattice.
     """
     size, margin = round_up(size, align), round_up(margin, align)
-    for (rows, core_rows), (columns, core_columns) in product(
-        *(_spans(length, size, margin) for length in shape)
-    ):
-        yield Tile((rows, columns), (core_rows, core_columns))
+    for spans in product(*(_spans(length, size, margin) for length in shape)):
+        yield Tile(*zip(*spans, strict=True))
 
 
 def round_up(value: float, step: int) -> int:
     return int(-(-value // step) * step)
 
 
-def _within(points: Array, rows: slice, columns: slice) -> Array:
-    x, y = np.floor(points + 0.5).T
-    return (x >= columns.start) & (x < columns.stop) & (y >= rows.start) & (y < rows.stop)
+def _within(points: Array, box: Box) -> Array:
+    pixels = np.floor(points[:, ::-1] + 0.5)
+    inside: Array = (pixels >= [s.start for s in box]) & (pixels < [s.stop for s in box])
+    return np.asarray(inside.all(axis=1))
 
 
 def _spans(length: int, size: int, margin: int) -> list[tuple[slice, slice]]:

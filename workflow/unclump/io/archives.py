@@ -38,14 +38,16 @@ def read_records(path: Path, only: Container[str] | None = None) -> Iterator[Rec
 
 
 def pack_objects(objects: Objects, prefix: str = "") -> Record:
-    boxes = [(o.top, o.left, *o.mask.shape) if o else (0, 0, 0, 0) for o in objects.outlines]
+    sides = 2 * len(objects.shape)
+    boxes = [(*o.origin, *o.mask.shape) if o else (0,) * sides for o in objects.outlines]
     pixels = np.concatenate([np.zeros(0, bool), *(o.mask.ravel() for o in objects.outlined)])
     record = {
         "shape": np.array(objects.shape),
         "points": objects.points,
         "scores": objects.scores,
         "classes": objects.classes,
-        "boxes": np.array(boxes, int).reshape(-1, 4),
+        "boxes": np.array(boxes, int).reshape(-1, sides),
+        "z_step": np.array(objects.z_step or 0),
         "pixels": np.packbits(pixels),
     }
     patches = {} if objects.patches is None else pack_objects(objects.patches, "patch_")
@@ -55,12 +57,14 @@ def pack_objects(objects: Objects, prefix: str = "") -> Record:
 def unpack_objects(record: Record, prefix: str = "") -> Objects:
     names = ("shape", "points", "scores", "classes", "boxes", "pixels")
     shape, points, scores, classes, boxes, pixels = (record[prefix + name] for name in names)
-    masks = np.split(np.unpackbits(pixels).view(bool), np.cumsum(boxes[:, 2] * boxes[:, 3]))
+    origins, sizes = np.split(boxes, 2, axis=1)
+    masks = np.split(np.unpackbits(pixels).view(bool), np.cumsum(sizes.prod(axis=1)))
     outlines = [
-        Outline(top, left, mask.reshape(height, width)) if height else None
-        for (top, left, height, width), mask in zip(boxes.tolist(), masks, strict=False)
+        Outline(tuple(origin), mask.reshape(size)) if len(mask) else None
+        for origin, size, mask in zip(origins.tolist(), sizes.tolist(), masks, strict=False)
     ]
     objects = Objects.of(shape.tolist(), points, outlines, scores, classes)
+    objects = replace(objects, z_step=float(record.get(prefix + "z_step", 0)) or None)
     if not prefix and "patch_shape" in record:
         return replace(objects, patches=unpack_objects(record, "patch_"))
     return objects

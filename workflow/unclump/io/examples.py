@@ -9,9 +9,14 @@ import numpy as np
 
 from unclump.core.errors import InputError, Problems
 from unclump.core.examples import Example, annotations_in
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Shape, class_names
+from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Shape, box_of, class_names
 from unclump.core.samples import Sample
-from unclump.io.annotations.reading import read_objects, read_region, read_semantic, read_uncertain
+from unclump.io.annotations.reading import (
+    read_objects,
+    read_region_of,
+    read_semantic,
+    read_uncertain,
+)
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.pictures import detection_image, facts_of, read_picture
 from unclump.io.images.scenes import WHOLE, Window
@@ -33,29 +38,39 @@ def read_annotated_part(sample: Sample) -> Example:
 
 def _read(sample: Sample, cut: bool) -> Example:
     facts = facts_of(sample)
-    shape = cast(Shape, facts.shape)
+    shape = cast(Shape, facts.full_shape)
     parts = _annotation_parts(sample, facts, shape)
     objects = parts.pop("annotation")
     landmarks = parts.pop("reference_points", None)
     region = parts.pop("region", objects.region)
+    if z_range := sample.reading.z_range:
+        region = _in_planes(region, z_range, shape)
     window = _surroundings(region) if cut and region is not None else WHOLE
-    image = detection_image(sample, read_picture(sample, window))
-    example = Example(image, objects, region, landmarks, pixel_size_um=facts.pixel_size_um, **parts)
+    image = np.asarray(detection_image(sample, read_picture(sample, window)))
+    parts |= {"pixel_size_um": facts.pixel_size_um, "z_step_um": facts.z_step_um}
+    example = Example(image, objects, region, landmarks, **parts)
     return example if window == WHOLE else annotations_in(example, window)
+
+
+def _in_planes(region: Array | None, z_range: tuple[int, int], shape: Shape) -> Array:
+    first, last = z_range
+    if last >= shape[0]:
+        raise InputError(f"z_last is {last}, but the stack's planes are 0 to {shape[0] - 1}")
+    result = np.zeros(shape, bool)
+    result[first : last + 1] = True if region is None else region[first : last + 1]
+    return result
 
 
 def _surroundings(region: Array) -> Window:
     """The whole image, unless cutting it saves at least half."""
-    spans = []
-    for axis in (1, 0):
-        inside = np.flatnonzero(region.any(axis=axis))
-        if region.size < FEWEST_PIXELS_TO_CUT or not len(inside):
-            return WHOLE
-        first, last = inside[[0, -1]].tolist()
-        margin = max(LEAST_MARGIN, (last - first) // 4)
-        spans.append(slice(max(first - margin, 0), min(last + 1 + margin, region.shape[1 - axis])))
-    rows, columns = spans
-    return (rows, columns) if 2 * region[rows, columns].size <= region.size else WHOLE
+    if region.size < FEWEST_PIXELS_TO_CUT or not (box := box_of(region)):
+        return WHOLE
+    margins = [max(LEAST_MARGIN, (span.stop - 1 - span.start) // 4) for span in box]
+    window = tuple(
+        slice(max(span.start - margin, 0), min(span.stop + margin, side))
+        for span, margin, side in zip(box, margins, region.shape, strict=True)
+    )
+    return window if 2 * region[window].size <= region.size else WHOLE
 
 
 def _annotation_parts(sample: Sample, facts: ImageFacts, shape: Shape) -> dict:
@@ -63,7 +78,7 @@ def _annotation_parts(sample: Sample, facts: ImageFacts, shape: Shape) -> dict:
     parts: dict = {}
     readers = {
         "annotation": lambda path: read_objects(path, facts),
-        "region": lambda path: read_region(path, shape),
+        "region": lambda path: read_region_of(path, facts),
         "reference_points": lambda path: read_objects(path, facts).points,
         "semantic": lambda path: read_semantic(path, shape),
     }

@@ -21,6 +21,17 @@ def check_settings(settings: TrainingSettings) -> None:
         raise InputError(f"'{unused[0]}' is not a setting of the method {settings.method}")
 
 
+def check_volumes(settings: TrainingSettings) -> None:
+    """Refuse what cannot learn from volumes."""
+    if not method_of(settings).counts_volumes:
+        raise InputError(
+            f"the method {settings.method} is 2D, and cannot count with 'stack: volume'; use"
+            " 'method: heatmap', or project the stack with 'stack: max'"
+        )
+    if settings.teacher not in (None, "regions"):
+        raise InputError("SAM 2 outlines no volumes; remove 'teacher', or set it to regions")
+
+
 def check_start(settings: TrainingSettings, earlier: TrainingSettings) -> None:
     """Refuse to go on from a model whose weights mean something else."""
     if (earlier.method, earlier.preset) != (settings.method, settings.preset):

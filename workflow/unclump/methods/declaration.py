@@ -13,6 +13,7 @@ class Method:
     Attributes:
         settings: those that it reads, of the ones that not every method does.
         learns_outlines: it needs every object outlined, and is then scored by its outlines alone.
+        counts_volumes: it works in 3D too.
         has_variants: it gives a precision-recall curve for each of its variants.
         steps: the length of training from scratch, for each preset.
         untuned_presets: those that choose no threshold, and so learn from every image.
@@ -21,6 +22,7 @@ class Method:
     name: MethodName
     settings: frozenset[str]
     learns_outlines: bool = False
+    counts_volumes: bool = False
     has_variants: bool = False
     steps: Mapping[Preset, int] = field(default_factory=dict)
     untuned_presets: tuple[Preset, ...] = ()

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from unclump.core.card import Outlining
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Array, Objects, Shape
 from unclump.imaging.empty_fields import empty_fields, holds_nothing
 from unclump.imaging.normalise import Normaliser
+from unclump.imaging.scaling import scaled_shape
 
 
 class Plan(BaseModel, frozen=True):
@@ -21,6 +22,7 @@ class Plan(BaseModel, frozen=True):
         patch_classes: the name of each value in the semantic images.
         diameter: a typical object's width, in image pixels.
         scale: working pixels per image pixel.
+        z_step: image pixels from plane to plane, if it counts in volumes.
         tile: the side of the squares that an image is predicted in, in working pixels.
         outlining: where the outlines came from that it learned, if it learned any.
     """
@@ -30,28 +32,40 @@ class Plan(BaseModel, frozen=True):
     patch_classes: dict[int, str] = {}
     diameter: float
     scale: float
+    z_step: float | None = None
     tile: int = 512
     outlining: Outlining | None = None
 
+    @property
+    def axes(self) -> int:
+        return 3 if self.z_step else 2
+
+    def working(self, shape: Shape, distance: float = 1.0) -> Shape:
+        """The shape of an image in working pixels, or from so many times further away."""
+        return scaled_shape(shape, self.scale / distance, self.z_step)
+
     def normalise(self, image: Array) -> Array:
-        return self.normaliser(image, self.diameter)
+        return self.normaliser(image, self.diameter, self.z_step)
 
     def prepare(self, image: Array) -> Array:
-        """Normalise an image that is to be counted. A field of mere noise becomes blank."""
+        """Normalise an image that is to be counted. A flat field of mere noise becomes blank."""
         normalised = self.normalise(image)
-        if holds_nothing(normalised, self.diameter):
+        if not self.z_step and holds_nothing(normalised, self.diameter):
             normalised[:] = 0
         return normalised
 
     def empty_fields(self, count: int, working_side: int) -> list[Example]:
         side = round(working_side / self.scale)
-        return empty_fields(count, side, self.normaliser.channels, self.diameter)
+        return empty_fields(count, side, self.normaliser.channels, self.diameter, self.z_step)
 
-    def rescaled(self, zoom: float) -> Self:
-        """The plan for images that must be resized by `zoom` to match the training images."""
-        return self.model_copy(
-            update={"diameter": self.diameter / zoom, "scale": self.scale * zoom}
-        )
+    def rescaled(self, zoom: float, z_step: float | None = None) -> Self:
+        """The plan for images that must be resized by `zoom` to match the training images.
+
+        Unless they have a `z_step` of their own, their planes are as many µm apart as those were.
+        """
+        lengths = {"diameter": self.diameter / zoom, "scale": self.scale * zoom}
+        own_step = self.z_step and (z_step or self.z_step / zoom)
+        return self.model_copy(update=lengths | {"z_step": own_step})
 
 
 @dataclass(frozen=True)
@@ -61,16 +75,16 @@ class Detector(ABC):
     plan: Plan
 
     def predict(self, image: Array) -> Objects:
-        """Find the objects in a 2D or channels-last image."""
+        """Find the objects in an image, with any channels last."""
         return self.find(self.plan.prepare(image))
 
     @abstractmethod
     def find(self, normalised: Array) -> Objects:
-        """Find the objects in a normalised (h, w, channels) image."""
+        """Find the objects in a normalised (..., channels) image."""
 
     @abstractmethod
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """Plain values for model.json, and named arrays. The module's `restore` undoes this."""
 
-    def rescaled(self, zoom: float) -> Self:
-        return replace(self, plan=self.plan.rescaled(zoom))
+    def rescaled(self, zoom: float, z_step: float | None = None) -> Self:
+        return replace(self, plan=self.plan.rescaled(zoom, z_step))

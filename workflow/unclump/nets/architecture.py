@@ -12,6 +12,7 @@ class Architecture(BaseModel, frozen=True):
     """The shape of a U-Net.
 
     Attributes:
+        axes: 2 for images, and 3 for volumes.
         widths: the encoder's channels at each level, finest first.
         padded: True keeps sizes; False uses only the valid part of each convolution.
         oversample: the input has this many pixels per output pixel, along each axis. A strided
@@ -19,6 +20,7 @@ class Architecture(BaseModel, frozen=True):
         decoder_convolutions: how many follow each upsampling.
     """
 
+    axes: Literal[2, 3] = 2
     widths: tuple[int, ...]
     padded: bool = True
     activation: Literal["batch_norm_relu", "elu"] = "batch_norm_relu"

@@ -20,7 +20,7 @@ INTENSITY_KNOTS = np.array([-4, -1, -0.6, -0.3, -0.1, 0, 0.1, 0.3, 0.6, 1, 4])
 
 @dataclass(frozen=True)
 class Warp:
-    """Maps a square crop onto an image. Points are (..., 2) x, y in working pixels."""
+    """Maps a square or cubic crop onto an image. Points are (..., axes), in working pixels."""
 
     size: int
     centre: Tensor
@@ -31,13 +31,19 @@ class Warp:
     def random(
         cls, size: int, centre: Array, most_stretch: float, rng: np.random.Generator
     ) -> Self:
-        """Any rotation, a flip half the time, and a stretch of up to exp(±most_stretch)."""
+        """Any rotation, a flip half the time, and a stretch of up to exp(±most_stretch).
+
+        A volume turns about z alone, since a microscope blurs along z as along no other axis.
+        """
+        axes = len(centre)
         angle = rng.uniform(0, 2 * np.pi)
-        rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        rotation = np.eye(axes)
+        rotation[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
         overall = rng.uniform(-most_stretch, most_stretch)
-        stretch = np.exp(overall + rng.uniform(-most_stretch, most_stretch, 2) / 2)
-        matrix = rotation * stretch * (rng.choice([-1, 1]), 1)
-        displacements = rng.normal(0, ELASTIC_SHARE * size, (1, 2, 3, 3))
+        stretch = np.exp(overall + rng.uniform(-most_stretch, most_stretch, axes) / 2)
+        flips = [1 if axis == 1 else rng.choice([-1, 1]) for axis in range(axes)]
+        matrix = rotation * stretch * flips
+        displacements = rng.normal(0, ELASTIC_SHARE * size, (1, axes, *[3] * axes))
         return cls(size, *(torch.tensor(a).float() for a in (centre, matrix, displacements)))
 
     def to_image(self, points: Tensor) -> Tensor:
@@ -53,42 +59,45 @@ class Warp:
         return guess
 
     def grid(self, trim: int = 0) -> Tensor:
-        """(n, n, 2): where each pixel of the crop, widened by `trim`, lies in the image."""
+        """(n, n, ..., axes): where each pixel of the crop, widened by `trim`, lies in the image."""
         steps = torch.arange(-trim, self.size + trim, dtype=torch.float32)
-        return self.to_image(torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1))
+        pixels = torch.meshgrid([steps] * len(self.centre), indexing="ij")
+        return self.to_image(torch.stack(pixels[::-1], dim=-1))
 
     def _displacement(self, points: Tensor) -> Tensor:
-        where = (2 * points / (self.size - 1) - 1).reshape(1, 1, -1, 2)
-        moved = F.grid_sample(self.displacements, where, "bicubic", "border", align_corners=True)
-        return moved[0, :, 0].T.reshape(points.shape)
+        axes = len(self.centre)
+        where = (2 * points / (self.size - 1) - 1).reshape(*[1] * axes, -1, axes)
+        mode = "bicubic" if axes == 2 else "bilinear"  # torch has no cubic one for volumes
+        moved = F.grid_sample(self.displacements, where, mode, "border", align_corners=True)
+        return moved[0].flatten(1).T.reshape(points.shape)
 
 
 def random_centre(points: Array, shape: Shape, size: int, rng: np.random.Generator) -> Array:
-    """Where to take a crop: mostly near one of the x, y `points`, and otherwise anywhere."""
+    """Where to take a crop: mostly near one of the `points`, and otherwise anywhere."""
     if len(points) and rng.random() < NEAR_OBJECT_SHARE:
-        return rng.choice(points) + rng.uniform(-size / 3, size / 3, 2)
+        return rng.choice(points) + rng.uniform(-size / 3, size / 3, len(shape))
     return rng.uniform(0, shape[::-1])
 
 
-def sample(maps: Tensor, grid: Tensor, shape: tuple[float, float]) -> Tensor:
-    """Read (n, c, h, w) maps that span `shape` working pixels at (n, rows, columns, 2) points."""
-    unit = (grid + 0.5) * torch.tensor([2 / shape[1], 2 / shape[0]]) - 1
+def sample(maps: Tensor, grid: Tensor, shape: tuple[float, ...]) -> Tensor:
+    """Read (n, c, ...) maps that span `shape` working pixels at (n, ..., axes) points."""
+    unit = (grid + 0.5) * torch.tensor([2 / side for side in shape[::-1]]) - 1
     return F.grid_sample(maps, unit, align_corners=False)
 
 
 def finer(grid: Tensor, factor: int) -> Tensor:
-    """(rows, columns, 2) -> (1, factor * rows, factor * columns, 2) points over the same area."""
-    fine = F.interpolate(grid.permute(2, 0, 1)[None], scale_factor=factor, mode="bilinear")
-    return fine.permute(0, 2, 3, 1)
+    """(*shape, axes) -> (1, *finer, axes) points over the same area."""
+    mode = "bilinear" if grid.ndim == 3 else "trilinear"
+    return F.interpolate(grid.movedim(-1, 0)[None], scale_factor=factor, mode=mode).movedim(1, -1)
 
 
 def change_intensity(image: Tensor, rng: np.random.Generator) -> Tensor:
-    """Pass a normalised (c, h, w) crop through a random, strictly increasing curve."""
+    """Pass a normalised (c, *shape) crop through a random, strictly increasing curve."""
     slopes = np.exp(rng.normal(0, 0.15, len(INTENSITY_KNOTS) - 1))
     heights = np.concatenate([[0], np.cumsum(slopes * np.diff(INTENSITY_KNOTS))])
     heights -= heights[INTENSITY_KNOTS == 0]
     curved = np.interp(image.numpy(), INTENSITY_KNOTS, heights)
-    gains, offsets = rng.normal(0, 0.05, (2, len(image), 1, 1))
+    gains, offsets = rng.normal(0, 0.05, (2, *_per_channel(image)))
     return torch.from_numpy(curved * np.exp(gains) + offsets).float()
 
 
@@ -97,7 +106,11 @@ def change_gain(image: Tensor, rng: np.random.Generator) -> Tensor:
     log_gain = (
         rng.uniform(0, MOST_LOG_GAIN) if rng.random() < VERY_BRIGHT_SHARE else rng.normal(*LOG_GAIN)
     )
-    log_gains = log_gain + rng.normal(0, STAIN_SPREAD * (len(image) > 1), (len(image), 1, 1))
+    log_gains = log_gain + rng.normal(0, STAIN_SPREAD * (len(image) > 1), _per_channel(image))
     size = image.abs()
     size = torch.where(size > 1, (size - 1).exp(), size) * torch.tensor(log_gains).float().exp()
     return torch.where(size > 1, 1 + size.log(), size).copysign(image)
+
+
+def _per_channel(image: Tensor) -> Shape:
+    return len(image), *[1] * (image.ndim - 1)

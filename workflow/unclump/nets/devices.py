@@ -95,7 +95,15 @@ def device_of(network: nn.Module) -> torch.device:
 
 @explaining_gpu_memory()
 def on_best_device(network: nn.Module) -> None:
-    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(best_device())
+    for weight in network.parameters():
+        weight.data = channels_last(weight.data)
+
+
+def channels_last(maps: Tensor) -> Tensor:
+    """The same (n, c, *shape) values, laid out as convolutions are fastest with."""
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return maps.to(memory_format=layouts[maps.ndim]) if maps.ndim in layouts else maps
 
 
 def mixed_precision(module: nn.Module, inputs: Tensor) -> torch.autocast:

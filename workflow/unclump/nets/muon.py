@@ -32,7 +32,7 @@ class Muon(torch.optim.AdamW):
 
 def _is_hidden(weight: Tensor) -> bool:
     """Neither a head, which is 1×1, nor the first layer, which has few inputs."""
-    return weight.ndim == 4 and weight.shape[2] > 1 and weight.shape[1] > 4
+    return weight.ndim >= 4 and weight.shape[2] > 1 and weight.shape[1] > 4
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:

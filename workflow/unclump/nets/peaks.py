@@ -1,13 +1,22 @@
 """Points as Gaussian peaks in a map, and back."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor
 
-from unclump.core.objects import Array
+from unclump.core.objects import Array, values_at
 
 LOWEST_PEAK = 0.03
+
+
+def along_axes(values: Tensor) -> list[Tensor]:
+    """(n, axes, size) -> a tensor for x, y(, z), shaped to broadcast to (n, size, size, ...)."""
+    count, axes, size = values.shape
+    shapes = ([size if k == axis else 1 for k in reversed(range(axes))] for axis in range(axes))
+    return [values[:, axis].reshape(count, *shape) for axis, shape in enumerate(shapes)]
 
 
 def distances(points: Tensor, size: int) -> Tensor:
@@ -17,16 +26,15 @@ def distances(points: Tensor, size: int) -> Tensor:
 
 
 def gaussians(points: Tensor, sigmas: Tensor | float, size: int) -> Tensor:
-    """(n, size, size): a peak of height 1 at each point."""
+    """(n, size, size, ...): a peak of height 1 at each point."""
     steps = torch.arange(size, device=points.device)
     scaled = (steps - points[:, :, None]) / torch.as_tensor(sigmas).reshape(-1, 1, 1)
     # The far tails are cut, because arithmetic on denormal floats is many times slower.
-    x, y = torch.exp(-0.5 * scaled.square().clamp(max=40)).unbind(dim=1)
-    return y[:, :, None] * x[:, None, :]
+    return reduce(torch.mul, along_axes(torch.exp(-0.5 * scaled.square().clamp(max=40))))
 
 
 def peak_targets(peaks: Tensor, labels: Tensor, classes: int) -> Tensor:
-    """(n, h, w) peaks -> (1 + classes, h, w) probabilities, with the background first."""
+    """(n, *shape) peaks -> (1 + classes, *shape) probabilities, with the background first."""
     targets = peaks.new_zeros(1 + classes, *peaks.shape[1:])
     if len(peaks):
         height, highest = peaks.max(dim=0, keepdim=True)
@@ -36,24 +44,24 @@ def peak_targets(peaks: Tensor, labels: Tensor, classes: int) -> Tensor:
 
 
 def find_peaks(heat: Array, radius: int) -> tuple[Array, Array]:
-    """The (n, 2) x, y positions, to a fraction of a pixel, and heights of a map's local maxima."""
+    """The (n, axes) positions, to a fraction of a pixel, and heights of a map's local maxima."""
     highest = (heat == ndimage.maximum_filter(heat, 2 * radius + 1)) & (heat > LOWEST_PEAK)
-    plateaus, _ = ndimage.label(highest, np.ones((3, 3)))
-    y, x = np.nonzero(highest)
-    first = np.unique(plateaus[y, x], return_index=True)[1]
-    y, x = y[first], x[first]
-    logs = np.log(np.pad(heat, 1, mode="reflect").clip(1e-6))
-    centre = logs[y + 1, x + 1]
-    dx = _vertex(logs[y + 1, x], centre, logs[y + 1, x + 2])
-    dy = _vertex(logs[y, x + 1], centre, logs[y + 2, x + 1])
-    return np.stack([x + dx, y + dy], axis=1), heat[y, x]
+    plateaus, _ = ndimage.label(highest, np.ones((3,) * heat.ndim))
+    pixels = np.argwhere(highest)[np.unique(plateaus[highest], return_index=True)[1], ::-1]
+    last = np.subtract(heat.shape[::-1], 1)
+
+    def logs(step: Array) -> Array:
+        mirrored = last - np.abs(last - np.abs(pixels + step))
+        return np.log(values_at(heat, mirrored).clip(1e-6))
+
+    shifts = [_vertex(logs(-step), logs(0 * step), logs(step)) for step in np.eye(heat.ndim)]
+    return pixels + np.transpose(shifts), values_at(heat, pixels)
 
 
 def classed_peaks(probabilities: Array, radius: int) -> tuple[Array, Array, Array]:
-    """`find_peaks` for a (1 + classes, h, w) map, with each peak's class index too."""
+    """`find_peaks` for a (1 + classes, *shape) map, with each peak's class index too."""
     points, heights = find_peaks(1 - probabilities[0], radius)
-    x, y = np.floor(points + 0.5).astype(int).T
-    return points, heights, probabilities[1:, y, x].argmax(axis=0)
+    return points, heights, values_at(np.moveaxis(probabilities[1:], 0, -1), points).argmax(axis=1)
 
 
 def _vertex(before: Array, centre: Array, after: Array) -> Array:

@@ -12,20 +12,20 @@ from unclump.core.objects import Array, Shape
 from unclump.imaging.scaling import resize, resize_part
 from unclump.imaging.tiles import Tile, round_up, tiles
 from unclump.nets.architecture import Architecture
-from unclump.nets.devices import device_of
+from unclump.nets.devices import channels_last, device_of
 
 TILES_AT_ONCE = 4
 
 
 def network_input(normalised: Array, shape: Shape, net: Architecture) -> Tensor:
-    """(h, w, c) -> the (c, rows, columns) input whose output has the working `shape`."""
-    return torch.from_numpy(resize(normalised, _finer(shape, net))).permute(2, 0, 1)
+    """(..., c) -> the (c, ...) input whose output has the working `shape`."""
+    return torch.from_numpy(resize(normalised, _finer(shape, net))).movedim(-1, 0)
 
 
 def input_tiles(
     normalised: Array, shape: Shape, net: Architecture, size: int, margin: int
 ) -> Iterator[tuple[Tile, Tensor]]:
-    """Each tile of the working `shape`, with a (1, c, rows, columns) input.
+    """Each tile of the working `shape`, with a (1, c, ...) input.
 
     The output starts at the tile's view, and is exact for `margin` pixels around the core.
     It may run past the view's end.
@@ -37,13 +37,13 @@ def input_tiles(
 def input_around(
     normalised: Array, shape: Shape, net: Architecture, point: Array, window: int
 ) -> tuple[Tile, Tensor]:
-    """Likewise for one tile, which holds the window around an x, y point with a little to spare."""
+    """Likewise for one tile, which holds the window around a point with a little to spare."""
     half = round_up(window / 2 + net.reach / 2, net.stride)
-    rows, columns = (
+    box = tuple(
         slice(max(round(middle) - half, 0), min(round(middle) + half, length))
         for middle, length in zip(point[::-1].tolist(), shape, strict=True)
     )
-    tile = Tile((rows, columns), (rows, columns))
+    tile = Tile(box, box)
     return tile, _input_of(tile, normalised, shape, net)
 
 
@@ -63,13 +63,12 @@ def outputs_by_tile(
 
 
 def _input_of(tile: Tile, normalised: Array, shape: Shape, net: Architecture) -> Tensor:
-    rows, columns = (_input_span(span, net) for span in tile.view)
-    part = _padded_part(normalised, _finer(shape, net), rows, columns)
-    return part.contiguous(memory_format=torch.channels_last)
+    spans = [_input_span(span, net) for span in tile.view]
+    return channels_last(_padded_part(normalised, _finer(shape, net), spans))
 
 
 def _finer(shape: Shape, net: Architecture) -> Shape:
-    return shape[0] * net.oversample, shape[1] * net.oversample
+    return tuple(side * net.oversample for side in shape)
 
 
 def _input_span(view: slice, net: Architecture) -> range:
@@ -78,12 +77,12 @@ def _input_span(view: slice, net: Architecture) -> range:
     return range((view.start - net.trim) * net.oversample, (stop + net.trim) * net.oversample)
 
 
-def _padded_part(image: Array, shape: Shape, rows: range, columns: range) -> Tensor:
-    """(1, c, rows, columns) of the image resized to `shape`, with zeros beyond its edges."""
-    inside = (slice(max(span.start, 0), span.stop) for span in (rows, columns))
-    part = torch.tensor(resize_part(image, shape, *inside)).permute(2, 0, 1)[None]
-    beyond = (-columns.start, columns.stop - shape[1], -rows.start, rows.stop - shape[0])
-    return F.pad(part, [max(side, 0) for side in beyond])
+def _padded_part(image: Array, shape: Shape, spans: list[range]) -> Tensor:
+    """(1, c, ...) of the image resized to `shape`, with zeros beyond its edges."""
+    inside = tuple(slice(max(span.start, 0), span.stop) for span in spans)
+    part = torch.tensor(resize_part(image, shape, inside)).movedim(-1, 0)[None]
+    beyond = [(-span.start, span.stop - side) for span, side in zip(spans, shape, strict=True)]
+    return F.pad(part, [max(pixels, 0) for ends in beyond[::-1] for pixels in ends])
 
 
 def _one_of(outputs: Any, index: int) -> Any:

@@ -1,5 +1,7 @@
 """The parts of a U-Net: a contracting path, and expanding paths that read its feature maps."""
 
+from typing import Any, NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -20,28 +22,55 @@ class Pointwise(nn.Conv2d):
         return F.linear(maps.movedim(1, -1), self.weight.flatten(1), self.bias).movedim(-1, 1)
 
 
-class Joining(nn.Conv2d):
+class Joining:
     """A convolution of two maps as if they were concatenated, which would be slow."""
 
-    def forward(self, maps: tuple[Tensor, Tensor]) -> Tensor:  # type: ignore[override]
+    weight: Tensor
+    bias: Tensor | None
+    padding: Any
+
+    def forward(self, maps: Any) -> Tensor:
+        convolve = F.conv2d if self.weight.ndim == 4 else F.conv3d
         first, second = self.weight.split([part.shape[1] for part in maps], dim=1)
-        result = F.conv2d(maps[0], first, self.bias, padding=self.padding)
-        return result.add_(F.conv2d(maps[1], second, padding=self.padding))
+        result = convolve(maps[0], first, self.bias, padding=self.padding)
+        return result.add_(convolve(maps[1], second, padding=self.padding))
+
+
+class Joining2d(Joining, nn.Conv2d): ...
+
+
+class Joining3d(Joining, nn.Conv3d): ...
+
+
+class Layers(NamedTuple):
+    convolution: type
+    joining: type
+    upsampling: type
+    pooling: type
+    norm: type
+
+
+LAYERS = {
+    2: Layers(nn.Conv2d, Joining2d, nn.ConvTranspose2d, nn.MaxPool2d, nn.BatchNorm2d),
+    3: Layers(nn.Conv3d, Joining3d, nn.ConvTranspose3d, nn.MaxPool3d, nn.BatchNorm3d),
+}
 
 
 def _layer(
-    inputs: int, outputs: int, shape: Architecture, stride: int = 1, kind: type = nn.Conv2d
+    inputs: int, outputs: int, shape: Architecture, stride: int = 1, joins: bool = False
 ) -> nn.Sequential:
+    layers = LAYERS[shape.axes]
+    kind = layers.joining if joins else layers.convolution
     normed = shape.activation == "batch_norm_relu"
     convolution = kind(inputs, outputs, stride + 2, stride, int(shape.padded), bias=not normed)
     if normed:
-        return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+        return nn.Sequential(convolution, layers.norm(outputs), nn.ReLU(inplace=True))
     nn.init.kaiming_normal_(convolution.weight)  # as the U-Net paper asks, lacking batch norm
     return nn.Sequential(convolution, nn.ELU(inplace=True))
 
 
 class Encoder(nn.Module):
-    """(batch, channels, h, w) -> a feature map per level, finest first."""
+    """(batch, channels, *shape) -> a feature map per level, finest first."""
 
     def __init__(self, channels: int, shape: Architecture) -> None:
         super().__init__()
@@ -49,7 +78,7 @@ class Encoder(nn.Module):
         for level, width in enumerate(shape.widths):
             self.levels.append(
                 nn.Sequential(
-                    nn.MaxPool2d(2) if level else nn.Identity(),
+                    LAYERS[shape.axes].pooling(2) if level else nn.Identity(),
                     _layer(channels, width, shape, stride=1 if level else shape.oversample),
                     _layer(width, width, shape),
                 )
@@ -72,9 +101,9 @@ class Decoder(nn.Module):
         self.upsample, self.levels = nn.ModuleList(), nn.ModuleList()
         channels = shape.widths[-1]
         for skip, width in reversed(list(zip(shape.widths[:-1], widths, strict=True))):
-            self.upsample.append(nn.ConvTranspose2d(channels, width, 2, 2))
+            self.upsample.append(LAYERS[shape.axes].upsampling(channels, width, 2, 2))
             further = (_layer(width, width, shape) for _ in range(shape.decoder_convolutions - 1))
-            first = _layer(skip + width, width, shape, kind=Joining)
+            first = _layer(skip + width, width, shape, joins=True)
             self.levels.append(nn.Sequential(first, *further))
             channels = width
 

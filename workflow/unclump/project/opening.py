@@ -9,14 +9,14 @@ from typing import Any
 
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
-from unclump.core.settings import Settings
+from unclump.core.settings import Settings, is_volume
 from unclump.datasets.registry import builtin_names
 from unclump.io.config import Configuration, read_configuration
 from unclump.io.images.listing import Listing, list_images
 from unclump.io.model_folders import read_card
 from unclump.io.pretrained import named_folder
 from unclump.io.tables.sheets import as_path, read_sheet
-from unclump.methods import check_settings, check_start
+from unclump.methods import check_settings, check_start, check_volumes
 from unclump.project.headers import Headers
 from unclump.project.jobs import Project, annotated, trained_here
 from unclump.project.notes import notes_on
@@ -133,6 +133,36 @@ def _check_models(settings: Settings, configuration: Configuration, problems: Pr
         if model.start_from:
             with problems.gathering(configuration.place("models", name, "start_from")):
                 _check_start(name, settings)
+        if not problems:
+            with problems.gathering(configuration.place("models", name)):
+                _check_axes(name, settings)
+
+
+def _check_axes(name: str, settings: Settings) -> None:
+    """A model is either 2D or 3D, and so are all its datasets."""
+    model = settings.models[name]
+    learned = _learned_in_3d(name, settings)
+    used = [d for d in (*model.train, *model.datasets_to_predict) if d in settings.datasets]
+    solid = [dataset for dataset in used if is_volume(settings.datasets[dataset].stack)]
+    if solid and model.method:
+        check_volumes(model)
+    if wrong := [dataset for dataset in used if (dataset in solid) != learned]:
+        raise InputError(
+            f"is a 3D model, but the dataset '{wrong[0]}' lacks 'stack: volume'"
+            if learned
+            else f"is a 2D model, but the dataset '{wrong[0]}' has 'stack: volume'"
+        )
+
+
+def _learned_in_3d(name: str, settings: Settings) -> bool:
+    model = settings.models[name]
+    if not model.load:
+        first = settings.datasets.get(model.train[0])
+        return bool(first and is_volume(first.stack))
+    source = trained_here(as_path(model.load), settings)
+    return (
+        _learned_in_3d(source, settings) if source else bool(read_card(as_path(model.load)).z_step)
+    )
 
 
 def _check_start(name: str, settings: Settings) -> None:

@@ -33,6 +33,8 @@ def as_configured(
     samples = []
     for sample, axes in zip(scenes, stacks, strict=True):
         with problems.gathering(sample.place):
+            if sample.reading.z_range and not sample.reading.is_volume:
+                raise InputError("has z_first and z_last, which only 'stack: volume' uses")
             samples += _planes(sample, axes)
     repeated = [name for name, count in Counter(s.name for s in samples).items() if count > 1]
     problems.extend(
@@ -82,7 +84,7 @@ def _with_reading(rows: list[Sample], dataset: DatasetSettings) -> list[Sample]:
 
     def of_row(own: Reading) -> Reading:
         joined = {"channel_files": channels if own.channel_files else [], "z_files": own.z_files}
-        return reading.model_copy(update=joined)
+        return reading.model_copy(update=joined | {"z_range": own.z_range})
 
     return [
         row.model_copy(update={"reading": of_row(row.reading), "complete": dataset.complete})

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from string import Template
 
@@ -13,9 +14,10 @@ from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Array
 from unclump.core.samples import Sample
 from unclump.imaging.channels import distinct_channels
+from unclump.io.annotations.reading import annotated_planes
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import files_under, write_text
-from unclump.io.images.pictures import read_picture
+from unclump.io.images.pictures import facts_of, read_picture
 from unclump.io.tables.delimited import write_rows
 from unclump.project.finding import Found, describe_plate, find
 from unclump.project.headers import Headers
@@ -39,16 +41,24 @@ def start(
     pairing = pair(found)
     problems = Problems()
     method, channels = _look_inside(found, pairing, problems)
+    stack = _stack_for(found, pairing, headers)
+    method = "heatmap" if stack else method
     lines = [*describe_plate(found), *_pairs(found, pairing)]
     lines += _unused(found.passed_over | pairing.unused, folder)
     lines += [f"To fix: {text}" for text in dict.fromkeys(problems)]
     if found.samples:
         lines.append(f"{len(found.samples)} images, {len(pairing.annotations)} of them annotated")
-    lines += [_write_sheet(folder, found, pairing), _write_config(folder, method, channels)]
+    lines += [_write_sheet(folder, found, pairing), _write_config(folder, method, channels, stack)]
     if channels:
         lines.append(f"Set 'channels' there to those of {', '.join(channels)} to detect in.")
-    if axes := sorted({axis for sample in found.samples for axis in axes_of(sample, headers)}):
+    if stack:
+        lines.append(
+            f"Cells are marked in several planes, so they are counted in 3D ('stack: {stack}')."
+            " If the planes are time points, set 'stack: split' instead."
+        )
+    elif axes := sorted({axis for sample in found.samples for axis in axes_of(sample, headers)}):
         lines.append(f"Set 'stack' there to max, mean or split, for the axes {', '.join(axes)}.")
+        lines += ["To count a Z stack in 3D, set it to volume."] if axes != ["T"] else []
     if not pairing.annotations:
         lines.append("List a few images with their annotations in samples.csv.")
     return [*lines, f"Then, in {folder}, run: unclump run"]
@@ -90,6 +100,20 @@ def _look_inside(found: Found, pairing: Pairing, problems: Problems) -> tuple[st
     return _method_for(np.array(shares)), channels
 
 
+def _stack_for(found: Found, pairing: Pairing, headers: Headers) -> str:
+    """The setting that counts in 3D, if some annotation's cells lie in several planes of Z."""
+    for sample in (sample for sample in found.samples if sample.name in pairing.annotations):
+        axes = axes_of(sample, headers)
+        if not (depth := [axis for axis in axes if axis != "T"]):
+            continue
+        is_movie = "T" in axes
+        with suppress(InputError):  # which is no fault unless the user asks for a volume
+            facts = facts_of(_read_as(sample, stack={"Z": "volume", "T": "split"}))
+            if len(annotated_planes(pairing.annotations[sample.name], facts, depth)) > 1:
+                return "{Z: volume, T: split}" if is_movie else "volume"
+    return ""
+
+
 def _method_for(shares: Array) -> str:
     """`isoo` is better where objects lie over one another. A share is NaN for a dot."""
     is_outlined = len(shares) and np.isfinite(shares).all()
@@ -122,11 +146,12 @@ def _unused(reasons: dict[Path, str], folder: Path) -> list[str]:
     return [*lines[:MOST_LISTED], f"{folder / UNUSED_FILES} lists them all"]
 
 
-def _write_config(folder: Path, method: str, channels: list[str]) -> str:
+def _write_config(folder: Path, method: str, channels: list[str], stack: str) -> str:
     if (config := folder / "config/config.yaml").exists():
         return f"Kept {config} as it is"
     names = " ".join(", ".join(channels).split())  # on one line, since they go in a comment
     values = {"method": f"{method:7}", "channels": names or "1, 2, ..."}
+    values["stack"] = f"{f'stack: {stack}' if stack else '# stack: max':23}"
     write_text(config, Template(TEMPLATE.read_text(encoding="utf-8")).substitute(values))
     return f"Wrote {config}, with the method {method}"
 

@@ -132,7 +132,7 @@ def _in_use(project: Project) -> set[Path]:
 def _tidy_exports(project: Project, model: str, dataset: str, in_use: set[Path]) -> None:
     stems = [safe_file_name(sample.name) for sample in project.samples(dataset)]
     for tool, folder in EXPORT_FOLDERS.items():
-        wanted = stems if tool in project.settings.export else []
+        wanted = stems if tool in project.settings.exports_of(dataset) else []
         guarded = GuardedFolder(PREDICTIONS / model / dataset / folder, "tidying", in_use)
         guarded.keep_only({stem + EXPORT_ENDINGS[folder] for stem in wanted})
 

@@ -39,7 +39,7 @@ def dots_inside(forest: Forest, dots: Array) -> tuple[Array, Array]:
 def node_mask(forest: Forest, rank: Array, node: int) -> Outline:
     top, left, bottom, right = forest.box[node].tolist()
     within = rank[top : bottom + 1, left : right + 1]
-    return Outline(top, left, (within >= forest.start[node]) & (within < forest.stop[node]))
+    return Outline((top, left), (within >= forest.start[node]) & (within < forest.stop[node]))
 
 
 def edges(forest: Forest, plane: Array) -> tuple[Array, Array]:

@@ -77,12 +77,12 @@ class Outliner(BaseModel, frozen=True):
             owned = tile.owns(local)
             if not owned.any():
                 continue
-            plane = appearance.plane(resize_part(image, shape, *tile.view))
+            plane = appearance.plane(resize_part(image, shape, tile.view))
             smooth = ndimage.gaussian_filter(plane, SMOOTHING * self.working_diameter)
             for k, own, contrast in self._in_tile(smooth, local, appearance.bright):
                 if owned[k]:
-                    left, top = (tile.origin + (own.left, own.top)).tolist()
-                    yield seen[k], outline_above(0.5, own.mask, top, left, shape, full), contrast
+                    origin = own.moved(tile.origin[::-1].tolist()).origin
+                    yield seen[k], outline_above(0.5, own.mask, origin, shape, full), contrast
 
     def _in_tile(
         self, plane: Array, points: Array, bright: bool
@@ -106,7 +106,7 @@ class Outliner(BaseModel, frozen=True):
             box = np.s_[top : bottom + 2, left : right + 2]
             candidate = (owner[box] == k) & (levels[box] <= forest.level[node])
             mask = _solid_piece(candidate, anchors[k] - (left, top))
-            yield k, Outline(top, left, mask), contrast[node]
+            yield k, Outline((top, left), mask), contrast[node]
 
 
 def _likeness(forest: Forest, length: Array, diameter: float) -> Array:

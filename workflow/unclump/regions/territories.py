@@ -9,16 +9,23 @@ from unclump.regions.tree import LEVELS
 WALL = LEVELS - 1
 
 
-@njit(cache=True)
 def territories(points: Array, shape: Shape, reach: float) -> Array:
-    """(h, w): the index of the nearest x, y point, or -1 where none is within `reach`."""
+    """For each pixel or voxel, the index of the nearest point, or -1 if none is within `reach`."""
+    lacking = 3 - len(shape)
+    places = np.pad(points.astype(float), [(0, 0), (0, lacking)])
+    return _territories(places, (1,) * lacking + shape, float(reach)).reshape(shape)
+
+
+@njit(cache=True)
+def _territories(points: Array, shape: Shape, reach: float) -> Array:
     owner, least = np.full(shape, -1, np.int32), np.full(shape, reach**2)
-    for k, (px, py) in enumerate(points):
-        for y in range(max(int(py - reach), 0), min(int(py + reach) + 1, shape[0])):
-            for x in range(max(int(px - reach), 0), min(int(px + reach) + 1, shape[1])):
-                squared = (x - px) ** 2 + (y - py) ** 2
-                if squared < least[y, x]:
-                    owner[y, x], least[y, x] = k, squared
+    for k, (px, py, pz) in enumerate(points):
+        for z in range(max(int(pz - reach), 0), min(int(pz + reach) + 1, shape[0])):
+            for y in range(max(int(py - reach), 0), min(int(py + reach) + 1, shape[1])):
+                for x in range(max(int(px - reach), 0), min(int(px + reach) + 1, shape[2])):
+                    squared = (x - px) ** 2 + (y - py) ** 2 + (z - pz) ** 2
+                    if squared < least[z, y, x]:
+                        owner[z, y, x], least[z, y, x] = k, squared
     return owner
 
 

@@ -25,7 +25,8 @@ def write(model: Path, manifest: Path, found: list[Path], out: Path, receipt: Pa
     results = read_results([suggestion.sample for suggestion in suggestions], found)
     for (sample, reason), result in zip(suggestions, results, strict=True):
         name = f"{safe_file_name(sample.name)}.zip"
-        folder.write(name, partial(write_rois, objects=cast(Objects, result.found)))
+        frame = sample.reading.plane.get("T")
+        folder.write(name, partial(write_rois, objects=cast(Objects, result.found), frame=frame))
         rois = (folder.folder / name).as_posix()
         rows.append({"image": sample.label, "reason": reason, "sample": sample.name, "rois": rois})
     folder.keep_only({path.name for path in folder.wanted})

@@ -18,7 +18,7 @@ from unclump.core.samples import Sample
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.archives import Record, pack_objects, read_records, unpack_objects, write_records
 from unclump.io.images.decoding import keeping_files_open
-from unclump.io.images.pictures import Picture, detection_image
+from unclump.io.images.pictures import Picture, detection_image, facts_of
 from unclump.steps.reporting import ProgressReporter
 
 log = logging.getLogger(__name__)
@@ -81,17 +81,22 @@ def counted(
     # Imported here because a job that only reads results need not wait for these.
     from unclump.analysis.measurements import measure
     from unclump.imaging.artefacts import padding_of
-    from unclump.io.annotations.reading import read_region
+    from unclump.io.annotations.reading import read_region_of
 
     path = sample.files.get("region")
-    region = read_region(path, found.shape) if path else None
-    padding = padding_of(detection_image(sample, picture)[..., 0], diameter)
+    region = read_region_of(path, facts_of(sample)) if path else None
+    if found.is_volume:  # nothing is in µm unless both of a voxel's sides are
+        size, padding, mm2 = (picture.z_step_um and picture.pixel_size_um) or 0, None, 0.0
+    else:
+        size = picture.pixel_size_um or 0
+        padding = padding_of(detection_image(sample, picture)[..., 0], diameter)
+        mm2 = _field_pixels(found.shape, region, padding) * (size / 1000) ** 2
     record = pack_objects(found.inside(region))
     record["warning"] = np.array("; ".join(found.warnings))
     record["look"] = np.array(look.model_dump_json())
     record["zoom"] = np.array(zoom_between(picture.pixel_size_um, model.pixel_size_um))
-    record["pixel_size_um"] = np.array(size := picture.pixel_size_um or 0)
-    record["mm2"] = np.array(_field_pixels(found.shape, region, padding) * (size / 1000) ** 2)
+    record["pixel_size_um"] = np.array(size)
+    record["mm2"] = np.array(mm2)
     for prefix, objects in (("", found), ("patch_", found.patches)):
         if objects is not None:
             # All of them, since one outside the region is still a neighbour.

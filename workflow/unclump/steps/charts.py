@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from unclump.analysis.wording import marker_label, measure_label, shown_measures
 from unclump.core.design import Analysis
 from unclump.core.samples import read_manifest
+from unclump.core.settings import SIZES
 from unclump.figures.answers import gate_figure, group_figure, histogram, plate_figure
 from unclump.figures.charts import MOST_GROUPS, counts_figure, sizes_figure
 from unclump.figures.style import save_figure, save_plot
@@ -75,16 +76,16 @@ def _read(path: Path) -> pd.DataFrame:
 
 def _objects(path: Path, outcome: Analysis) -> pd.DataFrame:
     values = [f"{name}_value" for name in outcome.gates]
-    wanted = ("class", "area", "area_um2", *values, *(("sample", "object") if values else ()))
+    wanted = ("class", *SIZES, *values, *(("sample", "object") if values else ()))
     return pd.read_csv(path, usecols=wanted.__contains__, converters={"class": str, "sample": str})
 
 
 def _draw_sizes(objects: pd.DataFrame, path: Path) -> None:
-    sizes = objects.dropna(subset="area")
-    calibrated = "area_um2" in sizes and sizes["area_um2"].notna().all()
-    column, unit = ("area_um2", "µm²") if calibrated else ("area", "pixels")
+    in_pixels, in_um = ("volume", "volume_um3") if "volume" in objects else ("area", "area_um2")
+    sizes = objects.dropna(subset=in_pixels)
+    column = in_um if in_um in sizes and sizes[in_um].notna().all() else in_pixels
     areas = {name: group[column].to_numpy() for name, group in sizes.groupby("class")}
-    save_plot(sizes_figure(areas, unit), path)
+    save_plot(sizes_figure(areas, f"{in_pixels.title()} ({SIZES[column]})"), path)
 
 
 def _by_condition(

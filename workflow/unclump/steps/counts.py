@@ -27,6 +27,10 @@ from unclump.steps.objects import write_objects
 
 SAMPLE_COLUMNS = ["sample", "image", "split", "problem", "warning", "rescaled", "annotated"]
 GATE_COLUMNS = ["marker", "channel", "measure", "above", "source"]
+ON_SECTIONS = (
+    "Warning: a cell is counted in every plane that it crosses, so the counts of a stack's planes"
+    " are not added up. To count each cell once, set 'stack: volume'"
+)
 
 
 def write(
@@ -63,7 +67,9 @@ def write(
     beside = counts.with_name
     patch_files = write_objects(counts.parent, results, card, asked, survey)
     summed = [*count_columns(card.classes), *asked.filters.columns]
-    write_rows(beside("totals.csv"), totals(rows, list(own.values()), summed), ["column", "value"])
+    stacks = list(map(_stack_of, samples))
+    sums = totals(rows, list(own.values()), summed, stacks)
+    write_rows(beside("totals.csv"), sums, ["column", "value"])
     _write_groups(beside, fields, list(own.values()), asked)
     _write_gates(beside("gates.csv"), asked, survey.gates)
     write_rows(counts, rows)
@@ -73,10 +79,22 @@ def write(
         gates=survey.gates,
         ranges=survey.ranges,
         wells=well_rows(fields, renamed),
-        notes=[*asked.notes, *notes_on(rows, survey, asked)],
+        notes=[
+            *asked.notes,
+            *notes_on(rows, survey, asked),
+            *([ON_SECTIONS] if any(stacks) else []),
+        ],
+        are_sections=any(stacks),
     )
     write_text(analysis, outcome.model_dump_json())
     write_receipt(receipt, patch_files)
+
+
+def _stack_of(sample: Sample) -> str:
+    """What the planes of one Z stack share. Empty for any other image."""
+    reading = sample.reading
+    is_section = reading.plane.keys() - {"T"}
+    return f"{sample.label} {reading.scene} {reading.plane.get('T')}" if is_section else ""
 
 
 def _measure_columns(card: Card, design: Design) -> list[str]:

@@ -1,5 +1,6 @@
 """Scoring a model's results against held-out annotations."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -70,11 +71,11 @@ def _draw_worst(
         sample, (truth, found) = scored[index]
         missed, extra = errors[index]
         image = detection_image(sample, read_picture(sample))
-        classes = class_names([truth, found])
+        classes, truth = class_names([truth, found]), replace(truth, z_step=found.z_step)
         annotated, predicted = (
             draw_overlay(image, o, classes, truth.region) for o in (truth, found)
         )
-        cross(ring(predicted, missed, truth.shape), extra, truth.shape)
+        cross(ring(predicted, missed), extra)
         verdict = f"Found: {len(missed)} missed (rings), {len(extra)} extra (crosses)"
         rows.append((sample.name, {"Annotated": annotated, verdict: predicted}))
     save_figure(worst_figure(rows), out)

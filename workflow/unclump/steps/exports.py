@@ -31,6 +31,11 @@ def write(batch: Path, found: Path, folder: Path, receipt: Path) -> None:
         if result.found is None:
             guarded.remove(name)
         else:
-            sized = {"pixel_size_um": result.pixel_size_um} if folder.name == "labels" else {}
-            guarded.write(name, partial(WRITERS[folder.name], objects=result.found, **sized))
+            frame = result.sample.reading.plane.get("T")
+            options = (
+                {"pixel_size_um": result.pixel_size_um}
+                if folder.name == "labels"
+                else {"frame": frame}
+            )
+            guarded.write(name, partial(WRITERS[folder.name], objects=result.found, **options))
     write_receipt(receipt, guarded.wanted, guarded.spared)

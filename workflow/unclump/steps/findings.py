@@ -40,6 +40,7 @@ class Survey:
         ranges: the darkest and brightest intensity to show, for each channel.
         unvalued: how many have no value, for each marker.
         unoutlined: how many have no outline.
+        assumed_steps: the z step, in pixels, of each volume whose voxels have no known size.
     """
 
     columns: list[str]
@@ -47,13 +48,14 @@ class Survey:
     ranges: dict[str, tuple[float, float]]
     unvalued: dict[str, int]
     unoutlined: int
+    assumed_steps: list[float]
 
     @classmethod
     def of(cls, results: Iterable[Result], design: Design) -> Self:
         some: dict[str, list[Array]] = defaultdict(list)
         values: dict[str, dict[str, Array]] = {name: {} for name in design.markers}
         noises: dict[str, list[Array]] = defaultdict(list)
-        unoutlined = 0
+        unoutlined, assumed_steps = 0, []
         for result in results:
             if not (calls := calls_of(result, design)):
                 continue
@@ -63,13 +65,15 @@ class Survey:
             for name, marker in design.markers.items():
                 values[name][result.sample.name] = calls.values[name][calls.kept]
                 noises[name].append(some[f"noise_{channel_of(marker, calls.measured)}"][-1])
-            unoutlined += int(np.isnan(calls.measured["area"][calls.kept]).sum())
+            unoutlined += len(kept := calls.objects[calls.kept]) - len(kept.outlined)
+            if kept.z_step and not result.pixel_size_um:
+                assumed_steps.append(kept.z_step)
         gates = {
             name: _gate(marker, values[name], _typical(noises[name]), design.controls[name])
             for name, marker in design.markers.items()
         }
         unvalued = {n: sum(np.isnan(v).sum() for v in own.values()) for n, own in values.items()}
-        return cls(list(some), gates, _ranges(some), unvalued, unoutlined)
+        return cls(list(some), gates, _ranges(some), unvalued, unoutlined, assumed_steps)
 
 
 def _gate(marker: Marker, values: Mapping[str, Array], noise: float, controls: Controls) -> Gate:
@@ -110,6 +114,12 @@ def well_rows(fields: Sequence[Field], design: Design) -> list[dict[str, Any]]:
 
 def notes_on(rows: Sequence[Mapping[str, Any]], survey: Survey, design: Design) -> Iterator[str]:
     """`rows` are those of counts.csv."""
+    if steps := survey.assumed_steps:
+        yield (
+            f"The voxels of {len(steps):,} stack(s) have no known size, so nothing is given in µm."
+            f" Their planes are taken to be {np.median(steps):.3g} pixels apart, from the training"
+            " stacks. Set 'pixel_size_um' and 'z_step_um'"
+        )
     if columns := design.filters.columns:
         sums = {column: sum(row[column] or 0 for row in rows) for column in columns}
         why = (f"{n:,} {REASONS[column.removeprefix('left_out_')]}" for column, n in sums.items())
@@ -117,7 +127,7 @@ def notes_on(rows: Sequence[Mapping[str, Any]], survey: Survey, design: Design) 
     if survey.unoutlined and (design.markers or columns):
         yield (
             f"{survey.unoutlined:,} objects have no outline. They are measured in a small disk,"
-            " and no limit on area leaves them out"
+            " and no limit on size leaves them out"
         )
     for name, gate in survey.gates.items():
         if gate.above is None:
@@ -126,6 +136,6 @@ def notes_on(rows: Sequence[Mapping[str, Any]], survey: Survey, design: Design) 
             yield f"{name} is positive above {gate.above:.4g}, {gate.source}"
         if survey.unvalued[name]:
             yield (
-                f"{survey.unvalued[name]:,} objects have no room around them to measure {name}"
-                " in, and are no part of its percentage"
+                f"{survey.unvalued[name]:,} objects have no value of {name}, for lack of valid"
+                " pixels in or around them, and are no part of its percentage"
             )

@@ -15,7 +15,7 @@ def predict(model: Path, batch: Path, out: Path) -> None:
 
     def objects(sample: Sample) -> Record:
         picture = read_picture(sample)
-        sized = loaded.at_pixel_size(picture.pixel_size_um)
+        sized = loaded.at_pixel_size(picture.pixel_size_um, picture.z_step_um)
         found, look = on_image(sample, picture, sized.examine)
         return counted(sample, picture, found, look, loaded.provenance, sized.plan.diameter)
 

@@ -18,6 +18,7 @@ from unclump.steps.batches import Result
 from unclump.steps.findings import Survey, calls_of
 
 OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "outline", "area"]
+SOLID_COLUMNS = [*OBJECT_COLUMNS[:5], "z", *OBJECT_COLUMNS[5:-1], "volume"]
 
 
 def write_objects(
@@ -36,7 +37,8 @@ def write_objects(
 
         gates = {name: survey.gates[name] for name in asked.markers}
         markers = [column for name in gates for column in (f"{name}_value", name)]
-        columns = list(dict.fromkeys([*OBJECT_COLUMNS, *survey.columns, "measured_in", *markers]))
+        first = SOLID_COLUMNS if card.z_step else OBJECT_COLUMNS
+        columns = list(dict.fromkeys([*first, *survey.columns, "measured_in", *markers]))
         write_table(table, columns, (row for pair in images() for row in object_rows(*pair, gates)))
         write_coco(masks, ((s.label, _kept_outlines(c)) for s, c in images()), classes)
 
@@ -55,13 +57,14 @@ def object_rows(
 ) -> Iterator[dict[str, Any]]:
     """An object keeps its number when others are left out, since its ROI goes by that number."""
     objects = calls.objects
-    x, y = objects.points.round(2).T.tolist()
     columns = {name: values.round(4).tolist() for name, values in calls.measured.items()}
-    columns |= {"x": x, "y": y, "score": objects.scores.round(4).tolist()}
+    columns |= dict(zip("xyz", objects.points.round(2).T.tolist(), strict=False))
+    columns["score"] = objects.scores.round(4).tolist()
     columns["class"] = objects.classes.tolist()
     columns["outline"] = ["found" if outline else "none" for outline in objects.outlines]
     columns["measured_in"] = ["outline" if outline else "disk" for outline in objects.outlines]
-    columns["area"] = _as(int, calls.measured["area"])
+    size = "volume" if objects.is_volume else "area"
+    columns[size] = _as(int, calls.measured[size])
     columns["touches_border"] = _as(bool, calls.measured["touches_border"])
     for name, gate in gates.items():
         columns[f"{name}_value"] = calls.values[name].tolist()

@@ -60,6 +60,9 @@ class Outcome:
     @property
     def headline(self) -> str:
         found = [int(row["count"]) for row in self.rows if row["count"]]
+        if self.analysis.are_sections and found:
+            span = f"{min(found):,} to {max(found):,}"
+            return f"{self.title}: {span} objects in each of {len(found):,} planes"
         return f"{self.title}: {sum(found):,} objects in {len(found):,} images"
 
     @property

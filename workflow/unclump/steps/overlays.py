@@ -21,9 +21,11 @@ from unclump.figures.channels import channel_colours, composite
 from unclump.figures.overlays import draw_overlay
 from unclump.figures.palette import CYCLE, GREEN, MAGENTA, ORANGE, PURPLE, SKY, VERMILION, YELLOW
 from unclump.imaging.channels import distinct_channels
+from unclump.imaging.pixel_size import at_one_size
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import safe_file_name
 from unclump.io.guarded import GuardedFolder
+from unclump.io.images.decoding import keeping_files_open
 from unclump.io.images.pictures import detection_image, read_picture
 from unclump.io.model_folders import read_card
 from unclump.project.kept_models import model_folder
@@ -59,7 +61,8 @@ def found(
         for result in read_results([image.sample for image in images[:most]], found)
         if (calls := calls_of(result, outcome.design))
     )
-    _save(pictures, out, shown, receipt)
+    with keeping_files_open():
+        _save(pictures, out, shown, receipt)
 
 
 def _overlay(sample: Sample, calls: Calls, classes: list[str], outcome: Analysis) -> Image.Image:
@@ -98,8 +101,11 @@ def annotated(manifest: Path, out: Path, shown: Path, receipt: Path) -> None:
         for sample in read_manifest(manifest):
             with suppress(InputError):  # which the job that checks all the samples will report
                 example = read_annotated_part(sample)
-                classes = class_names([example.objects])
-                yield sample, draw_overlay(example.image, example.objects, classes, example.region)
+                objects = example.objects
+                if objects.is_volume:
+                    objects = replace(objects, z_step=at_one_size([example])[0].objects.z_step)
+                classes = class_names([objects])
+                yield sample, draw_overlay(example.image, objects, classes, example.region)
 
     _save(pictures(), out, shown, receipt)
 

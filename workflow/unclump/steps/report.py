@@ -7,6 +7,7 @@ from pathlib import Path
 
 from unclump.analysis.methods_text import methods_text, references_for
 from unclump.analysis.wording import about_sizes, bias_text, verdict, with_interval
+from unclump.core.settings import SIZES
 from unclump.figures.page import (
     attachment,
     captioned,
@@ -93,7 +94,7 @@ def _answers(outcome: Outcome) -> Iterator[str]:
     for number, (by, group) in enumerate(groupby(plots, lambda entry: entry.subject)):
         entries = list(group)
         key = f"Each point is one {unit}. A diamond is their mean, and its line the 95% interval."
-        has_areas = any(entry.measure.startswith("area") for entry in entries)
+        has_areas = any(entry.measure in SIZES for entry in entries)
         on_sizes = f"{_about_sizes(outcome)[-1]}." if has_areas else ""
         parts = [
             gallery(_plot(outcome, entry) for entry in entries),

@@ -26,7 +26,7 @@ def read(manifest: Path, out: Path) -> None:
     def show_gap(sample: Sample, example: Example, gap: Gap) -> str:
         objects = example.objects
         overlay = draw_overlay(example.image, objects, class_names([objects]), example.region)
-        pictures.write(_picture_name(sample), ring(overlay, gap.points, objects.shape).save)
+        pictures.write(_picture_name(sample), ring(overlay, gap.points).save)
         return f"They are ringed in {GAPS / _picture_name(sample)}"
 
     images = checked_images(samples, [read_annotated_part(sample) for sample in samples], show_gap)

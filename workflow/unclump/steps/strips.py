@@ -14,6 +14,7 @@ from unclump.core.settings import Marker
 from unclump.figures.answers import strip_figure
 from unclump.figures.channels import stretched
 from unclump.figures.overlays import draw_cell
+from unclump.figures.views import in_section
 from unclump.io.images.pictures import read_picture
 from unclump.steps.batches import read_results
 
@@ -56,15 +57,18 @@ def _crop(
     result = next(read_results([sample], found))
     objects = cast(Objects, result.found)
     cell, channel = objects[index], channel_of(marker, result.measured)
+    plane_of = (slice(round(cell.z), round(cell.z) + 1),) if cell.z is not None else ()
     half = round(
         max(LEAST_HALF_SIDE, HALF_SIDE * max(cell.outline.mask.shape) if cell.outline else 0)
     )
     top, left = (
         int(np.clip(round(middle) - half, 0, max(side - 2 * half, 0)))
-        for middle, side in zip((cell.y, cell.x), objects.shape, strict=True)
+        for middle, side in zip((cell.y, cell.x), objects.shape[-2:], strict=True)
     )
-    picture = read_picture(sample, (slice(top, top + 2 * half), slice(left, left + 2 * half)))
+    box = (*plane_of, slice(top, top + 2 * half), slice(left, left + 2 * half))
+    picture = read_picture(sample, box)
     plane = picture.pixels[..., picture.names.index(channel)].astype(float)
-    outline = cell.outline and cell.outline.within(top, left, plane.shape)
-    within = Objects.of(plane.shape, [(cell.x - left, cell.y - top)], [outline])
+    within = objects[[index]].seen_in(box)
+    if within.is_volume:
+        plane, within = plane[0], in_section(within, 0)
     return plane - result.measured[f"background_{channel}"][index], within

@@ -68,6 +68,10 @@ def _about_model(name: str, pointer: Path, scores: list[Path]) -> Iterator[str]:
     channels = readings[0].channels if readings else []
     where = f", in the channel(s) {', '.join(channels)}" if channels else ""
     yield f"  It learned objects about {card.diameter:.0f} pixels wide{size}{where}"
+    if card.z_step:
+        is_known = card.z_step_um and card.pixel_size_um
+        source = f"{card.z_step_um:g} µm" if is_known else "estimated from the cells' shape"
+        yield f"  It counts in 3D, with planes {card.z_step:.3g} pixels apart ({source})"
     overall = [rows_in(path, "class")[0] for path in scores_of(name, scores)]
     yield from (f"  {sentence}" for sentence in about_sizes(card, overall))
     if not card.references:

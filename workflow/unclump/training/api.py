@@ -11,15 +11,15 @@ from unclump.core.errors import InputError, Problems
 from unclump.core.holding_out import assigned_splits
 from unclump.core.runs import Progress, Run
 from unclump.core.samples import Reading, Sample
-from unclump.core.settings import ImageSettings, TrainingSettings
+from unclump.core.settings import ImageSettings, TrainingSettings, is_volume
 from unclump.io.config import explained
 from unclump.io.examples import check_class_names
-from unclump.io.given import Annotation, Image, as_list, given_example, given_sample
+from unclump.io.given import Annotation, Image, as_list, given_example, given_sample, is_in_3d
 from unclump.io.images.pictures import facts_of
 from unclump.io.model_folders import read_card
 from unclump.io.pretrained import named_folder
 from unclump.io.tables.sheets import SPLITS, default_names
-from unclump.methods import check_settings, check_start, method_of
+from unclump.methods import check_settings, check_start, check_volumes, method_of
 from unclump.models import Model
 from unclump.training.checks import checked_images
 from unclump.training.fitting import fit
@@ -39,18 +39,25 @@ def train(
     """Learn from each image and its annotation.
 
     Args:
-        images: 2D or channels-last arrays, or paths.
-        annotations: paths, `Objects`, (n, 2) arrays of x, y, or label images.
+        images: 2D or channels-last arrays, or paths. With stack="volume", arrays are z, y, x.
+        annotations: paths, `Objects`, (n, 2) arrays of x, y, or label images. In 3D,
+            (n, 3) arrays of x, y, z, or label volumes.
         progress: is called often with a stage, and how much of it is `done` of a `total`.
             Returning False raises `Cancelled`.
         names: as in a sheet's `sample` column. They decide what is held out for validation.
         splits: as in a sheet's `split` column.
-        settings: any of a model's, and a dataset's `channels`, `pixel_size_um`, `stack` and
-            `complete`.
+        settings: any of a model's, and a dataset's `channels`, `pixel_size_um`, `stack`,
+            `z_step_um` and `complete`.
     """
+    if not settings.get("stack") and any(map(is_in_3d, as_list(annotations))):
+        settings["stack"] = "volume"
     training, dataset = _settings({"method": method, "seed": seed, **settings})
     start = _start(training)
-    images, annotations = as_list(images), as_list(annotations, single=len(as_list(images)) == 1)
+    axes = 3 if is_volume(dataset.stack) else 2
+    if axes == 3:
+        check_volumes(training)
+    images = as_list(images, axes=axes)
+    annotations = as_list(annotations, len(images) == 1, axes)
     names = list(map(str, _default_names(images) if names is None else names))
     splits = [""] * len(images) if splits is None else list(splits)
     _check_lists(images, annotations=annotations, names=names, splits=splits)
@@ -73,7 +80,7 @@ def train(
         run.report("Reading", done, len(order))
     problems.raise_any()
     stacks = [facts_of(sample).axes.keys() - {"C"} for sample in samples if "image" in sample.files]
-    if idle := Reading.of(dataset).idle_rule(stacks):
+    if (stacks or axes == 2) and (idle := Reading.of(dataset).idle_rule(stacks)):
         raise InputError(idle)
     if not samples:
         raise InputError("every image is a test image, so there is none to learn from")
@@ -90,7 +97,7 @@ def _settings(given: dict[str, Any]) -> tuple[TrainingSettings, ImageSettings]:
     except ValidationError as failure:
         known = [*TrainingSettings.model_fields, *ImageSettings.model_fields]
         raise InputError(
-            *(f"{e['loc'][0]}: {explained(e, known)}" for e in failure.errors())
+            *(f"{(*e['loc'], 'the call')[0]}: {explained(e, known)}" for e in failure.errors())
         ) from None
     if not training.method:
         raise InputError("method: is needed")

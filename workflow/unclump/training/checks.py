@@ -9,7 +9,7 @@ from unclump.core.objects import DEFAULT_CLASS, class_names
 from unclump.core.samples import Sample
 from unclump.evaluation.leakage import source_of
 from unclump.imaging.channels import distinct_channels
-from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size, zoom_between
+from unclump.imaging.pixel_size import at_one_size, usual_pixel_size, zoom_between
 from unclump.io.files import IMAGE_SUFFIXES
 from unclump.training.sets import AnnotatedImage, keeping_every_class
 
@@ -31,6 +31,7 @@ def checked_images(
     samples: Sequence[Sample], examples: Sequence[Example], show_gap: ShowGap | None = None
 ) -> list[AnnotatedImage]:
     """The images, each with the part of it that is held out. The samples' splits are assigned."""
+    _check_axes(samples, examples)
     _check_channels(samples, examples)
     _check_pixel_sizes(samples, examples)
     _check_class_masks(samples, examples)
@@ -39,12 +40,21 @@ def checked_images(
     return keeping_every_class([AnnotatedImage(source_of(s, e), e) for s, e in pairs])
 
 
+def _check_axes(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
+    if any(example.objects.is_volume for example in examples):
+        Problems(
+            f"{sample.shown_as}: is flat, but other training images are volumes"
+            for sample, example in zip(samples, examples, strict=True)
+            if not example.objects.is_volume
+        ).raise_any()
+
+
 def _check_channels(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
     most = max(distinct_channels(example.image) for example in examples)
     Problems(
         f"{sample.shown_as}: has {count} channel(s), but other training images have {most}"
         for sample, example in zip(samples, examples, strict=True)
-        if 1 < most != (count := example.image.shape[2])
+        if 1 < most != (count := example.image.shape[-1])
     ).raise_any()
 
 
@@ -79,8 +89,7 @@ def _check_complete(
     """Whatever is not annotated is learned as background, so a half-clicked image does harm."""
     if all(sample.complete for sample in samples):
         return
-    size = usual_pixel_size(examples)
-    examples = [at_pixel_size(example, size) for example in examples]
+    examples = at_one_size(examples)
     problems, advice = Problems(), []
     for index, gap in find_gaps(examples).items():
         sample, example = samples[index], examples[index]
@@ -99,6 +108,6 @@ def _is_shrunk(example: Example) -> bool:
     """Whether the dots fill a corner of the image's own shape, as they do in the wrong unit."""
     if not len(example.objects) or example.objects.outlined:
         return False
-    shares = example.objects.points / example.objects.shape[::-1]
+    shares = (example.objects.points / example.objects.shape[::-1])[:, :2]
     low, high = shares.min(axis=0), shares.max(axis=0)
     return bool((high < 0.85).all() and (low < high / 3).all() and high.min() > 0.7 * high.max())

@@ -16,10 +16,10 @@ from unclump.core.errors import InputError
 from unclump.core.references import References
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
-from unclump.imaging.pixel_size import at_pixel_size
+from unclump.imaging.pixel_size import at_pixel_size, usual_z_step_um
 from unclump.io.model_folders import WEIGHTS, read_card
 from unclump.io.pretrained import sam2_folder
-from unclump.methods import method_of
+from unclump.methods import check_volumes, method_of
 from unclump.methods.plan import Detector
 from unclump.models import Model
 from unclump.training.sets import AnnotatedImage, training_set_of
@@ -33,6 +33,8 @@ def fit(
 ) -> Model:
     """`start` is the folder of the earlier model to go on from, if any."""
     method = method_of(settings)
+    if any(image.example.objects.is_volume for image in images):
+        check_volumes(settings)
     for source, example in images:
         if method.learns_outlines and len(example.objects.outlined) < len(example.objects):
             raise InputError(f"{source.sample}: has dots, but {method.name} learns from outlines")
@@ -57,28 +59,33 @@ def model_of(
 ) -> Model:
     sources = [image.source for image in images]
     earlier = read_card(start) if start else None
+    z_step_um = usual_z_step_um(part for image in images if (part := image.parts[0]))
     loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
     provenance = Provenance(
         method=method_of(settings).name,
         pixel_size_um=pixel_size_um,
+        z_step_um=z_step_um,
         settings=settings,
         versions={"python": platform.python_version()}
         | {module.__name__: module.__version__ for module in loaded},
         training=sources + (_inherited(earlier.training, sources) if earlier else []),
         started_from=earlier.weights_sha256 if earlier else None,
-        references=_references(detector, images, pixel_size_um),
+        references=_references(detector, images, pixel_size_um, z_step_um),
     )
     return Model(detector, provenance)
 
 
 def _references(
-    detector: Detector, images: Sequence[AnnotatedImage], pixel_size_um: float | None
+    detector: Detector,
+    images: Sequence[AnnotatedImage],
+    pixel_size_um: float | None,
+    z_step_um: float | None,
 ) -> References | None:
     """From an even choice of the images that hold objects."""
     examples = [image.example for image in images if len(image.example.truth)]
     seen = []
     for example in examples[:: len(examples) // MOST_REFERENCES + 1]:
-        image = at_pixel_size(example, pixel_size_um).image
+        image = at_pixel_size(example, pixel_size_um, z_step_um).image
         normalised = detector.plan.normalise(image)
         seen.append((image, normalised, detector.find(normalised)))
     return references_of(seen, detector.plan.diameter) if seen else None

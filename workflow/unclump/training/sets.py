@@ -9,7 +9,7 @@ from unclump.core.card import Source
 from unclump.core.errors import InputError
 from unclump.core.examples import Example, TrainingSet, divided
 from unclump.core.holding_out import SIDES, HeldOut
-from unclump.imaging.pixel_size import at_pixel_size, usual_pixel_size, zoom_between
+from unclump.imaging.pixel_size import at_one_size, usual_pixel_size, usual_z_step_um, zoom_between
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +56,8 @@ def training_set_of(images: Sequence[AnnotatedImage]) -> TrainingSet:
     for source, example in images:
         if (zoom := zoom_between(example.pixel_size_um, size)) != 1:
             log.info("%s is resized %.3g times, to %g µm per pixel", source.sample, zoom, size)
-    return TrainingSet(
-        [at_pixel_size(example, size) for example in training],
-        [at_pixel_size(example, size) for example in validation],
-        size,
-    )
+    training = at_one_size(training)
+    return TrainingSet(training, at_one_size(validation, training), size, usual_z_step_um(training))
 
 
 def _class_counts(examples: Iterable[Example | None]) -> Counter[str]:

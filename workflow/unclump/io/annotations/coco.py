@@ -83,13 +83,15 @@ def write_coco(path: Path, images: Iterable[tuple[str, Objects]], classes: Seque
 
     def annotations() -> Iterator[dict[str, Any]]:
         for image_id, (name, objects) in enumerate(images, 1):
+            if objects.is_volume:  # which COCO has no form for
+                continue
             height, width = objects.shape
             listed.append({"id": image_id, "file_name": name, "height": height, "width": width})
             yield from _annotations(objects, image_id, classes.index)
 
     categories = [{"id": index, "name": name} for index, name in enumerate(classes, 1)]
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.write('{"info": {"description": "Found by unclump"},\n"annotations": ')
+        file.write('{"info": {"description": "Found by unclump, in 2D images"},\n"annotations": ')
         _write_list(file, ({"id": n, **entry} for n, entry in enumerate(annotations(), 1)))
         file.write(
             f',\n"images": {json.dumps(listed)},\n"categories": {json.dumps(categories)}}}\n'

@@ -14,7 +14,9 @@ UNIT_WORDS = {
 }
 CLASS_COLUMNS = ("class", "classification", "type", "counter")
 FIJI_MEASUREMENTS = ("area", "mean", "xm", "perim.", "intden")
-PLANE_COLUMNS = ("z", "t", "z_index", "time_index", "slice", "frame", "ch", "z_pos", "t_pos")
+Z_COLUMNS = ("z", "z_index", "z_px")  # from 0
+Z_IN_UM = "z_um"
+PLANE_COLUMNS = (*Z_COLUMNS, Z_IN_UM, "t", "time_index", "slice", "frame", "ch", "z_pos", "t_pos")
 # The last two are CellProfiler's, which add a channel's name.
 IMAGE_COLUMN = re.compile(r"image|image_name|file|file_?name|(image_)?filename_.+")
 OWN_EXPORT = {"sample", "image", "object", "score"}

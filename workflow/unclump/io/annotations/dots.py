@@ -14,6 +14,8 @@ from unclump.io.annotations.dot_columns import (
     FIJI_MEASUREMENTS,
     IMAGE_COLUMN,
     PLANE_COLUMNS,
+    Z_COLUMNS,
+    Z_IN_UM,
     Axes,
     axes_among,
 )
@@ -57,7 +59,12 @@ def read_dots(lines: list[Line], path: Path, facts: ImageFacts) -> Drawing:
 
     def in_pixels(chosen: list[Mark]) -> list[Mark]:
         points = centres(chosen)
-        points /= pixel_width(table, points, path, facts)
+        points /= (width := pixel_width(table, points, path, facts))
+        if width != 1 and "z" in rows[0].cells and any(mark.off_plane for mark in chosen):
+            raise InputError(
+                f"{path}: x and y are not in pixels, so z may not be the plane; name that"
+                " column z_um if it is in µm, or z_px if it counts planes from 0"
+            )
         points[np.array([mark.place in from_corner for mark in chosen], bool)] -= 0.5
         moved = zip(chosen, points.tolist(), strict=True)
         return [mark._replace(geometry=(x, y)) for mark, (x, y) in moved]
@@ -71,7 +78,7 @@ def images_in_table(lines: list[Line], path: Path) -> list[str]:
 
 
 def write_dots(path: Path, objects: Objects) -> None:
-    columns = ["x_px", "y_px", "class"]
+    columns = ["x_px", "y_px", *(["z"] if objects.is_volume else []), "class"]
     rows = zip(*objects.points.T.tolist(), objects.classes.tolist(), strict=True)
     write_table(path, columns, (dict(zip(columns, row, strict=True)) for row in rows))
 
@@ -165,8 +172,10 @@ def _marks(rows: list[TableRow], axes: Axes, path: Path, facts: ImageFacts) -> l
     for row, name in zip(rows, classes, strict=True):
         with problems.gathering(f"{path}, row {row.number}"):
             x, y = (parse_number(row.cells[axis], axis) for axis in axes[:2])
-            plane = _plane(row, facts) if has_planes else {}
-            marks.append(Mark(f"row {row.number}", (x, y), name, plane=plane))
+            z = _depth(row, facts)
+            plane = _plane(row, z, facts) if has_planes else {}
+            off = z - round(z) if z and facts.is_volume else 0.0
+            marks.append(Mark(f"row {row.number}", (x, y), name, plane=plane, off_plane=off))
             if has_classes and not name:
                 raise InputError("class is empty, though other rows have one")
     is_calibrated = facts.pixel_size_um or facts.stated_um
@@ -190,7 +199,19 @@ def _classes(rows: list[TableRow]) -> list[str]:
     return names
 
 
-def _plane(row: TableRow, facts: ImageFacts) -> Plane:
+def _depth(row: TableRow, facts: ImageFacts) -> float | None:
+    """In planes from 0, if a column gives it so, or in µm."""
+    for column in Z_COLUMNS:
+        if NUMBER.fullmatch(text := row.cells.get(column, "")):
+            return parse_number(text, column)
+    if not (facts.is_volume and row.cells.get(Z_IN_UM)) or row.cells.keys() & {"slice", "z_pos"}:
+        return None
+    if not facts.z_step_um:
+        raise InputError("z is in µm, but the step between planes is unknown; set z_step_um")
+    return parse_number(row.cells[Z_IN_UM], Z_IN_UM) / facts.z_step_um
+
+
+def _plane(row: TableRow, depth: float | None, facts: ImageFacts) -> Plane:
     """Fiji's Slice is Z beside its Ch or Frame. Alone, it numbers all the images of a stack."""
 
     def index(**first_in: int) -> int | None:
@@ -199,11 +220,11 @@ def _plane(row: TableRow, facts: ImageFacts) -> Plane:
                 return round(parse_number(text, column)) - first
         return None
 
-    if row.cells.keys() & PLANE_COLUMNS == {"slice"}:
+    if row.cells.keys() & PLANE_COLUMNS in ({"slice"}, {"slice", Z_IN_UM}):
         number = index(slice=0)
         return {} if number is None else plane_of_slice(number, facts)
-    z, t = index(z_pos=1, slice=1, z=0, z_index=0), index(t_pos=1, frame=1, t=0, time_index=0)
-    return plane_of_zt(z, t, facts)
+    z, t = index(z_pos=1, slice=1), index(t_pos=1, frame=1, t=0, time_index=0)
+    return plane_of_zt(round(depth) if z is None and depth is not None else z, t, facts)
 
 
 def _is_centroid(row: TableRow) -> bool:

@@ -59,13 +59,23 @@ def areas_in_tiff(path: Path) -> list[Mark]:
     return [mark for mark in _marks_of([*overlay, *selection], ImageFacts()) if mark.outline]
 
 
-def write_rois(path: Path, objects: Objects) -> None:
-    """A ROI set, in the order of objects.csv. An object with no outline is a point."""
+def write_rois(path: Path, objects: Objects, frame: int | None = None) -> None:
+    """A ROI set, in the order of objects.csv. An object with no outline is a point.
+
+    So is each object of a volume, on its own plane, and in the `frame` of a movie.
+    """
     with zipfile.ZipFile(path, "w") as archive:
-        for index, (outline, name) in enumerate(
-            zip(objects.outlines, objects.classes, strict=True)
-        ):
-            roi = _area_roi(rings_of(outline)) if outline else _point_roi(objects.points[index])
+        for index, cell in enumerate(objects):
+            name = cell.class_name
+            if cell.outline and cell.z is None:
+                roi = _area_roi(rings_of(cell.outline))
+            else:
+                roi = _point_roi(objects.points[index, :2])
+            if cell.z is not None:
+                roi.z_position, roi.t_position = (
+                    round(cell.z) + 1,
+                    0 if frame is None else frame + 1,
+                )
             roi.name = f"{index + 1:04}" + ("" if name == DEFAULT_CLASS else f" class={name}")
             entry = zipfile.ZipInfo(re.sub(r"[^\w =-]", "_", roi.name) + ".roi")
             archive.writestr(entry, roi.tobytes())

@@ -12,7 +12,7 @@ from scipy import ndimage
 from skimage.measure import label
 
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Outline
+from unclump.core.objects import Array, Box, Outline
 from unclump.io.annotations.marks import Mark
 from unclump.io.images.labels import brightness, colour_name
 
@@ -26,13 +26,11 @@ FEWEST_STAMPS = 5
 WIDEST_SOFT_EDGE = 4
 IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
 
-Box = tuple[slice, ...]
-
 
 def marks_of_labels(
-    labels: Array, path: Path, is_colour: bool = False, is_lossy: bool = False
+    labels: Array, path: Path, is_colour: bool = False, is_lossy: bool = False, solid: bool = False
 ) -> list[Mark]:
-    """Each mark's plane is {"page": the first that it lies in}."""
+    """Each mark's plane is {"page": the first that it lies in}. It is projected, unless `solid`."""
     patches = label(labels, connectivity=3)
     if is_lossy or _is_blended(labels, patches):
         labels = _hardened(brightness(labels) if is_colour else labels, path)
@@ -44,10 +42,10 @@ def marks_of_labels(
     distinct = np.unique(values)
     if len(distinct) > 1 and not _values_repeat(values, areas, ndimage.find_objects(patches), path):
         ranks = np.concatenate([[0], np.searchsorted(distinct, values) + 1])
-        marks = _outlines(ranks[patches], names=[str(value) for value in distinct])
+        marks = _outlines(ranks[patches], [str(value) for value in distinct], solid)
         return _as_dots(marks, path) if areas.max() == 1 else marks
     classes = _classes(values, is_colour, path)
-    marks = _outlines(patches, names=[""] * len(values))
+    marks = _outlines(patches, [""] * len(values), solid)
     marks = [mark._replace(class_name=name) for mark, name in zip(marks, classes, strict=True)]
     return _as_dots(marks, path) if _are_dots(areas) else marks
 
@@ -152,12 +150,13 @@ def _classes(values: Array, is_colour: bool, path: Path) -> list[str]:
     return [colour_name(value) if is_colour else str(value) for value in values.tolist()]
 
 
-def _outlines(numbered: Array, names: list[str]) -> list[Mark]:
+def _outlines(numbered: Array, names: list[str], solid: bool) -> list[Mark]:
     marks = []
     for number, (box, name) in enumerate(
         zip(ndimage.find_objects(numbered), names, strict=True), 1
     ):
-        outline = Outline(box[1].start, box[2].start, (numbered[box] == number).any(axis=0))
+        origin, mask = tuple(span.start for span in box), numbered[box] == number
+        outline = Outline(origin, mask) if solid else Outline(origin[1:], mask.any(axis=0))
         marks.append(Mark(f"object {number}", outline, name=name, plane={"page": box[0].start}))
     return marks
 
@@ -174,9 +173,9 @@ def _as_dots(marks: list[Mark], path: Path) -> list[Mark]:
     outlines = [mark.outline for mark in marks if mark.outline]
     are_pixels = np.mean([outline.area == 1 for outline in outlines]) >= 0.8
     dots = [
-        mark._replace(geometry=(x, y))
+        mark._replace(geometry=tuple(point))
         for mark, outline in zip(marks, outlines, strict=True)
-        for x, y in (outline.pixels if are_pixels else outline.centroid[None]).tolist()
+        for point in (outline.pixels if are_pixels else outline.centroid[None]).tolist()
     ]
     log.info("%s: is read as %d dots", path, len(dots))
     return dots

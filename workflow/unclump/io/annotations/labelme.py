@@ -57,7 +57,7 @@ def _geometries(drawn: dict[str, Any]) -> list[Geometry]:
         return [fill([box(points[0], points[1] - points[0])])]
     if kind == "mask":  # a PNG of its box
         mask = np.array(Image.open(io.BytesIO(base64.b64decode(drawn["mask"]))).convert("L"))
-        outline = Outline.around(mask > 0, int(points[0, 1]), int(points[0, 0]))
+        outline = Outline.around(mask > 0, (int(points[0, 1]), int(points[0, 0])))
         return [outline or fill([points])]
     if kind not in ("polygon", "rectangle", "oriented_rectangle"):
         raise InputError(f"holds a shape of the unknown type '{kind}'")
@@ -71,4 +71,4 @@ def _joined(pieces: list[Mark]) -> Mark:
     left, top = pixels.min(axis=0).tolist()
     mask = np.zeros(np.ptp(pixels, axis=0)[::-1] + 1, bool)
     mask[pixels[:, 1] - top, pixels[:, 0] - left] = True
-    return pieces[0]._replace(geometry=Outline(top, left, mask))
+    return pieces[0]._replace(geometry=Outline((top, left), mask))

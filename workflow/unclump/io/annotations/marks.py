@@ -20,7 +20,7 @@ MOST_PROBLEMS = 10
 # A click on the image's very edge is up to a pixel outside, by another tool's convention.
 EDGE_TOLERANCE = 1.0
 
-Geometry = tuple[float, float] | Outline
+Geometry = tuple[float, ...] | Outline
 # An index from 0 along each axis of a stack.
 Plane = Mapping[str, int]
 
@@ -34,6 +34,7 @@ class Mark(NamedTuple):
         role: what its file says that it is. An "object" may yet turn out to be a region. An
             "area" is no object, and is passed over unless it is a region. A "crowd" is left out
             of the region.
+        off_plane: how far beyond its plane a dot lies, as a share of the step to the next.
     """
 
     place: str
@@ -42,6 +43,7 @@ class Mark(NamedTuple):
     name: str = ""
     plane: Plane = {}
     role: Literal["object", "area", "region", "crowd"] = "object"
+    off_plane: float = 0.0
 
     @property
     def outline(self) -> Outline | None:
@@ -80,19 +82,22 @@ def objects_of(
 ) -> Objects:
     """Fit the marks to their image. If a person has `drawn` them, some may be no further cell."""
     marks = list(marks)
-    shape = shape or _extent(marks)
-    marks = _fitted(marks, path, shape)
+    shape = shape or extent_of(marks)
+    marks = fitted_to(marks, path, shape)
     if drawn:
-        marks = _without_dots_on_outlines(with_regions(_without_repeats(marks, path)), path)
+        marks = _without_dots_on_outlines(with_regions(without_repeats(marks, path)), path)
+    return _with_region(cells_of(marks, shape), marks, path)
+
+
+def cells_of(marks: Sequence[Mark], shape: Shape) -> Objects:
     cells = [mark for mark in marks if mark.role == "object"]
-    objects = Objects.of(
+    return Objects.of(
         shape,
-        points=centres(cells),
+        points=centres(cells, len(shape)),
         outlines=[mark.outline for mark in cells],
         classes=[mark.class_name.strip() or DEFAULT_CLASS for mark in cells],
         names=[mark.name or str(number) for number, mark in enumerate(cells, 1)],
     )
-    return _with_region(objects, marks, path)
 
 
 def with_regions(marks: list[Mark]) -> list[Mark]:
@@ -103,11 +108,11 @@ def with_regions(marks: list[Mark]) -> list[Mark]:
     return [m._replace(role="region") if r else m for m, r in zip(marks, is_region, strict=True)]
 
 
-def centres(marks: Sequence[Mark]) -> Array:
-    """(n, 2) x, y."""
+def centres(marks: Sequence[Mark], axes: int = 2) -> Array:
+    """(n, axes) x, y(, z)."""
     geometries = (mark.geometry for mark in marks)
     points = [g.centroid if isinstance(g, Outline) else g for g in geometries]
-    return np.array(points, float).reshape(-1, 2)
+    return np.array(points, float).reshape(-1, axes)
 
 
 def raise_first(problems: Problems, path: Path) -> None:
@@ -130,7 +135,7 @@ def union(outlines: Sequence[Outline], shape: Shape) -> Array:
     return mask
 
 
-def _extent(marks: list[Mark]) -> Shape:
+def extent_of(marks: list[Mark]) -> Shape:
     corners = [
         (g.bottom, g.right) if isinstance(g, Outline) else (int(g[1]) + 2, int(g[0]) + 2)
         for g in (mark.geometry for mark in marks)
@@ -139,7 +144,7 @@ def _extent(marks: list[Mark]) -> Shape:
     return height, width
 
 
-def _fitted(marks: list[Mark], path: Path, shape: Shape) -> list[Mark]:
+def fitted_to(marks: list[Mark], path: Path, shape: Shape) -> list[Mark]:
     problems, fitted = Problems(), []
     for mark in marks:
         try:
@@ -154,7 +159,7 @@ def _clipped(geometry: Geometry, shape: Shape) -> Geometry:
     height, width = shape
     outside = f"lies outside the {width}×{height} image"
     if isinstance(geometry, Outline):
-        if clipped := geometry.within(0, 0, shape):
+        if clipped := geometry.within(shape):
             return clipped
         raise InputError(f"the outline {outside}; it may be from another image")
     x, y = geometry
@@ -166,7 +171,7 @@ def _clipped(geometry: Geometry, shape: Shape) -> Geometry:
     raise InputError(f"the dot ({x:g}, {y:g}) {outside}; {cause}")
 
 
-def _without_repeats(marks: list[Mark], path: Path) -> list[Mark]:
+def without_repeats(marks: list[Mark], path: Path) -> list[Mark]:
     firsts: dict[tuple[Hashable, str], Mark] = {}
     for mark in marks:
         firsts.setdefault((_spot(mark), mark.class_name), mark)

@@ -1,7 +1,11 @@
 """Annotations as images: a folder or a stack with one mask per object, or label images."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -11,7 +15,7 @@ from skimage.measure import label
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape
 from unclump.io.annotations.label_kinds import marks_of_labels, refuse_inverted
-from unclump.io.annotations.marks import Drawing, Mark, Plane, objects_of
+from unclump.io.annotations.marks import Drawing, Mark, Plane, cells_of, objects_of
 from unclump.io.annotations.planes import stack_axes
 from unclump.io.files import IMAGE_SUFFIXES, files_under
 from unclump.io.images.facts import ImageFacts
@@ -48,6 +52,8 @@ def write_mask_folder(folder: Path, objects: Objects) -> None:
 def read_label_image(path: Path, facts: ImageFacts) -> Drawing:
     """In a stack like its image's, an object may run through the planes that are projected."""
     image = read_label_pages(path, facts.shape)
+    if facts.is_volume:
+        return _read_label_volume(image, path, facts)
     if planes := _planes_of_pages(image, facts):
         chosen = [k for k, plane in enumerate(planes) if facts.plane.items() <= plane.items()]
         marks = marks_of_labels(image.pages[chosen], path, image.is_colour)
@@ -55,6 +61,23 @@ def read_label_image(path: Path, facts: ImageFacts) -> Drawing:
     else:
         marks = _marks_of_pages(image, path, facts)
     return Drawing(marks, image.pages.shape[1:], drawn=False)
+
+
+def _read_label_volume(image: LabelPages, path: Path, facts: ImageFacts) -> Drawing:
+    labels = pages_of_volume(image, path, facts)
+    marks = marks_of_labels(labels, path, image.is_colour, solid=True)
+    return Drawing([mark._replace(plane=facts.plane) for mark in marks], labels.shape, drawn=False)
+
+
+def pages_of_volume(image: LabelPages, path: Path, facts: ImageFacts) -> Array:
+    """(depth, h, w): those of the volume's own frame."""
+    planes = _planes_of_pages(image, facts)
+    chosen = [k for k, plane in enumerate(planes) if facts.plane.items() <= plane.items()]
+    if facts.depth_axis and len(chosen) != facts.axes[facts.depth_axis]:
+        raise InputError(
+            f"{path}: has {len(image.pages)} plane(s), but needs one for each of its stack's"
+        )
+    return image.pages[chosen] if facts.depth_axis else image.pages
 
 
 def marked_pages(path: Path, facts: ImageFacts) -> list[Mark]:
@@ -71,25 +94,44 @@ def objects_of_labels(planes: Array, path: Path) -> Objects:
     return objects_of(marks, path, planes.shape[1:], drawn=False)
 
 
+def objects_of_label_volume(labels: Array, path: Path) -> Objects:
+    return cells_of(marks_of_labels(labels, path, solid=True), labels.shape)
+
+
 def write_label_image(path: Path, objects: Objects, pixel_size_um: float | None = None) -> None:
     """Pixels hold the object's number. Where objects overlap, the higher score wins."""
-    labels = np.zeros(objects.shape, np.uint32)  # napari takes fewer bits for intensities
-    for index in np.argsort(objects.scores, kind="stable").tolist():
-        if outline := objects.outlines[index]:
-            labels[outline.slices][outline.mask] = index + 1
-    if not pixel_size_um:
-        tifffile.imwrite(path, labels, compression="zlib")
-        return
     # ImageJ reads 32-bit integers, but tifffile will not describe them in ImageJ's way.
+    lines = [f"{name}={objects.shape[0]}" for name in ("images", "slices") if objects.is_volume]
+    options: dict[str, Any] = {}
+    if pixel_size_um:
+        lines.append("unit=um")
+        lines += [f"spacing={objects.z_step * pixel_size_um:g}"] if objects.z_step else []
+        options = {"resolution": (1 / pixel_size_um,) * 2, "resolutionunit": "NONE"}
+    if lines:
+        options |= {"description": "\n".join(["ImageJ=1.11a", *lines, ""]), "metadata": None}
     tifffile.imwrite(
         path,
-        labels,
+        _label_planes(objects),
+        shape=objects.shape,
+        dtype=np.uint32,  # napari takes fewer bits for intensities
+        photometric="minisblack",
         compression="zlib",
-        description="ImageJ=1.11a\nunit=um\n",
-        metadata=None,
-        resolution=(1 / pixel_size_um, 1 / pixel_size_um),
-        resolutionunit="NONE",
+        **options,
     )
+
+
+def _label_planes(objects: Objects) -> Iterator[Array]:
+    by_plane = defaultdict(list)
+    for index in np.argsort(objects.scores, kind="stable").tolist():
+        if outline := objects.outlines[index]:
+            masks = outline.mask if objects.is_volume else [outline.mask]
+            for z, mask in enumerate(masks, outline.origin[0] if objects.is_volume else 0):
+                by_plane[z].append((outline.slices[-2:], mask, index + 1))
+    for z in range(math.prod(objects.shape[:-2])):
+        labels = np.zeros(objects.shape[-2:], np.uint32)
+        for box, mask, number in by_plane[z]:
+            labels[box][mask] = number
+        yield labels
 
 
 def _planes_of_pages(image: LabelPages, facts: ImageFacts) -> list[Plane]:
@@ -97,7 +139,7 @@ def _planes_of_pages(image: LabelPages, facts: ImageFacts) -> list[Plane]:
     lengths = {axis: facts.axes[axis] for axis in stack_axes(facts) if axis in facts.axes}
     if not lengths or math.prod(lengths.values()) != len(image.pages):
         return []
-    if "page" in lengths and not facts.plane and _is_mask_stack(image.pages):
+    if "page" in lengths and not (facts.plane or facts.is_volume) and _is_mask_stack(image.pages):
         return []  # unexplained pages may be channels, and as many as the objects by chance
     lengths = image.axes if image.axes == lengths else lengths  # the same axes, in its own order
     return [dict(zip(lengths, index, strict=True)) for index in np.ndindex(*lengths.values())]
@@ -124,9 +166,18 @@ def _marks_of_pages(image: LabelPages, path: Path, facts: ImageFacts) -> list[Ma
 def _is_mask_stack(pages: Array) -> bool:
     """Whether each page is one object: black and white, and seldom in more than two pieces."""
     marked = [page for page in pages if page.any()]
-    if any(np.ptp(page[page != 0]) for page in marked):
+    if any(np.ptp(page[page != 0]) for page in marked) or _runs_through(marked):
         return False
     return not marked or bool(np.median([label(page).max() for page in marked]) <= 2)
+
+
+def _runs_through(pages: list[Array]) -> bool:
+    """Whether most pages go on where the one before left off, as the planes of a volume do."""
+    shares = [
+        np.count_nonzero((one == other) & (one != 0)) / min(map(np.count_nonzero, (one, other)))
+        for one, other in pairwise(pages)
+    ]
+    return len(shares) > 2 and bool(np.median(shares) > 0.8)
 
 
 def _read_mask(path: Path, shape: Shape) -> Outline:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Objects
 from unclump.io.annotations.marks import Drawing, Mark, centres, raise_first
@@ -35,15 +37,23 @@ def read_napari(lines: list[Line], path: Path, facts: ImageFacts) -> Drawing:
     dots = []
     for row, (*leading, y, x) in zip(rows, numbers, strict=True):
         plane = {axis: round(i) for axis, i in zip(names, leading, strict=True) if axis != "C"}
-        dots.append(Mark(f"row {row.number}", (x, y), _class(row), plane=plane))
+        z = dict(zip(names, leading, strict=True)).get(facts.depth_axis or "", 0)
+        place = f"row {row.number}"
+        dots.append(Mark(place, (x, y), _class(row), plane=plane, off_plane=z - round(z)))
     has_shapes = bool(rows) and bool(rows[0].cells.keys() & {"shape_type", "vertex_index"})
     return Drawing(_shapes(rows, dots, path) if has_shapes else dots, is_one_count=True)
 
 
-def write_napari_points(path: Path, objects: Objects) -> None:
-    columns = ["index", "axis-0", "axis-1", "class", "score"]
-    x, y = objects.points.T.tolist()
-    values = zip(range(len(objects)), y, x, objects.classes, objects.scores, strict=True)
+def write_napari_points(path: Path, objects: Objects, frame: int | None = None) -> None:
+    """A volume's points are put on whole planes, and in the `frame` of a movie."""
+    places = objects.points[:, ::-1].copy()
+    if objects.is_volume:
+        places[:, 0] = np.rint(places[:, 0])
+        places = places if frame is None else np.insert(places, 0, frame, axis=1)
+    columns = ["index", *(f"axis-{k}" for k in range(places.shape[1])), "class", "score"]
+    values = zip(
+        range(len(objects)), *places.T.tolist(), objects.classes, objects.scores, strict=True
+    )
     write_table(path, columns, (dict(zip(columns, row, strict=True)) for row in values))
 
 

@@ -96,7 +96,7 @@ def _check_position(mark: Mark, axis: str, length: int | None) -> None:
     index = mark.plane.get(axis)
     if index is None and mark.role == "object":
         raise InputError(
-            f"has no position along {axis}, though the stack is split along it; annotate the stack"
+            f"has no position along {axis}, which this stack's objects need; annotate the stack"
             " itself, so that each mark is saved with its plane, or add a z or t column to a table"
         )
     if index is not None and (index < 0 or (length and index >= length)):

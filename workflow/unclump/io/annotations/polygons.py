@@ -32,7 +32,7 @@ def fill(rings: Sequence[Array]) -> Outline | tuple[float, float]:
     np.logical_xor.at(flips, (row, np.floor(x + 0.5).astype(int)), True)
     mask = np.logical_xor.accumulate(flips, axis=1)
     middle_x, middle_y = starts.mean(axis=0) - 0.5
-    return Outline.around(mask, int(corner[1]), int(corner[0])) or (middle_x, middle_y)
+    return Outline.around(mask, (int(corner[1]), int(corner[0]))) or (middle_x, middle_y)
 
 
 def box(corner: Array, size: Array) -> Array:

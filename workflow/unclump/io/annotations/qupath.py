@@ -45,11 +45,14 @@ def read_qupath(content: Any, path: Path, facts: ImageFacts) -> Drawing:
     return Drawing(cells + _beside(cells, _without_landmarks(annotations, cells, path)))
 
 
-def write_qupath(path: Path, objects: Objects) -> None:
-    """As annotations, since QuPath does not let detections be reshaped."""
+def write_qupath(path: Path, objects: Objects, frame: int | None = None) -> None:
+    """As annotations, since QuPath does not let detections be reshaped. In 3D they are points."""
     features = []
-    for index, (outline, name) in enumerate(zip(objects.outlines, objects.classes, strict=True)):
-        dot = {"type": "Point", "coordinates": (objects.points[index] + 0.5).round(3).tolist()}
+    for index, cell in enumerate(objects):
+        outline, name = cell.outline if cell.z is None else None, cell.class_name
+        dot = {"type": "Point", "coordinates": (objects.points[index, :2] + 0.5).round(3).tolist()}
+        if cell.z is not None:
+            dot["plane"] = {"c": -1, "z": round(cell.z), "t": frame or 0}
         properties: dict[str, Any] = {"objectType": "annotation", "name": str(index + 1)}
         if name != DEFAULT_CLASS:
             properties["classification"] = {"name": name}

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from xml.etree import ElementTree
 
 import numpy as np
@@ -28,11 +28,17 @@ from unclump.io.annotations.marks import (
     MOST_BYTES,
     Drawing,
     check_size,
+    fitted_to,
     objects_of,
     union,
     with_regions,
 )
-from unclump.io.annotations.masks import marked_pages, read_label_image, read_mask_folder
+from unclump.io.annotations.masks import (
+    marked_pages,
+    pages_of_volume,
+    read_label_image,
+    read_mask_folder,
+)
 from unclump.io.annotations.napari import is_napari, read_napari
 from unclump.io.annotations.planes import (
     marks_in_plane,
@@ -42,9 +48,10 @@ from unclump.io.annotations.planes import (
     stack_axes,
 )
 from unclump.io.annotations.qupath import is_geojson, read_qupath
+from unclump.io.annotations.volumes import objects_in_volume, region_through
 from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
 from unclump.io.images.facts import ImageFacts
-from unclump.io.images.labels import read_labels
+from unclump.io.images.labels import read_label_pages, read_labels
 from unclump.io.tables.delimited import Line, column_key, lines_from_header, read_table
 
 log = logging.getLogger(__name__)
@@ -67,7 +74,8 @@ def read_annotation(
     image: str | Path | None = None,
     pixel_size_um: float | None = None,
     plane: Mapping[str, int] | None = None,
-    stack: Literal["max"] | None = None,
+    stack: Literal["max", "volume"] | None = None,
+    z_step_um: float | None = None,
 ) -> Objects:
     """Read dots or outlines in any known format.
 
@@ -76,12 +84,19 @@ def read_annotation(
         image: its name, for a file that describes several. If that file exists, its size, axes,
             calibration and pixels are used too.
         plane: the plane of a stack to read, counted from 0, as in {"T": 2}.
-        stack: "max" takes the marks of all other planes together, as on a projection.
+        stack: "max" takes the marks of all other planes together, as on a projection. "volume"
+            reads them in 3D, and `shape` then starts with the planes.
     """
     path = Path(path)
-    if stack not in (None, "max"):
-        raise InputError(f"stack is {stack!r}, not 'max'; choose one plane with plane={{'T': 0}}")
-    facts = _given_facts(shape, image, pixel_size_um, plane or {})
+    if stack not in (None, "max", "volume"):
+        raise InputError(
+            f"stack is {stack!r}, not 'max' or 'volume'; choose one plane with plane={{'T': 0}}"
+        )
+    depth = {"Z": int(shape[0])} if shape and stack == "volume" else {}
+    facts = _given_facts(shape[1:] if shape and depth else shape, image, pixel_size_um, plane or {})
+    if stack == "volume":
+        axes = facts.axes or ({} if plane else depth)
+        facts = replace(facts, is_volume=True, axes=axes, z_step_um=z_step_um)
     with _naming(path):
         drawing = _in_plane(path, facts)
         if not stack and (planes := merged_planes(drawing.marks)):
@@ -140,6 +155,23 @@ def read_json(path: Path) -> Any:
     return json.loads(content)
 
 
+def read_region_of(path: Path, facts: ImageFacts) -> Array:
+    """For a flat image or a volume. In a volume, a flat mask goes through every plane."""
+    shape = cast(Shape, facts.full_shape)
+    if not facts.depth_axis:
+        return read_region(path, shape)
+    with _naming(path):
+        if not _is_label_image(path):
+            marks = [mark for mark in _read(path, facts).marks if mark.outline]
+            marks = fitted_to(marks, path, shape[1:])
+            region = region_through(marks, facts.depth_axis, shape, path)
+        elif len((image := read_label_pages(path, facts.shape)).pages) > 1:
+            region = pages_of_volume(image, path, facts) != 0
+        else:
+            region = np.broadcast_to(read_region(path, shape[1:]), shape)
+    return _unless_empty(region, path)
+
+
 def read_region(path: Path, shape: Shape) -> Array:
     """(h, w) True inside the region, from a mask image or from outlines in any format."""
     with _naming(path):
@@ -150,6 +182,10 @@ def read_region(path: Path, shape: Shape) -> Array:
             region = _region_of(objects_of(areas, path, shape, drawn=False))
         else:
             region = read_labels(path, shape) != 0
+    return _unless_empty(region, path)
+
+
+def _unless_empty(region: Array, path: Path) -> Array:
     if not region.any():
         raise InputError(f"{path}: the region is empty; it must be an outline, or white on black")
     return region
@@ -220,12 +256,14 @@ def _given_facts(
 
 def _in_plane(path: Path, facts: ImageFacts) -> Drawing:
     drawing = _read(path, facts)
-    if not facts.plane:
+    if not facts.plane or len(drawing.shape or ()) == 3:
         return drawing
     return drawing._replace(marks=marks_in_plane(drawing.marks, path, facts))
 
 
 def _objects(drawing: Drawing, path: Path, facts: ImageFacts) -> Objects:
+    if facts.is_volume:
+        return objects_in_volume(drawing, path, facts)
     marks = drawing.in_pixels(drawing.marks)
     return objects_of(marks, path, drawing.shape or facts.shape, drawing.drawn)
 

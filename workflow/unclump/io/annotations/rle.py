@@ -39,7 +39,7 @@ def outline_of_runs(runs: list[int], height: int) -> Outline | None:
     x, y = np.divmod(flat, height)
     mask = np.zeros((np.ptp(y) + 1, np.ptp(x) + 1), bool)
     mask[y - y.min(), x - x.min()] = True
-    return Outline(int(y.min()), int(x.min()), mask)
+    return Outline((int(y.min()), int(x.min())), mask)
 
 
 def expand_runs(text: bytes) -> list[int]:

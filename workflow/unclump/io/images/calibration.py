@@ -56,6 +56,12 @@ class Calibration:
     def pixel_size_um(self) -> float | None:
         return self.width if self.is_credible and self.is_square else None
 
+    def z_step_um(self, given_width: float | None) -> float | None:
+        """A file that is wrong about its pixels, by the user's word, is not believed on planes."""
+        width = self.pixel_size_um
+        agrees = width and math.isclose(width, given_width or width, rel_tol=SQUARE_WITHIN)
+        return self.z_step if agrees else None
+
 
 def is_a_printers(pixel_size_um: float | None) -> bool:
     per_inch = MICRONS_PER_UNIT["inch"] / (pixel_size_um or math.inf)

@@ -47,6 +47,9 @@ def open_scenes(path: Path, as_shown: bool = True) -> Iterator[list[Scene]]:
 @contextmanager
 def keeping_files_open() -> Iterator[None]:
     """Within this, a stack's long header is read once, and not once for each of its planes."""
+    if _kept.get() is not None:
+        yield
+        return
     kept: dict[Path, tuple[list[Scene], ExitStack]] = {}
     token = _kept.set(kept)
     try:

@@ -1,4 +1,4 @@
-"""A sample's image as the settings ask for it: one plane, with named channels."""
+"""A sample's image as the settings ask for it: one plane or a volume, with named channels."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,8 +13,9 @@ from unclump.core.errors import InputError
 from unclump.core.objects import Array
 from unclump.core.samples import Reading, Sample
 from unclump.core.settings import Stack
+from unclump.core.volumes import volume_of
 from unclump.imaging.channels import distinct_channels
-from unclump.io.images.decoding import open_scenes
+from unclump.io.images.decoding import keeping_files_open, open_scenes
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.joining import joined_scene
 from unclump.io.images.scenes import WHOLE, Scene, Window, channel_names, every_plane
@@ -26,13 +27,14 @@ MOST_PAGES_AS_CHANNELS = 64
 
 @dataclass(frozen=True)
 class Picture:
-    """(h, w, channels) raw intensities."""
+    """(h, w, channels) raw intensities, or a volume's (depth, h, w, channels)."""
 
     pixels: Array
     names: list[str]
     is_colour: bool
     pixel_size_um: float | None
     colours: tuple[tuple[float, float, float], ...] = ()
+    z_step_um: float | None = None
 
     def pick(self, channels: Sequence[str], shown_as: str) -> Array:
         """The channels with these names or, failing that, these numbers from 1."""
@@ -50,7 +52,10 @@ def read_image(
     stack: Stack | None = None,
     scene: int | None = None,
 ) -> Array:
-    """Intensities as (h, w) or (h, w, channels). The options are a dataset's, and a sheet's."""
+    """Intensities as (h, w) or (h, w, channels), after the planes if `stack` is "volume".
+
+    The options are a dataset's, and a sheet's.
+    """
     channels = [channels] if isinstance(channels, str | int) else channels
     index = None if scene is None else scene - 1
     reading = Reading(channels=[str(channel) for channel in channels], stack=stack, scene=index)
@@ -59,8 +64,8 @@ def read_image(
         if idle := reading.idle_rule([opened.axes]):
             raise InputError(f"{path}: {idle}")
         picture = _picture(sample, opened, WHOLE)
-    pixels = picture.pick(reading.channels, str(path)) if channels else picture.pixels
-    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    pixels = np.asarray(picture.pick(reading.channels, str(path)) if channels else picture.pixels)
+    return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
 
 
 def read_picture(sample: Sample, window: Window = WHOLE) -> Picture:
@@ -69,7 +74,7 @@ def read_picture(sample: Sample, window: Window = WHOLE) -> Picture:
 
 
 def detection_image(sample: Sample, picture: Picture) -> Array:
-    """The (h, w, c) channels that a model is to look at."""
+    """The channels that a model is to look at."""
     if sample.reading.channels:
         return picture.pick(sample.reading.channels, sample.shown_as)
     if not picture.is_colour and distinct_channels(picture.pixels) > 1:
@@ -83,7 +88,10 @@ def detection_image(sample: Sample, picture: Picture) -> Array:
 
 def facts_of(sample: Sample) -> ImageFacts:
     """From the header. The pixels are decoded only if an annotation's reader asks for them."""
+    reading = sample.reading
     with scene_of(sample) as scene:
+        if reading.is_volume:
+            _depth_axis(sample, scene)
         channels = {} if scene.is_colour or len(scene.channels) == 1 else {"C": len(scene.channels)}
         return ImageFacts(
             shape=scene.shape,
@@ -93,7 +101,9 @@ def facts_of(sample: Sample) -> ImageFacts:
             stated_unit=scene.calibration.unit,
             axes=channels | dict(scene.axes),
             plane=sample.reading.plane,
-            pixels=cache(lambda: detection_image(sample, read_picture(sample))),
+            pixels=cache(lambda: _flat(detection_image(sample, read_picture(sample)))),
+            is_volume=reading.is_volume,
+            z_step_um=_z_step_um(reading, scene),
         )
 
 
@@ -124,10 +134,13 @@ def _picture(sample: Sample, scene: Scene, window: Window) -> Picture:
     size = reading.pixel_size_um or scene.calibration.pixel_size_um
     if not (size or scene.calibration.is_square):
         log.warning("%s: its pixels are not square, so nothing is measured in µm", sample.shown_as)
+    if reading.is_volume:
+        pixels, z_step = _volume(sample, scene, window), _z_step_um(reading, scene)
+        return Picture(pixels, scene.channels, scene.is_colour, size, scene.colours, z_step)
     if reading.takes_pages_for_channels(scene.axes):
         pixels = _pages_as_channels(sample, scene, window)
         return Picture(pixels, channel_names([], pixels.shape[2]), False, size)
-    pixels = _one_plane(sample, scene, window)
+    pixels = _one_plane(sample, scene, window, reading.plane)
     return Picture(pixels, scene.channels, scene.is_colour, size, scene.colours)
 
 
@@ -144,7 +157,47 @@ def _pages_as_channels(sample: Sample, scene: Scene, window: Window) -> Array:
     return np.concatenate([scene.read(page, window) for page in every_plane(scene.axes)], axis=2)
 
 
-def _one_plane(sample: Sample, scene: Scene, window: Window) -> Array:
+def _z_step_um(reading: Reading, scene: Scene) -> float | None:
+    stated = scene.calibration.z_step_um(reading.pixel_size_um)
+    return (reading.z_step_um or stated) if reading.is_volume else None
+
+
+def _flat(image: Array) -> Array:
+    return reduce(np.maximum, (image[z] for z in range(len(image)))) if image.ndim == 4 else image
+
+
+def _depth_axis(sample: Sample, scene: Scene) -> str:
+    axes = [axis for axis in scene.axes if sample.reading.rule_for(axis) == "volume"]
+    if "T" in axes:
+        raise InputError(
+            f"{sample.shown_as}: has time points; set 'stack: {{Z: volume, T: split}}'"
+            if len(axes) > 1
+            else f"{sample.shown_as}: its planes are marked as time points, and not as Z; if they"
+            " are depths, correct that in Fiji with Image > Properties"
+        )
+    if len(axes) != 1:
+        raise InputError(f"{sample.shown_as}: has no one Z axis, which 'stack: volume' needs")
+    return axes[0]
+
+
+def _volume(sample: Sample, scene: Scene, window: Window) -> Array:
+    """A large one opens its file again whenever a part of it is read."""
+    axis = _depth_axis(sample, scene)
+    sides = zip((scene.axes[axis], *scene.shape), (slice(None), *window)[-3:], strict=True)
+    planes, *spans = (range(side)[span] for side, span in sides)
+
+    def read(z: int, box: Window) -> Array:
+        parts = (own[span] for own, span in zip(spans, box, strict=True))
+        within = tuple(slice(part.start, part.stop) for part in parts)
+        with scene_of(sample) as opened:
+            return _one_plane(sample, opened, within, sample.reading.plane | {axis: planes[z]})
+
+    with keeping_files_open():
+        corner = read(0, np.s_[:1, :1])
+        return volume_of((len(planes), *map(len, spans), corner.shape[2]), corner.dtype, read)
+
+
+def _one_plane(sample: Sample, scene: Scene, window: Window, fixed: Mapping[str, int]) -> Array:
     """Planes are projected as they are read, so that a stack is never all in memory."""
     reading = sample.reading
     if not all(map(reading.rule_for, scene.axes)):
@@ -161,13 +214,14 @@ def _one_plane(sample: Sample, scene: Scene, window: Window) -> Array:
             return reduce(np.maximum, planes)
         return reduce(np.add, (p.astype(np.float32) for p in planes)) / scene.axes[axis]
 
-    return projected([axis for axis in scene.axes if axis not in reading.plane], reading.plane)
+    return projected([axis for axis in scene.axes if axis not in fixed], fixed)
 
 
 def _is_a_stack(sample: Sample, axes: Mapping[str, int]) -> InputError:
     sizes = ", ".join(f"{'pages' if axis == 'page' else axis} = {n}" for axis, n in axes.items())
     may_be_channels = list(axes) == ["page"] and not sample.reading.channels
     return InputError(
-        f"{sample.shown_as}: is a stack ({sizes}); set the dataset's 'stack' to max, mean or split"
+        f"{sample.shown_as}: is a stack ({sizes}); set the dataset's 'stack' to max, mean or split,"
+        " or to volume to count in 3D"
         + (", or its 'channels' if these are channels" if may_be_channels else "")
     )

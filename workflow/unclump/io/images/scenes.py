@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from unclump.core.objects import Array, Shape
+from unclump.core.objects import Array, Box, Shape
 from unclump.io.images.calibration import Calibration
 
-Window = tuple[slice, slice]
+Window = Box
 WHOLE: Window = slice(None), slice(None)
 
 # Gives what numpy would for this index: slices along Y, X and S, and a number along other axes.

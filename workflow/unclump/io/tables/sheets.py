@@ -13,7 +13,8 @@ from unclump.io.images.patterns import is_template, template_matches, without_pa
 from unclump.io.images.sorting import plain_name, reason_in_name
 from unclump.io.tables.delimited import TableRow, column_key, read_table
 
-COLUMNS = (*FILE_COLUMNS, "split", "sample")
+RANGE_COLUMNS = ("z_first", "z_last")
+COLUMNS = (*FILE_COLUMNS, "split", "sample", *RANGE_COLUMNS)
 REWRITTEN = ("instances.json", "objects.csv", "patches.json", "patches.csv")
 SPLITS: dict[str, Split] = {
     **{split: split for split in get_args(Split) if split != "parts"},
@@ -112,6 +113,12 @@ def _sample(row: TableRow, name: str, folder: Path, place: str) -> Sample:
         problems.extend(f"has {c} but no annotation" for c in ANNOTATION_COLUMNS if c in files)
     if (split := cells.get("split", "").lower()) not in SPLITS:
         problems.append(f"split is '{cells['split']}', not train, validation or test")
+    if any(ends := [cells.get(column, "").removesuffix(".0") for column in RANGE_COLUMNS]):
+        if all(end.isdecimal() for end in ends) and int(ends[0]) <= int(ends[1]):
+            z_range = int(ends[0]), int(ends[1])
+            joined["reading"] = joined["reading"].model_copy(update={"z_range": z_range})
+        else:
+            problems.append("z_first and z_last should be two planes, in order, counted from 0")
     problems.raise_any()
     extra = {column: text for column, text in cells.items() if column not in (*COLUMNS, "")}
     return Sample(

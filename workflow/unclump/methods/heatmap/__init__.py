@@ -2,4 +2,9 @@
 
 from unclump.methods.declaration import Method
 
-HEATMAP = Method("heatmap", frozenset({"steps", "start_from", "teacher"}), steps={"default": 1800})
+HEATMAP = Method(
+    "heatmap",
+    frozenset({"steps", "start_from", "teacher"}),
+    counts_volumes=True,
+    steps={"default": 1800},
+)

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from unclump.core.examples import Example
 from unclump.core.objects import Array, Outline, Shape, values_at
-from unclump.imaging.scaling import rescale_points, resize, resize_window, scaled_shape
-from unclump.imaging.shapes import elongation
+from unclump.imaging.scaling import rescale_points, resize, resize_window
+from unclump.imaging.shapes import elongation, width_of
 from unclump.methods.heatmap.plan import MOST_STRETCH, HeatmapPlan
 from unclump.nets.augment import Warp, change_gain, change_intensity, finer, random_centre, sample
 from unclump.nets.peaks import gaussians, peak_targets
@@ -23,7 +23,7 @@ LEAST_MAGNIFICATION, MOST_MAGNIFICATION = 1.5, 7.0
 
 
 class Crop(NamedTuple):
-    """One input, whose output has the side s, with n of its cells' outlines.
+    """One input, whose output has the side s, with n of its cells' outlines. Or likewise cubes.
 
     Attributes:
         image: (channels, 2 s, 2 s).
@@ -48,19 +48,20 @@ class Mask(NamedTuple):
     cell: int
     values: Tensor
     origin: Tensor
-    span: tuple[float, float]
+    span: tuple[float, ...]
     drift: float
 
     @classmethod
-    def of(cls, cell: int, outline: Outline, full: Shape, shape: Shape, sigma: float) -> Self:
-        fine = 2 * shape[0], 2 * shape[1]
-        values, top, left = resize_window(outline.mask, outline.top, outline.left, full, fine)
-        drift = (
-            POINT_DRIFT * sigma + DRIFT_PER_ELONGATION * elongation(outline) * shape[0] / full[0]
-        )
-        span = values.shape[0] / 2, values.shape[1] / 2
+    def of(cls, cell: int, outline: Outline, full: Shape, plan: HeatmapPlan, sigma: float) -> Self:
+        fine = tuple(2 * side for side in plan.working(full))
+        values, origin = resize_window(outline.mask, outline.origin, full, fine)
+        length = elongation(outline, plan.z_step) * plan.scale
         return cls(
-            cell, torch.tensor(values)[None, None], torch.tensor([left, top]) / 2, span, drift
+            cell=cell,
+            values=torch.tensor(values)[None, None],
+            origin=torch.tensor(origin[::-1]) / 2,
+            span=tuple(side / 2 for side in values.shape),
+            drift=POINT_DRIFT * sigma + DRIFT_PER_ELONGATION * length,
         )
 
 
@@ -81,13 +82,13 @@ class DottedImage:
     def of(cls, example: Example, areas: Array, plan: HeatmapPlan) -> Self:
         objects = example.objects
         full = objects.shape
-        shape = scaled_shape(full, plan.scale)
+        shape = plan.working(full)
         region = np.ones(full, bool) if example.region is None else example.region
         points = rescale_points(objects.points, full, shape)
         learned = values_at(region, objects.points)
         sigmas = peak_widths(areas, plan)
         masks = [
-            Mask.of(k, outline, full, shape, sigmas[k])
+            Mask.of(k, outline, full, plan, sigmas[k])
             for k, outline in enumerate(objects.outlines)
             if outline and learned[k]
         ]
@@ -110,7 +111,7 @@ class DottedImage:
     def outlined_crop(self, plan: HeatmapPlan, most_masks: int, rng: np.random.Generator) -> Crop:
         """One that shows an outlined cell, stretched well, since there are few shapes to learn."""
         point = self.points[self.masks[rng.integers(len(self.masks))].cell].numpy()
-        centre = point + rng.uniform(-plan.crop / 4, plan.crop / 4, 2)
+        centre = point + rng.uniform(-plan.crop / 4, plan.crop / 4, plan.axes)
         return self._crop(Warp.random(plan.crop, centre, MOST_STRETCH, rng), plan, most_masks, rng)
 
     def magnified_crop(self, plan: HeatmapPlan, rng: np.random.Generator) -> Crop:
@@ -120,19 +121,21 @@ class DottedImage:
         """
         mask = self.masks[rng.integers(len(self.masks))]
         zoom = math.exp(rng.uniform(*np.log([LEAST_MAGNIFICATION, MOST_MAGNIFICATION])))
-        centre = self.points[mask.cell].numpy() + rng.uniform(-1, 1, 2) * plan.crop / 3 / zoom
+        centre = (
+            self.points[mask.cell].numpy() + rng.uniform(-1, 1, plan.axes) * plan.crop / 3 / zoom
+        )
         warp = Warp.random(plan.crop, centre, plan.stretch, rng)
         warp = replace(warp, matrix=warp.matrix / zoom)
         crop = self._crop(warp, plan, 0, rng)
         masks = self._sampled([mask], warp.grid())
-        anywhere_on_it = (masks[:, ::2, ::2] > 0.9).float()
+        anywhere_on_it = (_coarse(masks) > 0.9).float()
         return crop._replace(known=0 * crop.known, masks=masks, nearness=anywhere_on_it)
 
     def _crop(
         self, warp: Warp, plan: HeatmapPlan, most_masks: int, rng: np.random.Generator
     ) -> Crop:
         grid = warp.grid()
-        near = (self.points - warp.centre).norm(dim=1) < plan.crop
+        near = (self.points - warp.centre).norm(dim=1) < plan.crop * math.sqrt(plan.axes / 2)
         points = warp.to_crop(self.points[near])
         peaks = gaussians(points, self.sigmas[near], plan.crop)
         image = sample(self.image[None], finer(grid, plan.architecture.oversample), self.shape)[0]
@@ -147,7 +150,7 @@ class DottedImage:
             density=gaussians(points, plan.sigma, plan.crop).sum(dim=0),
             known=sample(self.known, grid[None], self.shape)[0, 0],
             masks=masks,
-            nearness=nearness * (masks[:, ::2, ::2] + 0.01),
+            nearness=nearness * (_coarse(masks) + 0.01),
         )
 
     def _masks_in(
@@ -160,9 +163,13 @@ class DottedImage:
 
     def _sampled(self, masks: list[Mask], grid: Tensor) -> Tensor:
         if not masks:
-            return torch.zeros(0, 2 * len(grid), 2 * len(grid))
+            return torch.zeros(0, *(2 * side for side in grid.shape[:-1]))
         fine = finer(grid, 2)
         return torch.cat([sample(m.values, fine - m.origin, m.span)[0] for m in masks])
+
+
+def _coarse(masks: Tensor) -> Tensor:
+    return masks[:, *[slice(None, None, 2)] * (masks.ndim - 1)]
 
 
 def peak_widths(areas: Array, plan: HeatmapPlan) -> Array:
@@ -171,5 +178,5 @@ def peak_widths(areas: Array, plan: HeatmapPlan) -> Array:
     The middle of a large cell is less certain. Asked for it exactly, a network answers with a
     low peak, or with two.
     """
-    sizes = 2 * np.sqrt(areas / np.pi) / plan.diameter
+    sizes = width_of(areas, plan.z_step) / plan.diameter
     return plan.sigma * np.nan_to_num(sizes, nan=1.0).clip(NARROWEST_PEAK, WIDEST_PEAK)

@@ -18,14 +18,14 @@ ROUNDS = 12
 def cells_of_peaks(
     peaks: Array, kept: Array, density: Array, cell_mass: float, sigma: float
 ) -> tuple[Array, Array]:
-    """(n, 2) x, y cells, at least one for each `kept` peak, and (n,) the index of each one's peak.
+    """(n, axes) cells, at least one for each `kept` peak, and (n,) the index of each one's peak.
 
     The other peaks keep their own mass from being counted twice. A `cell_mass` of 1 is that of a
     Gaussian of height 1.
     """
     owner = territories(peaks, density.shape, REACH)
     masses = np.bincount(owner.ravel() + 1, density.ravel(), len(peaks) + 1)[1:]
-    cells = masses / (cell_mass * 2 * math.pi * sigma**2)
+    cells = masses / (cell_mass * (2 * math.pi * sigma**2) ** (density.ndim / 2))
     counts = kept * np.rint(cells).astype(int).clip(1)
     index = np.repeat(np.arange(len(peaks)), counts)
     points = peaks[index]
@@ -40,11 +40,11 @@ def cells_of_peaks(
 def _place(
     count: int, index: int, peak: Array, density: Array, owner: Array, sigma: float
 ) -> Array:
-    """(count, 2) x, y: the centres of equal Gaussians that best explain one peak's density."""
-    left, top = np.floor(peak - REACH).astype(int).clip(0)
-    box = np.s_[top : top + 2 * REACH + 2, left : left + 2 * REACH + 2]
+    """(count, axes): the centres of equal Gaussians that best explain one peak's density."""
+    corner = np.floor(peak - REACH).astype(int).clip(0)
+    box = tuple(slice(start, start + 2 * REACH + 2) for start in corner[::-1])
     own = owner[box] == index
-    pixels = np.argwhere(own)[:, ::-1] + (left, top)
+    pixels = np.argwhere(own)[:, ::-1] + corner
     weights = density[box][own].astype(float)
     centres = _first_guess(count, pixels, weights)
     for _ in range(ROUNDS):
@@ -61,4 +61,4 @@ def _first_guess(count: int, pixels: Array, weights: Array) -> Array:
     variances, axes = np.linalg.eigh(np.cov(pixels.T, aweights=weights, bias=True))
     angles = 2 * math.pi * np.arange(count) / count
     circle = np.column_stack([np.sin(angles), np.cos(angles)])
-    return middle + 0.7 * circle * np.sqrt(variances.clip(0)) @ axes.T
+    return middle + 0.7 * circle * np.sqrt(variances[-2:].clip(0)) @ axes[:, -2:].T

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from unclump.core.objects import Array, Objects, Outline, Shape
 from unclump.evaluation.masks import without_duplicates, without_parts_of_giants
-from unclump.imaging.scaling import rescale_points, scaled_shape
+from unclump.imaging.scaling import rescale_points
 from unclump.imaging.tiles import Tile
 from unclump.imaging.windows import Sighting, Window, unless_clumps, whole_sighting
 from unclump.methods.heatmap.crowds import REACH, cells_of_peaks
@@ -28,7 +28,7 @@ MASK_PIXELS_AT_ONCE = 20_000  # few enough to stay in a CPU's cache
 
 
 class Maps(NamedTuple):
-    """What the network says of a tile: (n, 2) x, y peaks, their heights and classes, and so on."""
+    """What the network says of a tile: (n, axes) peaks, their heights and classes, and so on."""
 
     tile: Tile
     peaks: Array
@@ -67,7 +67,7 @@ class HeatmapDetector(Detector):
         plan = self.plan
         if plan.window:
             return self._outlined_by_head(normalised)
-        found = self.points_in(self.maps_of(normalised), normalised.shape[:2])
+        found = self.points_in(self.maps_of(normalised), normalised.shape[:-1])
         if not (plan.outliner and plan.appearance):
             return found
         outlines = plan.outliner(normalised, found.points, plan.diameter, plan.appearance)
@@ -75,7 +75,7 @@ class HeatmapDetector(Detector):
 
     def maps_of(self, normalised: Array) -> Iterator[Maps]:
         plan = self.plan
-        shape = scaled_shape(normalised.shape, plan.scale)
+        shape = plan.working(normalised.shape)
         margin = REACH + max(REACH + 3, (plan.window or 0) // 2 + 1)
         inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, margin)
         for tile, outputs in outputs_by_tile(self.network, inputs):
@@ -101,9 +101,10 @@ class HeatmapDetector(Detector):
 
     def _objects(self, tiles: list[Cells], full: Shape) -> Objects:
         points, scores, labels = map(np.concatenate, zip(*tiles, strict=True))
-        shape = scaled_shape(full, self.plan.scale)
+        shape = self.plan.working(full)
         points = rescale_points(points, shape, full).clip(0, np.subtract(full[::-1], 1))
-        return Objects.of(full, points, scores=scores, classes=np.array(self.plan.classes)[labels])
+        found = Objects.of(full, points, scores=scores, classes=np.array(self.plan.classes)[labels])
+        return replace(found, z_step=self.plan.z_step)
 
     def _outlined_by_head(self, normalised: Array) -> Objects:
         tiles: list[Cells] = []
@@ -115,15 +116,15 @@ class HeatmapDetector(Detector):
             for near, wide in map(partial(self._outlines, normalised), cells.points, masks):
                 nearest.append(near)
                 widest.append(wide)
-        found = self._objects(tiles, normalised.shape[:2])
+        found = self._objects(tiles, normalised.shape[:-1])
         found = replace(found, outlines=unless_clumps(widest, nearest, found.points))
         found = without_parts_of_giants(found, self.plan.largest / self.plan.scale)
         return without_duplicates(found, self.duplicate).in_reading_order()
 
     def _masks(self, evidence: Any, points: Array) -> Iterator[Array]:
-        """The probabilities in the window around each x, y point of one (1, c, h, w) map."""
-        evidence = evidence.contiguous(memory_format=torch.channels_last)
-        at_once = MASK_PIXELS_AT_ONCE // (self.plan.window or 1) ** 2
+        """The probabilities in the window around each point of one (1, c, ...) map."""
+        evidence = evidence.movedim(1, -1).contiguous().movedim(-1, 1)
+        at_once = max(MASK_PIXELS_AT_ONCE // (self.plan.window or 1) ** self.plan.axes, 2)
         for start in range(0, len(points), at_once):
             some = torch.tensor(points[start : start + at_once]).to(evidence)
             first = some.new_zeros(len(some), dtype=torch.long)
@@ -132,23 +133,23 @@ class HeatmapDetector(Detector):
     def _outlines(
         self, normalised: Array, point: Array, mask: Array
     ) -> tuple[Outline | None, Outline | None]:
-        """From the head's mask at an x, y working point, if it is whole; and from further away."""
-        plan, full = self.plan, normalised.shape[:2]
-        window = Window.around(mask, point, scaled_shape(full, plan.scale), detail=2).main_piece()
-        first = Sighting.of(1.0, point, window, full)
+        """From the head's mask at a working point, if it is whole; and from further away."""
+        plan, full = self.plan, normalised.shape[:-1]
+        window = Window.around(mask, point, plan.working(full), detail=2).main_piece()
+        first = Sighting.of(1.0, point, window, full, plan.z_step)
         whole = whole_sighting(first, partial(self._look, normalised), plan.largest / plan.scale)
         near = first.outline if whole is first or not window.is_cut else None
         return near, whole.outline if whole else None
 
     def _look(self, normalised: Array, distance: float, image_point: Array) -> Sighting:
-        plan, full = self.plan, normalised.shape[:2]
-        shape = scaled_shape(full, plan.scale / distance)
+        plan, full = self.plan, normalised.shape[:-1]
+        shape = plan.working(full, distance)
         point = rescale_points(image_point, full, shape)
         tile, part = input_around(normalised, shape, plan.architecture, point, plan.window or 0)
         evidence = self.network(part.to(device_of(self.network))).evidence[:, :, *tile.whole]
         mask = next(self._masks(evidence, (point - tile.origin)[None]))
         window = Window.around(mask, point, shape, detail=2).main_piece()
-        return Sighting.of(distance, point, window, full)
+        return Sighting.of(distance, point, window, full, plan.z_step)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         thresholds = {name: getattr(self, name) for name in ("threshold", "cell_mass", "duplicate")}

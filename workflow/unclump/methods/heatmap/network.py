@@ -3,18 +3,17 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unclump.methods.heatmap.plan import HeatmapPlan
-from unclump.nets.masks import MaskHead, cut_windows, whereabouts
+from unclump.nets.masks import MaskHead, cut_windows, unshuffled, whereabouts
 from unclump.nets.unet import RARE, Decoder, Encoder, head
 
 HEAD_FEATURES = 12
 
 
 class Outputs(NamedTuple):
-    """All are (batch, ..., h, w).
+    """All are (batch, ..., *shape).
 
     Attributes:
         logits: of the background, then of each class's peaks, then of any density.
@@ -39,7 +38,7 @@ class Network(nn.Sequential):
         )
         self.plan = plan
         if plan.window:
-            hints = 1 + channels * plan.architecture.oversample**2
+            hints = 1 + channels * plan.architecture.oversample**plan.axes
             self.masks = MaskHead(features, HEAD_FEATURES, hints, plan.head)
 
     def forward(self, image: Tensor) -> Outputs:
@@ -49,13 +48,13 @@ class Network(nn.Sequential):
         heat = 1 - logits[:, : 1 + len(self.plan.classes)].detach().softmax(dim=1)[:, :1]
         if not self.plan.window:
             return Outputs(logits, heat, features[:, :0])
-        pixels = F.pixel_unshuffle(image, self.plan.architecture.oversample)
+        pixels = unshuffled(image, self.plan.architecture.oversample)
         parts = [self.masks.squeeze(features), heat, pixels]
         evidence = torch.cat([part.movedim(1, -1) for part in parts], dim=-1).movedim(-1, 1)
         return Outputs(logits, heat, evidence)
 
     def mask_logits(self, evidence: Tensor, images: Tensor, points: Tensor) -> Tensor:
-        """(n, 2 window, 2 window), for (n, 2) x, y points in the given `images`."""
+        """(n, 2 window, ...), for (n, axes) points in the given `images`."""
         window = self.plan.window or 0
         return self.masks.draw(
             [cut_windows(evidence, images, points, window), whereabouts(points, window)]

@@ -1,6 +1,7 @@
 """What `heatmap` works out from the training images before it learns."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from unclump.core.objects import Array, class_names
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, nearest_gaps, packed_diameter
 from unclump.imaging.normalise import Normaliser
-from unclump.imaging.shapes import reach, thickness
+from unclump.imaging.shapes import diagonal, reach, thickness, width_of
 from unclump.imaging.tiles import round_up
 from unclump.methods.heatmap import HEATMAP
 from unclump.methods.heatmap.teaching import Outlined
@@ -16,13 +17,58 @@ from unclump.methods.plan import Plan
 from unclump.nets.architecture import Architecture, Schedule
 from unclump.regions.outlining import Outliner
 
-WORKING_DIAMETER = 8.0  # in the output; the network's input is twice as fine
 # Among packed cells, the scale grows until the closest tenth are this far apart, within a limit.
 WORKING_GAP, MOST_WORKING_DIAMETER = 4.5, 13.0
 WORKING_THICKNESS = 3.5  # it also grows until long cells are this thick
 STRETCH_PER_SPREAD, LEAST_STRETCH, MOST_STRETCH = 0.6, 0.06, 0.25
-NARROWEST_WINDOW, WIDEST_WINDOW = 20, 64
-USUAL_CROP, PIXELS_PER_STEP = 48, 8 * 48**2
+
+
+class Budget(NamedTuple):
+    """The sizes that a laptop can afford, in working pixels. The network's input is twice as fine.
+
+    `spare` is how much wider than the cells their windows are, and `pixels` are those of a step.
+    `steps` is a share of the method's own number.
+    """
+
+    diameter: float
+    sigma: float
+    windows: tuple[int, int]
+    spare: int
+    crop: int
+    pixels: int
+    tile: int
+    steps: float
+    network: Architecture
+    decoder: tuple[int, ...]
+    head: Architecture
+
+
+FLAT = Budget(
+    diameter=8.0,
+    sigma=1.3,
+    windows=(20, 64),
+    spare=6,
+    crop=48,
+    pixels=8 * 48**2,
+    tile=512,
+    steps=1.0,
+    network=Architecture(widths=(24, 40, 64), oversample=2),
+    decoder=(16, 32),
+    head=Architecture(widths=(16, 24, 32)),
+)
+SOLID = Budget(
+    diameter=6.0,
+    sigma=1.1,
+    windows=(12, 16),
+    spare=3,
+    crop=20,
+    pixels=4 * 20**3,
+    tile=128,
+    steps=0.6,
+    network=Architecture(axes=3, widths=(16, 32, 48), oversample=2),
+    decoder=(16, 32),
+    head=Architecture(axes=3, widths=(16, 32)),
+)
 
 
 class HeatmapPlan(Plan, frozen=True):
@@ -38,59 +84,70 @@ class HeatmapPlan(Plan, frozen=True):
     """
 
     schedule: Schedule
-    architecture: Architecture = Architecture(widths=(24, 40, 64), oversample=2)
-    decoder_widths: tuple[int, ...] = (16, 32)
+    architecture: Architecture = FLAT.network
+    decoder_widths: tuple[int, ...] = FLAT.decoder
     counts_crowds: bool = False
     window: int | None = None
     largest: float = 0.0
-    head: Architecture = Architecture(widths=(16, 24, 32))
+    head: Architecture = FLAT.head
     outliner: Outliner | None = None
     appearance: Appearance | None = None
-    sigma: float = 1.3
-    crop: int = USUAL_CROP
+    sigma: float = FLAT.sigma
+    crop: int = FLAT.crop
     batch: int = 8
     stretch: float = 0.2
 
 
 def make_plan(outlined: Outlined, settings: TrainingSettings) -> HeatmapPlan:
     examples, areas, diameter, outlining = outlined
-    cells = [(c.outline, np.array([c.x, c.y])) for e in examples for c in e.truth if c.outline]
-    scale = _scale(diameter, [example.truth.points for example in examples])
+    z_step = examples[0].objects.z_step
+    budget = SOLID if z_step else FLAT
+    axes = budget.network.axes
+    cells = [(c.outline, np.array(c.point)) for e in examples for c in e.truth if c.outline]
+    scale = _scale(diameter, [example.truth.positions for example in examples], budget)
     window, largest = None, 0.0
     if cells:
-        thick = float(np.median([thickness(outline) for outline, _ in cells]))
+        thick = float(np.median([thickness(outline, z_step) for outline, _ in cells]))
         scale = min(max(scale, WORKING_THICKNESS / thick), 1.0)
-        farthest = scale * float(np.quantile([reach(*cell) for cell in cells], 0.95))
-        window = int(np.clip(round_up(2 * farthest + 6, 4), NARROWEST_WINDOW, WIDEST_WINDOW))
-        largest = scale * float(np.quantile([np.hypot(*o.mask.shape) for o, _ in cells], 0.99))
-    crop = max(USUAL_CROP, window or 0)
+        farthest = scale * float(np.quantile([reach(*cell, z_step) for cell in cells], 0.95))
+        wanted = round_up(2 * farthest + budget.spare, budget.head.stride)
+        window = int(np.clip(wanted, *budget.windows))
+        largest = scale * float(np.quantile([diagonal(o, z_step) for o, _ in cells], 0.99))
+    crop = max(budget.crop, window or 0)
+    steps = settings.steps or round(budget.steps * HEATMAP.steps_for(settings))
     return HeatmapPlan(
         normaliser=Normaliser.fit(examples, diameter),
         classes=class_names(example.truth for example in examples),
         diameter=diameter,
         scale=scale,
+        z_step=z_step,
+        tile=budget.tile,
         outlining=outlining,
+        architecture=budget.network,
+        decoder_widths=budget.decoder,
+        head=budget.head,
         counts_crowds=True,
         window=window,
         largest=largest,
+        sigma=budget.sigma,
         crop=crop,
-        batch=round(PIXELS_PER_STEP / crop**2),
-        stretch=_stretch(np.concatenate(areas)),
-        schedule=Schedule(steps=HEATMAP.steps_for(settings), learning_rate=5e-3, weight_decay=0.05),
+        batch=round(budget.pixels / crop**axes),
+        stretch=_stretch(width_of(np.concatenate(areas), z_step)),
+        schedule=Schedule(steps=steps, learning_rate=5e-3, weight_decay=0.05),
     )
 
 
-def _scale(diameter: float, dots: Sequence[Array]) -> float:
+def _scale(diameter: float, dots: Sequence[Array], budget: Budget) -> float:
     """Packed cells that are close are small. Others overlap, and no scale would part them."""
-    working = WORKING_DIAMETER
-    if packed_diameter(dots):
+    working = budget.diameter
+    if budget is FLAT and packed_diameter(dots):
         for_smallest = WORKING_GAP * diameter / max(np.quantile(nearest_gaps(dots), 0.1), 1)
-        working = np.clip(for_smallest, WORKING_DIAMETER, MOST_WORKING_DIAMETER)
+        working = np.clip(for_smallest, budget.diameter, MOST_WORKING_DIAMETER)
     return min(working / diameter, 1.0)
 
 
-def _stretch(areas: Array) -> float:
+def _stretch(widths: Array) -> float:
     """Where cells are all of one size, size is how two are told from one, and must be kept."""
-    known = areas[np.isfinite(areas)]
-    low, high = np.quantile(np.log(known) / 2, [0.16, 0.84]) if len(known) else (0, 0)
+    known = widths[np.isfinite(widths)]
+    low, high = np.quantile(np.log(known), [0.16, 0.84]) if len(known) else (0, 0)
     return float(np.clip(STRETCH_PER_SPREAD * (high - low) / 2, LEAST_STRETCH, MOST_STRETCH))

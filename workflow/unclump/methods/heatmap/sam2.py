@@ -123,7 +123,7 @@ class Teacher:
             order = scores.argsort(descending=True)
             masks = F.interpolate(logits[None], side, mode="bilinear")[0].sigmoid().numpy()
             sure = order[scores[order] > SURE].tolist()
-            windows = (Window(masks[k], top, left, shape).main_piece() for k in sure)
+            windows = (Window(masks[k], (top, left), shape).main_piece() for k in sure)
             outlines.append(_first_of_one_cell(windows, points, dot))
         return outlines
 
@@ -146,10 +146,8 @@ class Teacher:
 def _first_of_one_cell(windows: Iterator[Window], points: Array, dot: int) -> Outline | None:
     """The first mask that is whole, and holds its own dot and no other."""
     for window in windows:
-        drawn = Outline.around(
-            ndimage.binary_fill_holes(window.values > 0.5), window.top, window.left
-        )
-        outline = None if window.is_cut or not drawn else drawn.within(0, 0, window.shape)
+        drawn = Outline.around(ndimage.binary_fill_holes(window.values > 0.5), window.origin)
+        outline = None if window.is_cut or not drawn else drawn.within(window.shape)
         if outline and np.flatnonzero(outline.holds(points)).tolist() == [dot]:
             return outline
     return None

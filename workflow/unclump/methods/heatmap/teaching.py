@@ -1,8 +1,8 @@
 """Getting outlines to learn from: those that were drawn, or else a teacher's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple, Self
 
@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from unclump.core.card import Outlining
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Outline, values_at
+from unclump.core.objects import Array, Outline, spacing, values_at
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, measure_dotted, outline_diameter, packed_diameter
@@ -19,6 +19,7 @@ from unclump.imaging.normalise import Normaliser
 from unclump.imaging.shapes import grown, inner_centre
 from unclump.regions.clarity import clarities
 from unclump.regions.outlining import SMOOTHING, Outliner
+from unclump.regions.solids import solids_at
 
 Outlines = Sequence[Outline | None]
 
@@ -57,9 +58,14 @@ class Regions:
     def at_dots(cls, examples: Sequence[Example], diameter: float | None) -> Self:
         diameter, appearance = measure_dotted(examples, diameter)
         normaliser = Normaliser.fit(examples, diameter)
-        images = [normaliser(example.image, diameter) for example in examples]
+        z_step = examples[0].objects.z_step
+        images = [np.asarray(normaliser(e.image, diameter, z_step)) for e in examples]
         dots = [example.objects.points for example in examples]
-        outliner = Outliner.fit(images, dots, diameter, appearance)
+        outliner: Callable[..., Outlines] = (
+            partial(solids_at, z_step=z_step)
+            if z_step
+            else Outliner.fit(images, dots, diameter, appearance)
+        )
         pairs = zip(images, dots, strict=True)
         outlines: list[Outlines] = [outliner(*pair, diameter, appearance) for pair in pairs]
         return cls(diameter, appearance, examples, images, outlines)
@@ -67,11 +73,16 @@ class Regions:
     @cached_property
     def clarities(self) -> list[Array]:
         sign = 1 if self.appearance.bright else -1
+        sigma = SMOOTHING * self.diameter / spacing(self.images[0].ndim - 1, self.z_step)[::-1]
         planes = (
-            ndimage.gaussian_filter(sign * self.appearance.plane(image), SMOOTHING * self.diameter)
-            for image in self.images
+            ndimage.gaussian_filter(sign * self.appearance.plane(i), sigma) for i in self.images
         )
-        return [clarities(p, o, self.diameter) for p, o in zip(planes, self.outlines, strict=True)]
+        pairs = zip(planes, self.outlines, strict=True)
+        return [clarities(plane, own, self.diameter, self.z_step) for plane, own in pairs]
+
+    @property
+    def z_step(self) -> float | None:
+        return self.examples[0].objects.z_step
 
     def share_clearer_than(self, least: float) -> float:
         """Of the dots in the annotated parts, outside which cells may have no dot."""
@@ -97,7 +108,7 @@ class Regions:
 
 
 def needs_sam2(examples: Sequence[Example], settings: TrainingSettings) -> bool:
-    if len(_drawn(examples)) >= FEWEST_DRAWN:
+    if len(_drawn(examples)) >= FEWEST_DRAWN or examples[0].objects.is_volume:
         return False
     examples = list(map(_with_inner_points, examples))
     return _prefers_sam2(Regions.at_dots(examples, settings.diameter), settings)
@@ -106,7 +117,9 @@ def needs_sam2(examples: Sequence[Example], settings: TrainingSettings) -> bool:
 def outlined(examples: Sequence[Example], settings: TrainingSettings, run: Run) -> Outlined:
     examples = list(map(_with_inner_points, examples))
     if len(drawn := _drawn(examples)) >= FEWEST_DRAWN:
-        return _as_drawn(examples, settings.diameter or outline_diameter(drawn))
+        return _as_drawn(
+            examples, settings.diameter or outline_diameter(drawn, examples[0].objects.z_step)
+        )
     regions = Regions.at_dots(examples, settings.diameter)
     if _prefers_sam2(regions, settings):
         from unclump.methods.heatmap.sam2 import outlines_at_dots  # which takes seconds to import
@@ -123,6 +136,8 @@ def outlined(examples: Sequence[Example], settings: TrainingSettings, run: Run) 
 
 def _prefers_sam2(regions: Regions, settings: TrainingSettings) -> bool:
     """Regions are the better teacher for cells on a plain background, and SAM 2 elsewhere."""
+    if regions.z_step:  # SAM 2 outlines no volumes
+        return False
     return settings.teacher != "regions" if settings.teacher else not regions.are_clear
 
 
@@ -160,7 +175,9 @@ def _as_taught(
     ]
     outlining = outlining.model_copy(update={"outlines": len(_drawn(examples))})
     if outlining.outlines and not settings.diameter:
-        whole = outline_diameter(_drawn(examples))
+        whole = outline_diameter(_drawn(examples), regions.z_step)
+        if regions.z_step:  # the dots had measured only a plane
+            return Outlined(examples, list(map(_areas, taught)), whole, outlining)
         if whole > FAR_WIDER * regions.diameter and outlining.source == "sam2":
             # The dots had measured only a core.
             return _as_drawn(examples, whole)._replace(outlining=outlining)
@@ -170,8 +187,10 @@ def _as_taught(
 
 def _with_inner_points(example: Example) -> Example:
     objects = example.objects
-    points = [inner_centre(one.outline) if one.outline else (one.x, one.y) for one in objects]
-    return replace(example, objects=replace(objects, points=np.array(points, float).reshape(-1, 2)))
+    points = [inner_centre(o.outline, objects.z_step) if o.outline else o.point for o in objects]
+    return replace(
+        example, objects=replace(objects, points=np.array(points).reshape(objects.points.shape))
+    )
 
 
 def _with_outlines(example: Example, outlines: Outlines) -> Example:

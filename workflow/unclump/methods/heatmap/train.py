@@ -17,14 +17,15 @@ from unclump.methods.heatmap.detector import HeatmapDetector
 from unclump.methods.heatmap.network import Network, Outputs
 from unclump.methods.heatmap.plan import HeatmapPlan, make_plan
 from unclump.methods.heatmap.teaching import Outlined, outlined
-from unclump.nets.devices import device_of
+from unclump.nets.devices import channels_last, device_of
 from unclump.nets.loop import fit
 from unclump.nets.masks import cut_windows, likely_points, mask_loss
 
 log = logging.getLogger(__name__)
 
 PEAK_WEIGHT, DENSITY_WEIGHT, OUTLINE_WEIGHT = 20.0, 10.0, 1.0
-EMPTY_FIELDS = 24
+EMPTY_FIELDS = {2: 24, 3: 8}  # by the number of axes
+MASS_BLOCK = {2: 8, 3: 5}
 MASK_PIXELS = 9000  # a step draws as many masks as fit in this many working pixels
 FEWEST_MASKS = 6
 OUTLINED_CROPS = 3 / 8  # the share that is centred on an outline, unless most cells have one
@@ -41,7 +42,7 @@ def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> He
 def learn(taught: Outlined, plan: HeatmapPlan, run: Run) -> Network:
     pairs = zip(taught.examples, taught.areas, strict=True)
     images = [DottedImage.of(example, areas, plan) for example, areas in pairs]
-    empty = plan.empty_fields(EMPTY_FIELDS, 2 * plan.crop)
+    empty = plan.empty_fields(EMPTY_FIELDS[plan.axes], 2 * plan.crop)
     images += [DottedImage.of(field, np.zeros(0), plan) for field in empty]
     odds = drawing_odds(taught.examples, len(empty))
     torch.manual_seed(run.seed)
@@ -70,7 +71,7 @@ def draw_batch(
 
     are_few = outlines.sum() < sum(len(image.learned) for image in images) / 2
     aimed = round(OUTLINED_CROPS * plan.batch) if are_few else 0
-    masks = max(MASK_PIXELS / plan.window**2, FEWEST_MASKS)
+    masks = max(MASK_PIXELS / plan.window**plan.axes, FEWEST_MASKS)
     crops = [
         outlined_image().outlined_crop(plan, round(masks / aimed * 0.7), rng) for _ in range(aimed)
     ]
@@ -86,7 +87,7 @@ def training_loss(network: Network, crops: list[Crop], rng: np.random.Generator)
         torch.stack([getattr(crop, name) for crop in crops])
         for name in ("image", "peaks", "density", "known")
     )
-    outputs = network(inputs.contiguous(memory_format=torch.channels_last))
+    outputs = network(channels_last(inputs))
     peaks = (F.cross_entropy(outputs.logits[:, :-1], targets, reduction="none") * known).mean()
     loss = PEAK_WEIGHT * peaks + DENSITY_WEIGHT * _density_loss(
         outputs.logits[:, -1], density, known
@@ -100,7 +101,11 @@ def _density_loss(logits: Tensor, density: Tensor, known: Tensor) -> Tensor:
     """Poisson's loss, which is least at the mean, and the error in the mass of each cell's area."""
     predicted = F.softplus(logits)
     poisson = (predicted - density * torch.log(predicted + 1e-6)) * known
-    return poisson.mean() + F.avg_pool2d((predicted - density) * known, 8).abs().mean()
+    pool = F.avg_pool2d if logits.ndim == 3 else F.avg_pool3d
+    return (
+        poisson.mean()
+        + pool((predicted - density) * known, MASS_BLOCK[logits.ndim - 1]).abs().mean()
+    )
 
 
 def _outline_loss(

@@ -14,6 +14,7 @@ from unclump.methods.isoo.plan import IsooPlan
 from unclump.methods.isoo.references import reference_points
 from unclump.nets.augment import (
     Warp,
+    change_gain,
     change_intensity,
     finer,
     random_centre,
@@ -132,7 +133,7 @@ class OutlinedImage:
         masks = sample(self.masks[seen, None], grid - self.origins[seen, None, None], (side, side))
         image = sample(self.image[None], finer(wide, plan.architecture.oversample), self.shape)
         return Crop(
-            image=change_intensity(image[0], rng),
+            image=change_intensity(change_gain(image[0], rng), rng),
             known=known,
             patches=patches,
             patches_known=known.expand_as(patches) * self.has_patches,
@@ -156,12 +157,12 @@ class OutlinedImage:
 
 
 def _soft_masks(outlines: list[Outline], full: Shape, shape: Shape) -> tuple[Array, Array]:
-    windows = [resize_window(o.mask, o.top, o.left, full, shape) for o in outlines]
-    side = max((max(values.shape) for values, _, _ in windows), default=1)
+    windows = [resize_window(o.mask, o.origin, full, shape) for o in outlines]
+    side = max((max(values.shape) for values, _ in windows), default=1)
     masks = np.zeros((len(windows), side, side), np.float32)
-    for mask, (values, _, _) in zip(masks, windows, strict=True):
+    for mask, (values, _) in zip(masks, windows, strict=True):
         mask[: values.shape[0], : values.shape[1]] = values
-    return masks, np.array([(left, top) for _, top, left in windows], np.float32).reshape(-1, 2)
+    return masks, np.array([origin[::-1] for _, origin in windows], np.float32).reshape(-1, 2)
 
 
 def _rim(outline: Outline) -> Array:

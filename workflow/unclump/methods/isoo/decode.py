@@ -109,7 +109,7 @@ def _drawn(evidence: Evidence, k: int, plan: IsooPlan, level: float | None) -> O
     point = evidence.points[k]
     window = Window.around(project(evidence.planes[k], plan.sigma), point, shape)
     if level is None:
-        corner = window.left, window.top
+        corner = window.origin[::-1]
         values, level = _otsu_in_box(window.values, point - corner, evidence.sizes[k])
         window = window._replace(values=values)
     return (window.main_piece(level) if plan.refiner else window).outline(full, level)
@@ -119,7 +119,7 @@ def _patches(maps: Array, full: Shape, plan: IsooPlan) -> Objects:
     outlines, scores, classes = [], [], []
     for name, small in zip(plan.patch_classes.values(), maps, strict=True):
         # Still as bytes, since floats of a large image's size would take a gigabyte more.
-        large = np.asarray(Image.fromarray(small).resize(full[::-1], BILINEAR))
+        large = np.asarray(Image.fromarray(small).resize(list(full[::-1]), BILINEAR))
         for outline in connected_outlines(large > 127):
             outlines.append(outline)
             scores.append(large[outline.slices][outline.mask].mean() / 255)

@@ -1,6 +1,7 @@
 """Running the network in tiles, and keeping only what the back-transform will read."""
 
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -16,11 +17,42 @@ from unclump.methods.isoo.plan import BOX_STEPS, IsooPlan
 from unclump.methods.isoo.points import find_points
 from unclump.methods.isoo.shear import layer_offsets, unshear
 from unclump.nets.devices import device_of, predicting
-from unclump.nets.tiling import input_around, input_tiles, outputs_by_tile
+from unclump.nets.tiling import input_around, input_tiles
 
 VOXELS_AT_ONCE = 400_000
 # Only the surest get a wider look. A network that has learned little sees hundreds, each slow.
 GIANTS_PER_TILE = 8
+MIRRORS = [(), (-1,), (-2,), (-2, -1)]
+
+
+class View(NamedTuple):
+    """The network's outputs for a tile that was flipped along some `axes`.
+
+    Where overlapping cells meet, each view guesses a little differently, and their mean is better.
+    """
+
+    outputs: Outputs
+    axes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, network: Network, part: Tensor, axes: tuple[int, ...]) -> Self:
+        return cls(network(part.flip(axes).to(device_of(network))), axes)
+
+    @property
+    def probabilities(self) -> Tensor:
+        """Of the background and of each class's points, the right way round."""
+        return self.outputs.detection[0].softmax(dim=0).flip(self.axes)
+
+    def mirrored(self, points: Array) -> Array:
+        last = np.subtract(self.outputs.detection.shape[:1:-1], 1)
+        return np.where([-1 in self.axes, -2 in self.axes], last - points, points)
+
+    def restored(self, windows: Array) -> Array:
+        """A window's side is even, so its point is off its middle, and moves when it is flipped."""
+        side = windows.shape[-1]
+        for axis in self.axes:
+            windows = windows.take(np.arange(side, 0, -1), axis, mode="clip")
+        return windows
 
 
 @predicting()
@@ -30,9 +62,11 @@ def gather_evidence(network: Network, normalised: Array, plan: IsooPlan, lowest:
     patches = np.zeros((len(plan.patch_classes), *shape), np.uint8)
     parts = []
     inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, plan.window // 2 + 1)
-    for tile, outputs in outputs_by_tile(network, inputs):
-        parts.append(_read_tile(network, outputs, tile, plan, lowest))
-        patches[:, *tile.core] = _as_bytes(outputs.semantic[0, 1:, *tile.core_in_view].sigmoid())
+    for tile, part in inputs:
+        views = [View.of(network, part, axes) for axes in (MIRRORS if plan.mirrors else [()])]
+        parts.append(_read_tile(network, views, tile, plan, lowest))
+        semantic = views[0].outputs.semantic[0, 1:]
+        patches[:, *tile.core] = _as_bytes(semantic[:, *tile.core_in_view].sigmoid())
     points, scores, labels, sizes, planes = map(np.concatenate, zip(*parts, strict=True))
     full, distances = normalised.shape[:2], np.ones(len(points))
     is_whole = np.ones(len(points), bool)
@@ -75,15 +109,19 @@ def _sighting(distance: float, point: Array, refined: Array, shape: Shape, full:
 
 
 def _read_tile(
-    network: Network, outputs: Outputs, tile: Tile, plan: IsooPlan, lowest: float
+    network: Network, views: list[View], tile: Tile, plan: IsooPlan, lowest: float
 ) -> tuple[Array, ...]:
-    points, scores, labels, voters = find_points(
-        outputs.detection[0, :, *tile.whole].softmax(dim=0).cpu().numpy(), plan
-    )
+    probabilities = torch.stack([view.probabilities for view in views]).mean(dim=0)
+    points, scores, labels, voters = find_points(probabilities[:, *tile.whole].cpu().numpy(), plan)
     kept = np.flatnonzero(tile.owns(points) & (scores > lowest))
-    sizes = _box_sizes(network, outputs, [voters[k] for k in kept], plan)
-    planes = _planes(network, outputs, points[kept], sizes, plan)
-    return points[kept] + tile.origin, scores[kept], labels[kept], sizes.cpu().numpy(), planes
+    sizes, planes = [], []
+    for view in views:
+        own = _box_sizes(network, view.outputs, [view.mirrored(voters[k]) for k in kept], plan)
+        drawn = _planes(network, view.outputs, view.mirrored(points[kept]), own, plan)
+        sizes.append(own.cpu().numpy())
+        planes.append(view.restored(drawn))
+    mean = np.asarray(np.mean(planes, axis=0, dtype=np.float32).round(), np.uint8)
+    return points[kept] + tile.origin, scores[kept], labels[kept], np.mean(sizes, axis=0), mean
 
 
 def _planes(

@@ -47,6 +47,7 @@ class IsooPlan(Plan, frozen=True):
         stacking: the share of crops that are laid over a second crop, to make new clumps.
         certain_only_steps: how long low-confidence objects are left out.
         loss_stride: volumes are compared with their targets at every n-th pixel.
+        mirrors: a prediction is the mean over the image and its three mirror images.
     """
 
     largest: float
@@ -68,6 +69,7 @@ class IsooPlan(Plan, frozen=True):
     stacking: float
     certain_only_steps: int
     loss_stride: int
+    mirrors: bool = False
 
 
 def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> IsooPlan:
@@ -88,7 +90,7 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> IsooPl
         span = recipe["window"]
     angle = settings.shear_angle
     return IsooPlan(
-        normaliser=Normaliser.fit(examples, diameter),
+        normaliser=Normaliser.fit(examples, diameter).beneath_outlines(examples),
         classes=class_names(example.truth for example in examples),
         patch_classes=_patch_classes(examples, settings),
         diameter=diameter,
@@ -121,6 +123,7 @@ def _default(settings: TrainingSettings, farthest: float) -> dict:
         "stacking": 0.5,
         "certain_only_steps": 0,
         "loss_stride": 2,
+        "mirrors": True,
         "tile": 512,
     }
 

@@ -58,7 +58,7 @@ def extract_candidates(normalised: Array, plan: MserPlan) -> Iterator[TileCandid
     shape = scaled_shape(normalised.shape, plan.scale)
     margin = plan.most_side + max(DILATIONS) + math.ceil(4 * plan.smoothing) + 1
     for tile in tiles(shape, plan.tile, margin):
-        part = resize_part(normalised, shape, *tile.view)
+        part = resize_part(normalised, shape, tile.view)
         # Unsmoothed, noise riddles every region with holes.
         plane = gaussian_filter(plan.appearance.plane(part), plan.smoothing)
         levels = to_levels(plane, plan.appearance.bright)

@@ -54,12 +54,11 @@ class MserDetector(Detector):
         return features @ self.weights[VARIANTS[variant][0]]
 
     def _in_image(self, candidate: Outline, origin: Array, shape: Shape) -> Outline | None:
-        top, left = candidate.top + int(origin[1]), candidate.left + int(origin[0])
+        placed = candidate.moved(origin[::-1].tolist())
         if self.plan.scale == 1:
-            return Outline(top, left, candidate.mask)
-        return outline_above(
-            0.5, candidate.mask, top, left, scaled_shape(shape, self.plan.scale), shape
-        )
+            return placed
+        working = scaled_shape(shape, self.plan.scale)
+        return outline_above(0.5, placed.mask, placed.origin, working, shape)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         plan = self.plan.model_dump()
