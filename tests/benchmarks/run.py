@@ -13,6 +13,8 @@
     python3 do benchmark large_image
     python3 do benchmark volumes [TOOL/DATASET ...] [--keep] [--mirror FOLDER]
     python3 do benchmark large_stack
+    python3 do benchmark clicks [--mirror FOLDER]
+    xvfb-run python3 do benchmark window_speed [--mirror FOLDER]
     python3 do benchmark kills
 
 Each works in a project folder of its own under results/benchmarks, and prints a table.

@@ -1,8 +1,9 @@
-"""The `unclump` command: start a project folder, and run the installed workflow in it."""
+"""The `unclump` command: start a project folder, click in it, and run the workflow there."""
 
 import argparse
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from unclump import ROOT, __version__
@@ -23,10 +24,14 @@ def main() -> None:
     init.add_argument("--images", type=Path, help="a folder of images, and perhaps annotations")
     init.add_argument("--annotations", type=Path, help="a folder of annotations, if they are apart")
     init.add_argument("--pattern", help="file names, such as '{well}_s{site}_w{channel}.tif'")
+    view = commands.add_parser("view", help="click, train and correct in napari")
+    view.add_argument("folder", type=Path, nargs="?", default=Path(), help="a project, or images")
     commands.add_parser("run", help="run the workflow here; arguments go to Snakemake")
     if sys.argv[1:2] == ["run"]:
         sys.exit(run(sys.argv[2:]))
     options = parser.parse_args()
+    if options.command == "view":
+        return open_window(options.folder)
     if (options.annotations or options.pattern) and not options.images:
         parser.error("--annotations and --pattern need --images")
     from unclump.project.starter import start  # `run` must work without the scientific libraries
@@ -39,6 +44,18 @@ def main() -> None:
         sys.exit(error.report())
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}")
+
+
+def open_window(folder: Path) -> None:
+    if not find_spec("napari"):
+        sys.exit("unclump view needs napari. In a copy of unclump, run: pip install '.[napari]'")
+    if not folder.is_dir():
+        sys.exit(f"{folder}: is not a folder")
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        sys.exit("unclump view needs a display. Run it on a desktop, or connect with 'ssh -X'")
+    from unclump.viewer.panel import view
+
+    view(folder)
 
 
 def run(arguments: list[str]) -> int:

@@ -24,7 +24,9 @@ class Choice(NamedTuple):
     f1: float
 
 
-def threshold_for_points(pairs: Pairs, thresholds: Array, radius: float) -> Choice:
+def threshold_for_points(
+    pairs: Pairs, thresholds: Array, radius: float, bias_weight: float = BIAS_WEIGHT
+) -> Choice:
     """The threshold at which (truth, found) points match best, with an unbiased count."""
     placed = [(*positions_of(truth, found), found.scores) for truth, found in pairs]
     choices = []
@@ -32,7 +34,7 @@ def threshold_for_points(pairs: Pairs, thresholds: Array, radius: float) -> Choi
         tallies = [tally_points(t, f[scores > least], radius) for t, f, scores in placed]
         total = Tally.pooled(tallies)
         bias = abs(total.found - total.true) / max(total.true, 1)
-        choices.append(Choice(total.f1 - BIAS_WEIGHT * bias, least, total.f1))
+        choices.append(Choice(total.f1 - bias_weight * bias, least, total.f1))
     return choices[steadiest_best([choice.merit for choice in choices])]
 
 

@@ -42,7 +42,7 @@ def open_project(configuration: Configuration, on_request: Collection[str] = ())
     problems = Problems(configuration.repeats)
     settings = configuration.sound_settings(problems)
     headers = Headers()
-    listings = _list_datasets(settings, configuration, headers, problems)
+    listings = list_datasets(settings, configuration, headers, problems)
     samples = {name: listing.samples for name, listing in listings.items()}
     if not problems:  # or else a faulty row might be the one that seems to be missing
         _check_training_rows(settings, configuration, samples, problems)
@@ -61,7 +61,7 @@ def open_project(configuration: Configuration, on_request: Collection[str] = ())
     return project
 
 
-def _list_datasets(
+def list_datasets(
     settings: Settings, configuration: Configuration, headers: Headers, problems: Problems
 ) -> dict[str, Listing]:
     listings = {}

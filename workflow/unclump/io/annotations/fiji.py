@@ -35,6 +35,7 @@ MOST_ROIS = 2_000_000
 AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 # The names of the parts of ImageJ's scale bar and calibration bar.
 BARS = ("|SB|", "|CB|")
+REGION_NAME = re.compile(r"region( \d+)?", re.IGNORECASE)
 
 
 def read_rois(path: Path, facts: ImageFacts) -> Drawing:
@@ -130,7 +131,8 @@ def _marks(roi: ImagejRoi, place: str, facts: ImageFacts) -> Iterator[Mark]:
                 place, (x, y), name, plane=plane_of_slice(number, facts) if number else plane
             )
     elif roi.roitype in AREAS and not _is_legend(roi):
-        yield Mark(place, fill(_rings(roi)), own, roi.name, plane)
+        mark = Mark(place, fill(_rings(roi)), own, roi.name, plane)
+        yield mark._replace(role="region") if REGION_NAME.fullmatch(roi.name) else mark
 
 
 def _plane(roi: ImagejRoi, facts: ImageFacts) -> Plane:

@@ -111,7 +111,7 @@ def write_label_image(path: Path, objects: Objects, pixel_size_um: float | None 
         options |= {"description": "\n".join(["ImageJ=1.11a", *lines, ""]), "metadata": None}
     tifffile.imwrite(
         path,
-        _label_planes(objects),
+        label_planes(objects),
         shape=objects.shape,
         dtype=np.uint32,  # napari takes fewer bits for intensities
         photometric="minisblack",
@@ -120,7 +120,7 @@ def write_label_image(path: Path, objects: Objects, pixel_size_um: float | None 
     )
 
 
-def _label_planes(objects: Objects) -> Iterator[Array]:
+def label_planes(objects: Objects) -> Iterator[Array]:
     by_plane = defaultdict(list)
     for index in np.argsort(objects.scores, kind="stable").tolist():
         if outline := objects.outlines[index]:

@@ -159,8 +159,8 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
     """Write a UTF-8 CSV file in which missing values are empty and no text is a formula."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+        writer.writerow(map(as_cell, columns))
+        writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> None:
@@ -168,7 +168,7 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[st
     write_table(path, list(dict.fromkeys([*first, *(name for row in rows for name in row)])), rows)
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     if isinstance(value, float):  # numpy's too
         return "" if math.isnan(value) else round(float(value), 6)
     if isinstance(value, str) and len(value) > 1 and value[0] in "=+-@":

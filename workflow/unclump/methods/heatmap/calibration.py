@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from unclump.core.examples import Example, TrainingSet
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Objects
 from unclump.evaluation.masks import without_duplicates
-from unclump.evaluation.thresholds import Choice, steadiest_best, threshold_for_points
+from unclump.evaluation.thresholds import BIAS_WEIGHT, Choice, steadiest_best, threshold_for_points
 from unclump.methods.heatmap.detector import HeatmapDetector
 from unclump.methods.heatmap.network import Network
 from unclump.methods.heatmap.plan import HeatmapPlan
@@ -17,8 +17,6 @@ from unclump.nets.devices import predicting
 log = logging.getLogger(__name__)
 
 THRESHOLDS = np.linspace(0.06, 0.8, 38).round(2)
-# A volume has so many voxels that its lower peaks are mostly noise.
-LOWEST_IN_VOLUMES = 0.2
 CELL_MASSES = (0.7, 0.76, 0.82, 0.88, 0.94, 1.0, 1.1, 1.25, 1.5)
 # The Dice above which two peaks' outlines are one cell, and what each must gain to be chosen.
 DUPLICATES = {0.7: 0.0, 0.5: 0.002, 1.0: 0.002}
@@ -31,7 +29,7 @@ def calibrated(network: Network, plan: HeatmapPlan, training_set: TrainingSet) -
     errs on them much as on others, and a few validation dots alone would choose by luck.
     """
     examples = training_set.for_calibration
-    lenient = HeatmapDetector(plan, _thresholds(plan)[0], network)
+    lenient = HeatmapDetector(plan, THRESHOLDS[0], network)
     mass, choice = _best_mass(lenient, examples)
     detector = replace(lenient, cell_mass=mass)
     if plan.window:
@@ -68,8 +66,5 @@ def _best_threshold(found: list[Objects], examples: list[Example], plan: Heatmap
     # A point may lie well along a long cell, and still be on it.
     lengths = [max(outline.mask.shape[-2:]) for truth, _ in pairs for outline in truth.outlined]
     radius = max(plan.diameter / 2, float(np.median(lengths or [0])) / 3)
-    return threshold_for_points(pairs, _thresholds(plan), radius)
-
-
-def _thresholds(plan: HeatmapPlan) -> Array:
-    return THRESHOLDS[THRESHOLDS >= LOWEST_IN_VOLUMES] if plan.z_step else THRESHOLDS
+    # Deep in a volume, some dotted cells cannot be found. Noise would make up for their number.
+    return threshold_for_points(pairs, THRESHOLDS, radius, 0.0 if plan.z_step else BIAS_WEIGHT)

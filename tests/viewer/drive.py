@@ -1,0 +1,164 @@
+"""Plays a user in the real window: `python drive.py SCENARIO FOLDER`, on a display."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import napari
+import numpy as np
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
+
+from unclump.datasets.demo import clumped_cells
+
+SIDE = 200
+
+
+class User:
+    def __init__(self, folder):
+        self.viewer = napari.Viewer()
+        self.viewer.window.resize(1400, 860)
+        _, self.panel = self.viewer.window.add_plugin_dock_widget("unclump")
+        self.canvas = self.panel.canvas
+        self.surface = self.viewer.window._qt_viewer.canvas.native
+        self.panel.open(Path(folder).resolve())
+        self.longest_pause = 0.0
+        self.wait(lambda: self.panel.background.is_idle)
+
+    def wait(self, is_done, seconds=240):
+        end = time.monotonic() + seconds
+        while not is_done():
+            before = time.monotonic()
+            QApplication.processEvents()
+            time.sleep(0.02)
+            self.longest_pause = max(self.longest_pause, time.monotonic() - before)
+            assert before < end, self.said
+        QApplication.processEvents()
+
+    @property
+    def said(self):
+        return self.panel.message.value
+
+    @property
+    def lines(self):
+        rows = self.panel.samples.native
+        return [rows.item(k).text() for k in range(rows.count())]
+
+    def press(self, button):
+        QTest.mouseClick(getattr(self.panel, button).native, Qt.MouseButton.LeftButton)
+
+    def choose(self, name):
+        rows = self.panel.samples.native
+        rows.setCurrentRow(next(k for k, line in enumerate(self.lines) if line.startswith(name)))
+        QApplication.processEvents()
+
+    def on_screen(self, x, y):
+        """The view's middle shows the camera's centre."""
+        view = self.viewer.window._qt_viewer.canvas.view
+        camera, scale = self.viewer.camera, self.canvas.dots.scale[-1]
+        offset = (np.array([x, y]) * scale - camera.center[:0:-1]) * camera.zoom
+        return QPoint(*np.rint(offset + view.pos + np.divide(view.size, 2)).astype(int).tolist())
+
+    def click(self, x, y):
+        QTest.mouseClick(self.surface, Qt.MouseButton.LeftButton, pos=self.on_screen(x, y))
+
+    def key(self, key):
+        self.surface.setFocus()
+        QTest.keyClick(self.surface, key)
+
+    def train(self):
+        earlier = self.canvas.found
+        self.press("train")
+        self.wait(lambda: not self.panel.is_training)
+        self.wait(lambda: self.canvas.found is not earlier, 30)
+
+
+def first_sitting(user):
+    """Click, train, correct, and be killed in the middle of the next image."""
+    panel, canvas = user.panel, user.canvas
+    user.choose("broken")
+    assert "cannot be read" in user.said
+    user.choose("a")
+    user.press("train")
+    user.wait(lambda: not panel.is_training)
+    assert "No image is finished" in user.said
+
+    truth = clumped_cells(0, SIDE).objects.points
+    user.press("dot")
+    for point in truth[:3]:
+        user.click(*point)
+    np.testing.assert_allclose(canvas.sketch().dots, truth[:3], atol=1)
+    canvas.dots.add(truth[3:, ::-1])
+    canvas.outlines.add_ellipses([np.array([truth[0, ::-1], (6, 6)])])
+    user.choose("b")
+    user.choose("a")
+    assert len(canvas.sketch().dots) == len(truth) and "a · unfinished" in user.lines
+    assert "annotations/" not in Path("samples.csv").read_text()
+    user.press("finished")
+    assert "a · finished" in user.lines, user.said
+
+    user.press("train")
+    user.wait(lambda: panel.progress.visible and panel.progress.value > 2)
+    user.press("train")
+    user.wait(lambda: not panel.is_training)
+    assert "cancelled" in user.said and not Path("results/quick_models").exists()
+    user.train()
+    assert "cells found" in panel.verdict.value and "held-out" in panel.verdict.value
+    assert len(np.unique(canvas.cells.data)) > 0.8 * len(truth)
+    user.wait(lambda: "annotate next" in user.lines[0] and panel.background.is_idle)
+
+    user.choose("b")
+    user.wait(lambda: canvas.found is not None)
+    canvas.regions.add_rectangles([np.array([[0, 0], [SIDE, 140]])])
+    user.press("correct")
+    sketch = canvas.sketch()
+    assert len(sketch.dots) == np.sum(canvas.found.points[:, 0] < 140) > 10 and not sketch.outlines
+    user.key(Qt.Key.Key_N)
+    assert "Doubtful cell 1 of" in user.said
+    (doubtful,) = canvas.dots.selected_data
+    user.key(Qt.Key.Key_Delete)
+    assert len(canvas.sketch().dots) == len(sketch.dots) - 1
+    canvas.dots.add(sketch.dots[doubtful, ::-1])
+    user.press("finished")
+    user.train()
+    assert panel.model.provenance.started_from and len(panel.model.provenance.training) >= 2
+
+    user.choose("c")
+    panel.class_name.value = "dead"
+    user.click(50, 60)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def second_sitting(user):
+    user.choose("c")
+    sketch = user.canvas.sketch()
+    np.testing.assert_allclose(sketch.dots, [[50, 60]], atol=1)
+    assert sketch.classes == ["dead"]
+    user.choose("b")
+    user.wait(lambda: user.canvas.found is not None)
+    assert len(user.canvas.sketch().regions) == 1
+
+
+def stack_sitting(user):
+    question = user.panel.question
+    for asked, answer in ("stack", "In 3D"), ("channel", "Channel 2"):
+        assert asked in user.said
+        question.native.setCurrentText(answer)
+        QApplication.processEvents()
+    assert tuple(user.canvas.dots.scale) == (2, 0.5, 0.5), user.said
+    user.viewer.dims.set_current_step(0, 3)
+    user.click(20, 30)
+    user.press("finished")
+    assert "Saved 1 dots" in user.said
+
+
+if __name__ == "__main__":
+    player = User(sys.argv[2])
+    try:
+        globals()[sys.argv[1]](player)
+    finally:
+        print(player.said, player.lines, file=sys.stderr)
+    print("done")

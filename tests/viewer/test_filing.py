@@ -1,0 +1,152 @@
+"""What the window leaves in a project. None of this needs napari."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+import tifffile
+
+from support import images, rows_of, write
+from unclump.core.errors import InputError
+from unclump.core.objects import Objects
+from unclump.io.annotations.fiji import write_rois
+from unclump.io.annotations.sketches import Sketch, read_sketch, write_sketches
+from unclump.io.examples import read_example
+from unclump.viewer import filing
+from unclump.viewer.correcting import with_found
+from unclump.viewer.workspace import Workspace
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+SQUARE = np.array([[1.5, 1.5], [6.5, 1.5], [6.5, 6.5], [1.5, 6.5]])
+DOTS = Sketch(np.array([[4.25, 4], [12, 15]]), ["object"] * 2)
+
+
+def project(sheet="samples.csv", settings="", more=""):
+    text = f"datasets:\n  d:\n    samples: {sheet}\n    {settings}\n  {more}\n"
+    predict = "[d, plate]" if more else "d"
+    write(
+        Path("config/config.yaml"),
+        text + f"models: {{m: {{method: heatmap, train: d, predict: {predict}}}}}",
+    )
+
+
+def entry(name):
+    return next(one for one in Workspace.read().entries if one.sample.name.endswith(name))
+
+
+def test_a_sketch_comes_back_by_its_vertices_and_reads_as_any_annotation():
+    images("a.tif")
+    project(write(Path("samples.csv"), "image\ndata/a.tif\n"))
+    sketch = Sketch(DOTS.dots, ["=live", "dead"], [SQUARE], ["dead"], [SQUARE * 2 - 2.5])
+    path = filing.finish(entry("a"), sketch)
+    back = read_sketch(path, {}, 2)
+    np.testing.assert_equal([back.outlines, back.regions], [sketch.outlines, sketch.regions])
+    example = read_example(entry("a").sample)
+    assert [(cell.class_name, cell.area) for cell in example.truth] == [("=live", 25)]
+    assert example.region.sum() == 100 and len(example.objects) == 2
+
+
+def test_a_sheet_keeps_its_title_separator_endings_rows_and_columns():
+    images("a.tif", "b.tif")
+    text = '\ufeffMy plate\r\n\r\ndose;Image;note\r\n0,5;data/b.tif;"x;y"\r\n1,5;data/a.tif;µ\r\n'
+    Path("samples.csv").write_bytes(text.encode())
+    project()
+    filing.finish(entry("a"), DOTS)
+    expected = text.replace("note", "note;annotation").replace("µ", "µ;annotations/data__a.zip")
+    assert Path("samples.csv").read_bytes() == expected.encode()
+
+
+def test_a_workbook_is_edited_unless_that_would_lose_a_formulas_value():
+    images("a.tif", "b.tif")
+    book = openpyxl.Workbook()
+    for row in ["image", "dose"], ["data/a.tif", 1.5], ["data/b.tif", 2]:
+        book.active.append(row)
+    book.save("samples.xlsx")
+    project("samples.xlsx")
+    filing.finish(entry("a"), DOTS)
+    assert entry("a").sample.annotated and entry("a").sample.extra == {"dose": "1.5"}
+    book.active["B3"] = "=B2*2"
+    book.save("samples.xlsx")
+    filing.save_draft(entry("b"), DOTS)
+    with pytest.raises(InputError, match="has formulas"):
+        filing.finish(entry("b"), DOTS)
+    assert len(filing.sketch_for(entry("b")).dots) == 2
+
+
+def test_another_tools_file_is_opened_and_never_overwritten():
+    images("a.tif")
+    Path("annotations").mkdir()
+    write_rois(theirs := Path("annotations/a.zip"), Objects.of((20, 20), [[3, 3]]))
+    before = theirs.read_bytes()
+    project(write(Path("samples.csv"), "sample,image,annotation\na,data/a.tif,annotations/a.zip\n"))
+    assert filing.sketch_for(entry("a")).dots.tolist() == [[3, 3]]
+    assert (
+        filing.finish(entry("a"), DOTS)
+        == filing.finish(entry("a"), DOTS)
+        == Path("annotations/a_2.zip")
+    )
+    assert theirs.read_bytes() == before and len(read_example(entry("a").sample).objects) == 2
+
+
+def test_a_faulty_sketch_stays_a_draft():
+    images("a.tif")
+    project(write(Path("samples.csv"), "image\ndata/a.tif\n"))
+    with pytest.raises(InputError, match="data/a, ROI 1: the dot .* lies outside"):
+        filing.finish(entry("a"), replace(DOTS, dots=DOTS.dots * 3))
+    assert not entry("a").sample.annotated
+
+
+def test_the_frames_of_a_movie_share_a_file_and_an_empty_one_counts():
+    tifffile.imwrite("m.tif", np.ones((3, 20, 20), np.uint8), imagej=True, metadata={"axes": "TYX"})
+    project(write(Path("samples.csv"), "image\nm.tif\n"), "stack: split")
+    filing.finish(entry("t3"), DOTS)
+    filing.finish(entry("t1"), Sketch.empty(2))
+    samples = [one.sample for one in Workspace.read().entries]
+    assert [len(read_example(s).truth) if s.annotated else None for s in samples] == [0, None, 2]
+    assert [path.name for path in Path("annotations").glob("*.zip")] == ["m.zip"]
+
+
+def test_a_row_of_several_scenes_becomes_a_row_for_each():
+    with tifffile.TiffWriter("s.ome.tif") as tiff:
+        for value in range(3):
+            tiff.write(np.full((20, 20), value, np.uint8))
+    project(write(Path("samples.csv"), "image,dose\ns.ome.tif,5\n"))
+    names = [one.key for one in Workspace.read().entries]
+    filing.finish(entry("scene2"), DOTS)
+    entries = Workspace.read().entries
+    assert [one.key for one in entries] == names
+    assert [(s.annotated, s.extra["dose"]) for _, s in entries] == [
+        (False, "5"),
+        (True, "5"),
+        (False, "5"),
+    ]
+
+
+def test_an_image_of_a_plate_gets_a_row_in_the_training_sheet():
+    images("a.tif", "plate/b.tif")
+    project(write(Path("samples.csv"), "image\ndata/a.tif\n"), more="plate: {images: data/plate}")
+    filing.finish(entry("b"), DOTS)
+    assert [row["image"] for row in rows_of("samples.csv")] == ["data/a.tif", "data/plate/b.tif"]
+    assert [(name, s.annotated) for name, s in Workspace.read().entries] == [
+        ("d", False),
+        ("d", True),
+    ]
+
+
+def test_a_volumes_sketch_keeps_its_planes(tmp_path):
+    sketch = Sketch(
+        np.array([[1.0, 2, 0], [3, 4, 7]]), ["object"] * 2, regions=[np.insert(SQUARE, 2, 5, 1)]
+    )
+    write_sketches(tmp_path / "a.zip", [({"T": 1}, sketch), ({"T": 0}, Sketch.empty(3))])
+    back = read_sketch(tmp_path / "a.zip", {"T": 1}, 3)
+    np.testing.assert_equal([back.dots, back.regions], [sketch.dots, sketch.regions])
+
+
+def test_correcting_adds_no_second_dot_and_leaves_a_finished_part_alone():
+    found = Objects.of((40, 40), [[5, 4], [2, 2], [12, 14], [25, 25], [35, 5]])
+    assert len(with_found(DOTS, found, diameter=6).dots) == 5
+    parts = replace(DOTS, regions=[SQUARE, SQUARE + 21])
+    assert with_found(parts, found, diameter=6).dots[2:].tolist() == [[25, 25]]

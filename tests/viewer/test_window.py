@@ -1,0 +1,67 @@
+"""The real napari window, driven under Xvfb."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+import unclump
+from support import rows_of, unclump_run, write
+from unclump.datasets.demo import clumped_cells
+
+pytestmark = pytest.mark.skipif(
+    not (find_spec("napari") and shutil.which("xvfb-run")),
+    reason="needs xvfb-run, and napari from: pip install -e '.[napari]'",
+)
+
+
+def drive(scenario, folder):
+    command = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24", sys.executable]
+    command += [Path(__file__).with_name("drive.py"), scenario, folder]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def test_click_train_correct_be_killed_reopen_and_run_the_workflow(tmp_path):
+    for seed, name in enumerate("abc"):
+        tifffile.imwrite(tmp_path / f"{name}.tif", clumped_cells(seed, 200).image[..., 0])
+    write(tmp_path / "broken.tif", "no image")
+    assert drive("first_sitting", tmp_path).returncode == 128 + signal.SIGKILL
+    assert "done" in drive("second_sitting", tmp_path).stdout
+
+    sheet, config = tmp_path / "samples.csv", tmp_path / "config/config.yaml"
+    assert [row["annotation"] for row in rows_of(sheet)] == [
+        "annotations/a.zip",
+        "annotations/b.zip",
+        "",
+        "",
+    ]
+    write(sheet, "".join(line for line in sheet.open() if "broken" not in line))
+    write(config, config.read_text().replace("    train:", "    steps: 150\n    train:"))
+    unclump_run(tmp_path, counts := "results/predictions/cells/images/counts.csv")
+    a, _, c = rows_of(tmp_path / counts)
+    assert int(a["annotated"]) == len(clumped_cells(0, 200).objects) and not c["annotated"]
+    assert int(c["count"]) == pytest.approx(len(clumped_cells(2, 200).objects), rel=0.12)
+
+
+def test_a_stack_with_channels_is_clicked_on_its_own_planes(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 99, (8, 2, 64, 64), np.uint8)
+    metadata = {"axes": "ZCYX", "spacing": 2, "unit": "um"}
+    tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(2, 2), metadata=metadata)
+    assert "done" in drive("stack_sitting", tmp_path).stdout
+    dots = unclump.read_annotation(
+        tmp_path / "annotations/a.zip", image=tmp_path / "a.tif", stack="volume"
+    )
+    np.testing.assert_allclose(dots.points, [[20, 30, 3]], atol=0.5)
+
+
+def test_naparis_own_check_of_the_manifest_passes():
+    command = [Path(sys.executable).with_name("npe2"), "validate", "--imports", "unclump"]
+    assert "valid!" in subprocess.run(command, capture_output=True, text=True).stdout

@@ -1,0 +1,1 @@
+"""The napari plugin. Only `canvas`, `controls`, `background` and `panel` need napari or Qt."""

@@ -1,0 +1,75 @@
+"""The panel's widgets and their layout, with no behaviour."""
+
+from magicgui.widgets import (
+    ComboBox,
+    Container,
+    FileEdit,
+    Label,
+    LineEdit,
+    ProgressBar,
+    PushButton,
+    Select,
+)
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QAbstractItemView, QSizePolicy
+
+NEXT_KEY = "N"
+
+
+class Controls(Container):
+    def __init__(self) -> None:
+        self.folder = FileEdit(mode="d", tooltip="A project, or a folder of images to start one")
+        self.samples = Select(choices=[])
+        self.samples.native.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.question = ComboBox(choices=[], visible=False)
+        self.class_name = LineEdit(tooltip="The class of the dots to come. Leave it empty for none")
+        self.class_name.native.setPlaceholderText("class, if any")
+        self.relabel = PushButton(text="Give to selected", tooltip="Put the selected marks in it")
+        self.dot = PushButton(text="Dots", tooltip="Click once in every cell")
+        self.outline = PushButton(text="Outlines", tooltip="Draw around about twenty cells")
+        self.region = PushButton(
+            text="Part", tooltip="Drag a rectangle around what you will finish"
+        )
+        self.finished = PushButton(
+            text="Finished", tooltip="Every cell here, or in the part, has a mark"
+        )
+        self.train = PushButton(text="Train")
+        self.correct = PushButton(text="Correct", tooltip="Turn the found cells into dots to fix")
+        self.next_doubt = PushButton(text=f"Next in doubt ({NEXT_KEY})")
+        self.progress = ProgressBar(visible=False)
+        self.verdict, self.message = _paragraph(), _paragraph()
+        rows = [
+            self.folder,
+            self.samples,
+            self.question,
+            _row(self.class_name, self.relabel),
+            _row(self.dot, self.outline, self.region),
+            _row(self.finished, self.train),
+            self.progress,
+            _row(self.correct, self.next_doubt),
+            self.verdict,
+            self.message,
+            _paragraph(
+                "Finished images are saved in annotations/, and listed in the sheet. To train the"
+                " full model and count every image, run 'unclump run' in the project's folder,"
+                " with '--profile slurm' on a cluster."
+            ),
+        ]
+        super().__init__(widgets=rows, labels=False)
+
+    def reset_choices(self, *_: object) -> None:
+        """napari calls this whenever a layer comes or goes, and it would empty the lists."""
+
+
+def _row(*widgets: PushButton | LineEdit) -> Container:
+    row = Container(widgets=widgets, layout="horizontal", labels=False)
+    row.margins = (0, 0, 0, 0)
+    return row
+
+
+def _paragraph(text: str = "") -> Label:
+    label = Label(value=text)
+    label.native.setWordWrap(True)
+    label.native.setTextFormat(Qt.TextFormat.PlainText)  # since it shows users' file names
+    label.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
+    return label

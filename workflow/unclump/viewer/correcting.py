@@ -1,0 +1,56 @@
+"""Turning a prediction into dots to correct."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from unclump.core.objects import Array, Objects, spacing
+from unclump.evaluation.counts import matching
+from unclump.evaluation.points import near_pairs
+from unclump.io.annotations.sketches import Sketch, inside
+
+UNMOVED = 0.01  # pixels
+
+
+def with_found(
+    sketch: Sketch, found: Objects, diameter: float, chosen: Sequence[int] = ()
+) -> Sketch:
+    """With a dot for each found cell that has no mark yet. No outline passes for a drawn one.
+
+    Where there are regions, only the `chosen` ones get dots or else, if any are, the empty ones.
+    """
+    if sketch.regions:
+        empty = [ring for ring in sketch.regions if not inside(ring, sketch.dots).any()]
+        rings = [sketch.regions[k] for k in chosen] or empty or sketch.regions
+        found = found[_in_regions(found.points, rings)]
+    steps = spacing(len(found.shape), found.z_step)
+    marked = matching(*near_pairs(sketch.dots * steps, found.positions, diameter / 2))[1]
+    is_new = ~np.isin(np.arange(len(found)), marked)
+    for ring in sketch.outlines:
+        is_new &= ~inside(ring, found.points)
+    new = found[is_new]
+    dots = np.concatenate([sketch.dots, on_planes(new.points)])
+    return replace(sketch, dots=dots, classes=[*sketch.classes, *new.classes.tolist()])
+
+
+def on_planes(points: Array) -> Array:
+    """With whole planes, as clicks have."""
+    return np.hstack([points[:, :2], np.rint(points[:, 2:])])
+
+
+def scores_of(dots: Array, found: Objects) -> Array:
+    """The score of each dot that is a found cell's own, and infinity for one that a person set."""
+    if not (len(dots) and len(found)):
+        return np.full(len(dots), np.inf)
+    gaps, nearest = KDTree(on_planes(found.points)).query(dots)
+    return np.where(gaps < UNMOVED, found.scores[nearest], np.inf)
+
+
+def _in_regions(points: Array, rings: Sequence[Array]) -> Array:
+    """In a volume, rings in several planes span those planes, and otherwise all."""
+    is_inside = np.any([inside(ring, points) for ring in rings], axis=0)
+    if len(planes := {round(z) for ring in rings for z in ring[:, 2:].ravel()}) > 1:
+        is_inside &= (np.rint(points[:, 2]) >= min(planes)) & (np.rint(points[:, 2]) <= max(planes))
+    return np.asarray(is_inside)

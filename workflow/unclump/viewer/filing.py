@@ -1,0 +1,169 @@
+"""Where sketches are kept. Each change is saved in a draft, which no sheet names."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from unclump.core.errors import InputError
+from unclump.core.objects import Shape
+from unclump.core.samples import Sample
+from unclump.core.settings import ImageSettings
+from unclump.io.annotations.reading import read_objects
+from unclump.io.annotations.sketches import Sketch, is_a_sketch, read_sketch, write_sketches
+from unclump.io.examples import check_class_names
+from unclump.io.files import safe_file_name
+from unclump.io.images.pictures import facts_of
+from unclump.io.tables.delimited import column_key, read_table
+from unclump.io.tables.editing import change_row
+from unclump.project.headers import Headers
+from unclump.viewer.workspace import Entry, Workspace
+
+FINISHED = Path("annotations")
+DRAFTS = FINISHED / ".unfinished"  # hidden, so that `init` never pairs one with its image
+
+
+def draft_of(entry: Entry) -> Path:
+    return DRAFTS / entry.dataset / f"{safe_file_name(entry.sample.name)}.zip"
+
+
+def save_draft(entry: Entry, sketch: Sketch) -> None:
+    write_sketches(draft_of(entry), [({}, sketch)])
+
+
+def sketch_for(entry: Entry) -> Sketch:
+    """Its draft, or else its annotation."""
+    draft = draft_of(entry)
+    return (
+        read_sketch(draft, {}, _axes(entry.sample)) if draft.exists() else _finished(entry.sample)
+    )
+
+
+def finish(entry: Entry, sketch: Sketch) -> Path:
+    """Make a sketch its sample's annotation, and return the file. The draft goes last."""
+    workspace = Workspace.read()  # since the user may have edited the sheet meanwhile
+    own = workspace.find(entry)
+    sample = own.sample
+    sketch = _checked(entry, sketch)
+    planes = [
+        (other.reading.plane, _finished(other))
+        for _, other in workspace.entries
+        if _share_a_row(sample, other) and other.annotated and other.name != sample.name
+    ]
+    listed = (
+        e.sample.files.get("annotation")
+        for e in workspace.entries
+        if _share_a_row(sample, e.sample)
+    )
+    path = next(
+        (p for p in listed if p and _is_only_for(sample, p, workspace)), None
+    ) or _free_name(sample)
+    write_sketches(path, [*planes, (sample.reading.plane, sketch)])
+    _enter_in_sheet(workspace, own, path)
+    draft_of(entry).unlink(missing_ok=True)
+    return path
+
+
+def _checked(entry: Entry, sketch: Sketch) -> Sketch:
+    """It is read as the workflow will read it. A plane without a mark would be no annotation."""
+    sample, facts = entry.sample, facts_of(entry.sample)
+    if sketch.is_empty and sample.reading.plane and facts.full_shape:
+        sketch = replace(sketch, regions=[_whole(facts.full_shape)])
+    trial = DRAFTS / "trial.zip"
+    write_sketches(trial, [(sample.reading.plane, sketch)])
+    try:
+        check_class_names(read_objects(trial, facts), {}, trial)
+    except InputError as error:
+        raise InputError(
+            *(text.replace(str(trial), sample.name) for text in error.problems)
+        ) from None
+    finally:
+        trial.unlink()
+    return sketch
+
+
+def _whole(shape: Shape) -> np.ndarray:
+    corners = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])[:, : len(shape)]
+    return corners * shape[::-1] - np.array([0.5, 0.5, 0])[: len(shape)]
+
+
+def _finished(sample: Sample) -> Sketch:
+    if not (path := sample.files.get("annotation")):
+        return Sketch.empty(_axes(sample))
+    if is_a_sketch(path):
+        return read_sketch(path, sample.reading.plane, _axes(sample))
+    objects = read_objects(path, facts_of(sample))
+    return Sketch.of(objects, objects.region)
+
+
+def _axes(sample: Sample) -> int:
+    return 3 if sample.reading.is_volume else 2
+
+
+def _share_a_row(one: Sample, other: Sample) -> bool:
+    """The planes of a stack that is split have one annotation among them."""
+    return (one.place, one.label, one.reading.scene) == (
+        other.place,
+        other.label,
+        other.reading.scene,
+    )
+
+
+def _is_only_for(sample: Sample, path: Path, workspace: Workspace) -> bool:
+    users = (s for _, s in workspace.entries if s.files.get("annotation") == path)
+    return is_a_sketch(path) and all(_share_a_row(sample, other) for other in users)
+
+
+def _free_name(sample: Sample) -> Path:
+    stem = safe_file_name(sample.name)
+    for axis, index in sample.reading.plane.items():
+        stem = stem.replace(f"_{axis.lower()}{index + 1}", "")
+    names = (FINISHED / (f"{stem}_{n}.zip" if n > 1 else f"{stem}.zip") for n in count(1))
+    return next(path for path in names if not path.exists())
+
+
+def _enter_in_sheet(workspace: Workspace, entry: Entry, annotation: Path) -> None:
+    """In its own row or, if no model would learn from that, in a new row of the training sheet."""
+    dataset, sample = entry
+    sheet = workspace.sheet_of(dataset)
+    if sheet and (dataset in workspace.model.train or sample.annotated):
+        number = int(sample.place.rpartition(" ")[2])
+        changes = list(_in_own_row(sample, sheet, number, _from(sheet, annotation)))
+        return change_row(sheet, number, changes)
+    home = workspace.training_dataset
+    readings = [
+        workspace.settings.datasets[name].model_dump(
+            include=set(ImageSettings.model_fields) - {"complete"}
+        )
+        for name in (dataset, home)
+    ]
+    if readings[0] != readings[1]:
+        raise InputError(
+            f"{annotation} is saved, but the datasets {dataset} and {home} are read with different"
+            " settings; give this image a row in a sheet of its own, and add that to 'train'"
+        )
+    target = workspace.sheet_of(home) or Path()
+    image = sheet.parent / sample.label if sheet else Path(sample.label)
+    cells = {"image": _from(target, image), "annotation": _from(target, annotation)}
+    scene = {} if sample.reading.scene is None else {"scene": str(sample.reading.scene + 1)}
+    return change_row(target, None, [cells | scene])
+
+
+def _in_own_row(sample: Sample, sheet: Path, number: int, cell: str) -> Iterator[dict[str, str]]:
+    """A row that stands for all of a file's scenes becomes one for each."""
+    row = next(row for row in read_table(sheet, ("image",)) if row.number == number)
+    cells = {column_key(column): text for column, text in row.cells.items()}
+    if sample.reading.scene is None or cells.get("scene"):
+        yield {"annotation": cell}
+        return
+    for index in range(len(Headers().of(sample.files["image"]).scenes)):
+        name = {"sample": f"{cells['sample']}_scene{index + 1}"} if cells.get("sample") else {}
+        own = cell if index == sample.reading.scene else ""
+        yield {"annotation": own, "scene": str(index + 1)} | name
+
+
+def _from(sheet: Path, path: Path) -> str:
+    return Path(os.path.relpath(path, sheet.parent)).as_posix()

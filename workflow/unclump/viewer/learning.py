@@ -1,0 +1,98 @@
+"""Quick rounds of training, each of which goes on from the last."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from unclump.core.errors import InputError
+from unclump.core.examples import Example
+from unclump.core.objects import Objects
+from unclump.core.references import Look
+from unclump.core.runs import Progress, Run
+from unclump.core.samples import Sample
+from unclump.core.settings import TrainingSettings
+from unclump.evaluation.points import point_scores
+from unclump.io.examples import read_annotated_part
+from unclump.io.images.pictures import detection_image, read_picture
+from unclump.io.model_folders import CARD, read_card
+from unclump.models import Model
+from unclump.project.paths import MODELS, RESULTS
+from unclump.project.splits import assign_splits
+from unclump.training.checks import checked_images
+from unclump.training.fitting import fit
+from unclump.viewer.workspace import Workspace
+
+QUICK_MODELS = RESULTS / "quick_models"
+FIRST_STEPS, LATER_STEPS = 220, 100
+
+
+class Round(NamedTuple):
+    """`error` is a sentence on the held-out cells, or empty if there are none."""
+
+    model: Model
+    error: str
+
+
+def latest_model(name: str) -> Path | None:
+    """The folder of the workflow's model or the window's, whichever was trained last."""
+    cards = [card for home in (MODELS, QUICK_MODELS) if (card := home / name / CARD).exists()]
+    return max(cards, key=lambda card: card.stat().st_mtime).parent if cards else None
+
+
+def train_project(workspace: Workspace, progress: Callable[[Progress], object]) -> Round:
+    learners = [s for dataset, s in workspace.entries if dataset in workspace.model.train]
+    rows = sorted((s for s in assign_splits(learners, True) if s.annotated), key=lambda s: s.name)
+    start = latest_model(workspace.model_name)
+    if start and read_card(start).method != "heatmap":
+        start = None
+    settings = TrainingSettings(seed=workspace.model.seed, diameter=workspace.model.diameter)
+    result = train_round(rows, list(map(read_annotated_part, rows)), settings, start, progress)
+    result.model.save(QUICK_MODELS / workspace.model_name)
+    return result
+
+
+def train_round(
+    rows: Sequence[Sample],
+    examples: Sequence[Example],
+    settings: TrainingSettings,
+    start: Path | None,
+    progress: Callable[[Progress], object] | None = None,
+) -> Round:
+    """The rows have their splits. Regions teach, since SAM 2 would take most of a minute."""
+    tests = [e for row, e in zip(rows, examples, strict=True) if row.split == "test"]
+    learned = [(row, e) for row, e in zip(rows, examples, strict=True) if row.split != "test"]
+    if not learned:
+        raise InputError("No image is finished yet. Click its cells, and press Finished")
+    images = checked_images([row for row, _ in learned], [example for _, example in learned])
+    quick = {
+        "method": "heatmap",
+        "teacher": "regions",
+        "steps": LATER_STEPS if start else FIRST_STEPS,
+    }
+    # Another seed for each round, which would otherwise see the same crops again.
+    quick["seed"] = (settings.seed + sum(len(example.truth) for _, example in learned)) % 2**31
+    model = fit(images, settings.model_copy(update=quick), Run(progress=progress), start)
+    held = [part for image in images if (part := image.parts[1])]
+    return Round(model, _error(model, tests, "test") or _error(model, held, "held-out"))
+
+
+def examine(model: Model, sample: Sample) -> tuple[Objects, Look]:
+    picture = read_picture(sample)
+    sized = model.at_pixel_size(picture.pixel_size_um, picture.z_step_um)
+    return sized.examine(detection_image(sample, picture))
+
+
+def _error(model: Model, examples: Sequence[Example], kind: str) -> str:
+    pairs = [
+        (
+            e.truth,
+            model.at_pixel_size(e.pixel_size_um, e.z_step_um).predict(e.image).inside(e.region),
+        )
+        for e in examples
+    ]
+    if not sum(len(truth) for truth, _ in pairs):
+        return ""
+    scores = point_scores(pairs, model.plan.diameter / 2)
+    caveat = "" if kind == "test" else " (optimistic)"
+    true, found, f1 = (scores[name] for name in ("true", "found", "F1"))
+    return f"On {true} {kind} cells it finds {found}, with an F1 of {f1:.2f}{caveat}"

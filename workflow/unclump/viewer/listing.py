@@ -1,0 +1,61 @@
+"""The list of samples: what each line says, and which come first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from unclump.analysis.annotate_next import Appraisal, suggest
+from unclump.core.holding_out import name_hash
+from unclump.core.objects import Objects
+from unclump.core.references import Look
+from unclump.viewer.filing import draft_of
+from unclump.viewer.workspace import Count, Entry
+
+MOST_TO_COUNT = 40  # in the window. The workflow counts them all.
+
+
+@dataclass
+class Tally:
+    """What is known of the samples, by key: from the last run, and from the window's own model."""
+
+    counts: dict[str, Count] = field(default_factory=dict)
+    suggested: list[str] = field(default_factory=list)
+    seen: dict[str, Appraisal | None] = field(default_factory=dict)
+
+    def note(self, entry: Entry, found: Objects, look: Look, usual: Sequence[Look]) -> None:
+        warning = "; ".join(found.warnings)
+        self.counts[entry.key] = Count(len(found), warning)
+        self.seen[entry.key] = Appraisal(
+            entry.sample.model_copy(update={"name": entry.key}), look, warning
+        )
+        appraisals = [one for one in self.seen.values() if one]
+        if len(appraisals) > 1:
+            self.suggested = [one.sample.name for one in suggest(appraisals, usual)]
+
+    def next_to_count(self, entries: Sequence[Entry]) -> Entry | None:
+        """Volumes are slow, and are only counted when they are opened."""
+        waiting = (e for e in entries if e.key not in self.seen and not e.sample.reading.is_volume)
+        if len(self.seen) >= MOST_TO_COUNT:
+            return None
+        return min(waiting, key=lambda entry: name_hash(entry.key), default=None)
+
+    def lines(self, entries: Sequence[Entry]) -> list[tuple[str, str]]:
+        """Each sample's line and key, with those to annotate next on top."""
+        open_keys = {entry.key for entry in entries if not entry.sample.annotated}
+        ranks = {key: rank for rank, key in enumerate(self.suggested) if key in open_keys}
+        ordered = sorted(entries, key=lambda entry: ranks.get(entry.key, len(self.suggested)))
+        names = [entry.sample.name for entry in entries]
+        are_unique = len(set(names)) == len(names)
+        return [
+            (self._line(e, e.sample.name if are_unique else e.key, e.key in ranks), e.key)
+            for e in ordered
+        ]
+
+    def _line(self, entry: Entry, name: str, is_next: bool) -> str:
+        parts = [name]
+        if count := self.counts.get(entry.key):
+            parts += [f"{count.objects:,} cells", count.warning]
+        if draft_of(entry).exists():
+            parts.append("unfinished")
+        elif entry.sample.annotated or is_next:
+            parts.append("finished" if entry.sample.annotated else "annotate next")
+        return " · ".join(filter(None, parts))

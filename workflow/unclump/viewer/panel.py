@@ -1,0 +1,296 @@
+"""The window's panel: choose, click, train, correct."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial, wraps
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import napari
+
+from unclump.core.errors import InputError
+from unclump.core.objects import DEFAULT_CLASS
+from unclump.core.runs import Cancelled
+from unclump.io.images.pictures import read_picture
+from unclump.models import Model, load
+from unclump.viewer import filing
+from unclump.viewer.background import Background
+from unclump.viewer.canvas import Canvas
+from unclump.viewer.controls import NEXT_KEY, Controls
+from unclump.viewer.correcting import with_found
+from unclump.viewer.learning import examine, latest_model, train_project
+from unclump.viewer.listing import Tally
+from unclump.viewer.questions import question_about
+from unclump.viewer.workspace import Entry, Workspace, enter
+
+log = logging.getLogger(__name__)
+
+
+def guarded(action: Callable[..., None]) -> Callable[..., None]:
+    """Whatever goes wrong becomes a message in the window."""
+
+    @wraps(action)
+    def attempt(panel: "Panel", *arguments: Any) -> None:
+        try:
+            action(panel, *arguments)
+        except Cancelled:
+            panel.say("Training was cancelled")
+        except InputError as error:
+            panel.say(*error.problems)
+        except (OSError, MemoryError) as error:
+            panel.say(f"That could not be done: {error}")
+        except Exception as error:
+            log.debug("A fault in the window", exc_info=True)
+            panel.say(f"That met a fault in unclump itself ({error!r})")
+
+    return attempt
+
+
+class Panel(Controls):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.canvas = canvas = Canvas(napari_viewer, self.save)
+        self.background = Background(self._tick)
+        self.workspace: Workspace | None = None
+        self.entry: Entry | None = None
+        self.model: Model | None = None
+        self.tally, self.error, self.is_training = Tally(), "", False
+        # As lambdas, so that no action is handed its button's state.
+        self.folder.line_edit.native.editingFinished.connect(lambda: self.open(self.folder.value))
+        self.folder.choose_btn.changed.connect(lambda: self.open(self.folder.value))
+        self.samples.changed.connect(lambda keys: keys and self.choose(keys[0]))
+        self.question.changed.connect(lambda answer: answer and self._answer(*answer))
+        self.class_name.changed.connect(lambda: self.entry and canvas.use_class(self._class))
+        self.relabel.changed.connect(lambda: self.entry and canvas.relabel_selected(self._class))
+        self.dot.changed.connect(lambda: self.entry and canvas.take(canvas.dots, "add"))
+        self.outline.changed.connect(
+            lambda: self.entry and canvas.take(canvas.outlines, "add_polygon_lasso")
+        )
+        self.region.changed.connect(
+            lambda: self.entry and canvas.take(canvas.regions, "add_rectangle")
+        )
+        self.finished.changed.connect(lambda: self.finish())
+        self.train.changed.connect(lambda: self.train_or_cancel())
+        self.correct.changed.connect(lambda: self.start_correcting())
+        self.next_doubt.changed.connect(lambda: self.visit())
+        napari_viewer.bind_key(NEXT_KEY, lambda _: self.visit(), overwrite=True)
+        self.native.destroyed.connect(self.background.stop)
+        # torch takes seconds to import, which pass while the user clicks.
+        self.background.run(partial(import_module, "unclump.methods.heatmap.train"), self._done)
+
+    def say(self, *lines: str) -> None:
+        self.message.value = "\n".join(lines[:6])
+
+    @guarded
+    def open(self, folder: Path) -> None:
+        if self.workspace and folder.resolve() == Path.cwd():
+            return
+        if self.is_training:
+            raise InputError("Cancel the training before you open another project")
+        lines = enter(folder)
+        self.canvas.clear()
+        self.folder.value = Path.cwd()
+        self.workspace, self.entry, self.model, self.error, self.tally = (
+            None,
+            None,
+            None,
+            "",
+            Tally(),
+        )
+        self.workspace = workspace = Workspace.read()
+        self.tally = Tally(workspace.counts(), workspace.to_annotate())
+        if model := latest_model(workspace.model_name):
+            self.background.run(partial(load, model), self._loaded)
+        self._relist()
+        self.say()
+        if self.samples.choices:
+            self.choose(self.samples.choices[0])
+        self.say(*workspace.problems, *lines, self.message.value)
+
+    @guarded
+    def choose(self, key: str) -> None:
+        entry = next(entry for entry in self._entries if entry.key == key)
+        self.entry, self.verdict.value = None, ""
+        self.canvas.clear()
+        self._relist(key)
+        question = question_about(entry.sample)
+        with self.question.changed.blocked():
+            answers = question.answers.items() if question else ()
+            self.question.choices = [
+                ("Choose…", None),
+                *((text, (entry, *answer)) for text, answer in answers),
+            ]
+            self.question.value, self.question.visible = None, bool(question)
+        if question:
+            raise InputError(question.text)
+        self.canvas.show(read_picture(entry.sample), filing.sketch_for(entry))
+        self.entry = entry
+        self.canvas.use_class(self._class)
+        self.canvas.take(self.canvas.dots, "add")
+        self.say("Click every cell, or draw a part and click those in it. Then press Finished")
+        self._count(entry)
+
+    @guarded
+    def save(self) -> None:
+        if self.entry:
+            was_saved = filing.draft_of(self.entry).exists()
+            filing.save_draft(self.entry, self.canvas.sketch())
+            self.canvas.restyle()
+            if not was_saved:
+                self._relist(self.entry.key)
+
+    @guarded
+    def finish(self) -> None:
+        entry = self._open_entry()
+        if entry.sample.annotated and not filing.draft_of(entry).exists():
+            raise InputError(f"{entry.sample.name} is finished already")
+        sketch = self.canvas.sketch()
+        if sketch.is_empty and self.message.value != (
+            sure := "Nothing is marked. If this image holds no cell, press Finished again"
+        ):
+            raise InputError(sure)
+        path = filing.finish(entry, sketch)
+        self.workspace = Workspace.read()
+        self.entry = self.workspace.find(entry)
+        self._relist(self.entry.key)
+        self.say(f"Saved {len(sketch.dots):,} dots and {len(sketch.outlines):,} outlines in {path}")
+
+    @guarded
+    def train_or_cancel(self) -> None:
+        self.background.is_cancelled = self.is_training
+        if self.is_training:
+            return
+        if not self.workspace:
+            raise InputError("Choose a project's folder first")
+        self.workspace = workspace = Workspace.read()
+        self.is_training, self.train.text, self.background.progress = True, "Cancel", None
+        self.background.run(
+            partial(train_project, workspace, self.background.report), self._trained
+        )
+        drafts = sum(filing.draft_of(entry).exists() for entry in workspace.entries)
+        self.say(
+            *workspace.problems,
+            f"Training, without {drafts} unfinished image(s)" if drafts else "Training",
+        )
+
+    @guarded
+    def start_correcting(self) -> None:
+        self._open_entry()
+        canvas = self.canvas
+        if canvas.found is None or not self.model:
+            raise InputError("No cells have been found in this image yet. Press Train")
+        chosen = sorted(canvas.regions.selected_data)
+        canvas.set_sketch(
+            with_found(canvas.sketch(), canvas.found, self.model.plan.diameter, chosen)
+        )
+        canvas.use_class(self._class)
+        canvas.take(canvas.dots, "add")
+        self.save()
+        self.say(
+            f"Add the missed cells, and delete the wrong ones. {NEXT_KEY} shows those in doubt."
+            " Then press Finished"
+        )
+
+    @guarded
+    def visit(self) -> None:
+        self._open_entry()
+        self.say(self.canvas.visit_next_doubtful())
+
+    @property
+    def _class(self) -> str:
+        return self.class_name.value.strip() or DEFAULT_CLASS
+
+    @property
+    def _entries(self) -> list[Entry]:
+        return self.workspace.entries if self.workspace else []
+
+    def _open_entry(self) -> Entry:
+        if not self.entry:
+            raise InputError("Choose an image first")
+        return self.entry
+
+    def _relist(self, key: str | None = None) -> None:
+        chosen = [key] if key else self.samples.value
+        with self.samples.changed.blocked():
+            self.samples.choices = []  # magicgui would keep the old order and the old lines
+            self.samples.choices = self.tally.lines(self._entries)
+            self.samples.value = [one for one in chosen if one in self.samples.choices]
+
+    @guarded
+    def _answer(self, entry: Entry, name: str, value: str) -> None:
+        Workspace.read().add_setting(entry.dataset, name, value)
+        self.workspace = Workspace.read()
+        same = (e for e in self._entries if e.sample.label == entry.sample.label)
+        self.say(*self.workspace.problems)
+        if own := next(same, None):
+            self.choose(own.key)
+
+    def _count(self, entry: Entry) -> None:
+        if self.model:
+            self.tally.seen.setdefault(entry.key, None)
+            then = partial(self._counted, entry, self.model)
+            self.background.run(partial(examine, self.model, entry.sample), then)
+
+    @guarded
+    def _counted(self, entry: Entry, model: Model, job: Future) -> None:
+        is_open = bool(self.entry and self.entry.key == entry.key)
+        if model is not self.model or (job.exception() and not is_open):
+            return
+        found, look = job.result()
+        self.tally.note(entry, found, look, model.provenance.usual_looks)
+        self._relist()
+        if is_open:
+            references = model.provenance.references
+            self.canvas.show_found(
+                found, model.plan.diameter, references.doubtful_score if references else 0
+            )
+            warnings = [f"Warning: {text}" for text in found.warnings]
+            self.verdict.value = "\n".join(
+                filter(None, [f"{len(found):,} cells found", *warnings, self.error])
+            )
+
+    @guarded
+    def _loaded(self, job: Future) -> None:
+        self.model = job.result()
+        self.tally.seen = dict.fromkeys(self.tally.counts)
+        if self.entry:
+            self._count(self.entry)
+
+    @guarded
+    def _trained(self, job: Future) -> None:
+        self.is_training, self.train.text, self.progress.visible = False, "Train", False
+        model, self.error = job.result()
+        self.model, self.tally = model, Tally()
+        outlining = model.plan.outlining
+        self.say(
+            "Open another image, and press Correct"
+            if not outlining or outlining.outlines
+            else outlining.describe()
+        )
+        if self.entry:
+            self._count(self.entry)
+
+    @guarded
+    def _done(self, job: Future) -> None:
+        job.result()
+
+    def _tick(self) -> None:
+        if self.is_training and (progress := self.background.progress):
+            self.progress.max, self.progress.value = progress.total, progress.done
+            self.progress.visible = True
+        elif (
+            self.model
+            and self.background.is_idle
+            and (entry := self.tally.next_to_count(self._entries))
+        ):
+            self._count(entry)
+
+
+def view(folder: Path) -> None:
+    viewer = napari.Viewer(title="unclump")
+    panel = Panel(viewer)
+    viewer.window.add_dock_widget(panel, name="unclump", area="right")
+    panel.open(folder)
+    napari.run()
