@@ -1,97 +1,85 @@
 """The table and the plot of the benchmark against peers."""
 
-import math
-
+import pandas as pd
 from matplotlib.figure import Figure
 
 from unclump.figures.style import save_figure
-from unclump.io.tables.delimited import write_rows
 
 NAMES = {
+    "cellpose": "Cellpose",
+    "stardist": "StarDist",
+    "sam2": "SAM 2",
     "spotiflow": "Spotiflow",
     "blob_log": "`blob_log`",
     "mask_rcnn": "Mask R-CNN",
     "watershed": "watershed",
 }
-# What each peer is compared on. Lower is better for FNo alone.
-SCORES = {
-    "spotiflow": ["F1"],
-    "blob_log": ["F1"],
-    "watershed": ["object_F1"],
-    "mask_rcnn": ["object_F1", "FNo", "DC"],
-}
-OURS = ("heatmap", "isoo")
+BY_DOTS = ("spotiflow", "blob_log")
+ANNOTATED = {"/0": "dots", "/20": "dots and\n20 outlines", "": "all outlines"}
 HEADER = [
     "dataset",
     "score",
     "unclump",
     "peer",
     "its score",
-    "errors",
+    "verdict",
     "training, s",
     "s per image",
 ]
 
 
 def write_report(rows, folder):
-    write_rows(folder / "scores.csv", rows)
-    lines = [HEADER, ["---"] * len(HEADER), *comparisons(rows)]
+    scores = pd.DataFrame(rows)
+    scores.to_csv(folder / "scores.csv", index=False)
+    lines = [HEADER, ["---"] * len(HEADER), *comparisons(scores)]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
     (folder / "peers.md").write_text(table, encoding="utf-8")
-    save_figure(learning_curves(rows), folder / "peers.png")
-    print(f"{table}\nThe plot is {folder / 'peers.png'}")
+    print(table)
+    if outlined := list(scores[scores["name"] == "cellpose"]["dataset"]):
+        save_figure(by_annotation(scores, outlined), folder / "peers.png")
 
 
-def comparisons(rows):
-    """A line per peer and score. "errors" is unclump's as a share of the peer's."""
-    ours = {row["dataset"]: row for row in sorted(rows, key=_images) if row["name"] in OURS}
-    for peer in (row for row in rows if row["name"] not in OURS):
-        own = ours[peer["dataset"]]
-        for score in SCORES[peer["name"]]:
-            share = _errors(own, score) / _errors(peer, score)
-            yield [
-                f"`{peer['dataset']}`",
-                score.replace("_", " "),
-                f"{own[score]:.3f}",
-                NAMES[peer["name"]],
-                f"{peer[score]:.3f}",
-                f"{share:.2f}" if share < 1 else f"**{share:.2f}, lost**",
-                f"{own['training_s']:.0f} and {peer['training_s']:.0f}",
-                f"{own['prediction_s']:.3f} and {peer['prediction_s']:.3f}",
-            ]
+def comparisons(scores):
+    """A line for each peer, beside unclump with the same kind of annotation."""
+    for peer in scores[scores["name"].isin(NAMES)].to_dict("records"):
+        ours = scores[(scores["dataset"] == peer["dataset"]) & ~scores["name"].isin(NAMES)]
+        from_dots = peer["name"] in (*BY_DOTS, "sam2")
+        own = ours[ours["name"] == ours["name"].iloc[-1 if from_dots else 0]]
+        score = "F1" if peer["name"] in BY_DOTS else "object_F1"
+        mean, low, high = own[score].agg(["mean", "min", "max"])
+        yield [
+            f"`{peer['dataset']}`",
+            score.replace("_", " "),
+            f"{mean:.3f} ({low:.3f} to {high:.3f})",
+            NAMES[peer["name"]],
+            f"{peer[score]:.3f}",
+            verdict(mean - peer[score], high - low),
+            f"{own['training_s'].mean():.0f} and {peer['training_s']:.0f}",
+            f"{own['prediction_s'].mean():.2f} and {peer['prediction_s']:.2f}",
+        ]
 
 
-def learning_curves(rows):
-    """unclump's score by the number of images, and each peer's with all of them."""
-    peers = [row for row in rows if row["name"] not in OURS]
-    panels = list(dict.fromkeys((peer["dataset"], SCORES[peer["name"]][0]) for peer in peers))
-    figure = Figure(figsize=(8, 5))
-    grid = figure.subplots(2, math.ceil(len(panels) / 2), sharey=True)
-    for axes, (dataset, score) in zip(grid.flat, panels, strict=False):
-        _panel(axes, sorted((row for row in rows if row["dataset"] == dataset), key=_images), score)
-        axes.set_title(f"{dataset}: {score.replace('_', ' ')}")
-    key = {line.get_label(): line for axes in grid.flat for line in axes.lines}
+def verdict(lead, seeds_range):
+    return "tie" if abs(lead) <= seeds_range else "ahead" if lead > 0 else "**lost**"
+
+
+def by_annotation(scores, datasets):
+    figure = Figure(figsize=(9, 3.4))
+    grid = figure.subplots(1, len(datasets), sharey=True, squeeze=False)[0]
+    for axes, dataset in zip(grid, datasets, strict=True):
+        own = scores[scores["dataset"] == dataset]
+        for x, ending in enumerate(ANNOTATED):
+            seeds = own[own["name"] == f"heatmap/{dataset}{ending}"]["object_F1"].fillna(0)
+            axes.plot([x] * len(seeds), seeds, "o", c="C0", ms=5, label="unclump, three seeds")
+        for turn, (name, x) in enumerate([("cellpose", 2.2), ("stardist", 2.2), ("sam2", 0.2)], 1):
+            peer = own[own["name"] == name]["object_F1"]
+            axes.plot(
+                [x] * len(peer), peer, " s^D"[turn], c=f"C{turn}", mfc="none", label=NAMES[name]
+            )
+        axes.set(title=dataset, xlim=(-0.4, 2.5), ylim=(-0.03, 1))
+        axes.set_xticks(range(3), ANNOTATED.values())
+        axes.grid(axis="y", alpha=0.3)
+    grid[0].set_ylabel("object F1")
+    key = {line.get_label(): line for line in grid[0].lines}
     figure.legend(key.values(), key, loc="outside upper center", ncols=len(key))
-    figure.supxlabel("annotated images, and the objects in them", fontsize=9)
     return figure
-
-
-def _panel(axes, rows, score):
-    ours = [row for row in rows if row["name"] in OURS]
-    axes.plot(list(map(_images, ours)), [row[score] for row in ours], "o-", label="unclump")
-    for index, name in enumerate(SCORES, 1):
-        look = {"marker": " sv^D"[index], "c": f"C{index}", "ls": "", "ms": 8, "mfc": "none"}
-        for peer in (row for row in rows if row["name"] == name and SCORES[name][0] == score):
-            axes.plot(peer["images"], peer[score], label=NAMES[name].strip("`"), **look)
-    axes.set(xscale="log", xlim=(0.8, 1.3 * ours[-1]["images"]))
-    axes.set_xticks(list(map(_images, ours)), [f"{r['images']}\n{r['annotated']}" for r in ours])
-    axes.minorticks_off()
-    axes.grid(axis="y", alpha=0.3)
-
-
-def _images(row):
-    return row["images"]
-
-
-def _errors(row, score):
-    return row[score] if score == "FNo" else 1 - row[score]

@@ -1,91 +1,86 @@
-"""unclump beside its peers, and its accuracy against the number of annotated images."""
+"""unclump beside its peers, by what was annotated. Trained models are kept, so a run can go on."""
 
 import os
+import shutil
 import subprocess
 import sys
+import time
 import venv
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from peer_report import write_report
-from projects import SCRATCH, Project, parser, show
+from projects import SCRATCH, parser, show
+from public import images_to_learn_from, samples_of
+from seeds import SEEDS, folder_of, model_for
 
+import unclump
 from unclump import ROOT
-from unclump.core.errors import Problems
-from unclump.core.holding_out import name_hash
-from unclump.core.settings import TrainingSettings
-from unclump.core.text import text_digest
 from unclump.datasets.registry import public_datasets
-from unclump.evaluation.leakage import source_of
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
-from unclump.io.archives import (
-    pack_example,
-    read_records,
-    unpack_example,
-    unpack_objects,
-    write_records,
-)
+from unclump.io.archives import pack_example, read_records, unpack_objects, write_records
 from unclump.io.examples import read_example
-from unclump.io.tables.sheets import read_sheet
-from unclump.project.code import code_digest
-from unclump.project.splits import assign_splits, to_learn_from, to_score
-from unclump.training.sets import AnnotatedImage, training_set_of
+from unclump.training.sets import training_set_of
 
 HERE, FOLDER = Path(__file__).parent, SCRATCH / "peers"
 
-# Each dataset's contenders, with unclump's first.
-CONTENDERS = {
-    "isbi2015": ["isoo", "mask_rcnn"],
-    "bbbc010": ["isoo", "mask_rcnn"],
-    "hela": ["heatmap", "spotiflow", "blob_log"],
-    "bm_graz": ["heatmap", "spotiflow", "blob_log"],
-    "dsb2018": ["heatmap", "spotiflow", "blob_log", "watershed"],
+OUTLINERS = ["cellpose", "stardist", "sam2"]
+PEERS = {
+    "dsb2018": [*OUTLINERS, "watershed", "spotiflow", "blob_log"],
+    "monuseg": OUTLINERS,
+    "usiigaci": OUTLINERS,
+    "vgg_cells": ["spotiflow"],
+    "bbbc050": ["spotiflow"],
+    "hela": ["spotiflow", "blob_log"],
+    "bm_graz": ["spotiflow", "blob_log"],
+    "isbi2015": ["mask_rcnn"],
+    "bbbc010": ["mask_rcnn"],
 }
-# A peer that learns gets this long, or as long as unclump took if that is more.
+# The others run in unclump's own.
+ENVIRONMENTS = {
+    "cellpose": "cellpose",
+    "stardist": "stardist",
+    "spotiflow": "torchvision",
+    "mask_rcnn": "torchvision",
+}
+TIMES_OUR_TRAINING = {"cellpose": 3, "stardist": 3, "spotiflow": 1, "mask_rcnn": 2}
 LEAST_SECONDS = {"spotiflow": 300, "mask_rcnn": 960}
-FEW_IMAGES, WITH_FEW_IMAGES = (1, 2, 4), ("isbi2015", "hela", "bm_graz", "dsb2018")
 
 
-class Entry(NamedTuple):
-    """A contender that learns from so many of a dataset's images; 0 for all."""
+def ours_on(dataset):
+    """As `seeds.model_for` names them. The first sets the peers' scale and time."""
+    if "mask_rcnn" in PEERS[dataset]:  # which takes no landmarks
+        return [f"isoo/{dataset}/no_landmarks" if dataset == "isbi2015" else f"isoo/{dataset}"]
+    endings = ("", "/20", "/0") if "cellpose" in PEERS[dataset] else ("",)
+    return [f"heatmap/{dataset}{'/0' if dataset == 'bbbc050' else end}" for end in endings]
 
+
+class Peer(NamedTuple):
     dataset: str
     name: str
-    images: int = 0
-
-    @property
-    def ours(self):
-        return self._replace(name=CONTENDERS[self.dataset][0])
-
-    @property
-    def contest(self):
-        return FOLDER / f"{self.dataset}_{self.images}.zip"
+    pretrained: bool
 
     @property
     def folder(self):
-        """Named for the code that trains it, so that a stopped benchmark can go on."""
-        if self == self.ours:
-            code = code_digest(f"methods.{self.name}.train")
-        else:
-            code = text_digest((HERE / f"contenders/{self.name}.py").read_text())
-        return FOLDER / f"{self.dataset}_{self.images}_{self.name}_{code[:8]}"
-
-    @property
-    def seconds(self):
-        """How long it trained for, or None if it has not."""
-        record = self.folder / "seconds.txt"
-        return float(record.read_text()) if record.exists() else None
+        return FOLDER / f"{self.dataset}_{self.name}{'_pretrained' if self.pretrained else ''}"
 
     def run(self, step, *arguments, threads):
-        peer = FOLDER / "environment/bin/python", self.name
-        python, module = (sys.executable, "ours") if self == self.ours else peer
+        own = ENVIRONMENTS.get(self.name)
+        python = FOLDER / "environments" / own / "bin/python" if own else sys.executable
         variables = {"PYTHONPATH": str(ROOT / "workflow"), "OMP_NUM_THREADS": str(threads)}
-        variables |= {"CUDA_VISIBLE_DEVICES": ""}
-        command = [python, "-m", "contenders", step, module, self.folder, *map(str, arguments)]
+        variables |= {
+            "CUDA_VISIBLE_DEVICES": "",
+            "PEERS_PRETRAINED": "1" if self.pretrained else "",
+        }
+        variables["NUMBA_CACHE_DIR"] = str(FOLDER / "numba" / self.name)
+        command = [python, "-m", "contenders", step, self.name, self.folder, *map(str, arguments)]
         self.folder.mkdir(exist_ok=True)
         with (path := self.folder / f"{step}.log").open("w") as log:
             options = {"cwd": HERE, "env": os.environ | variables, "stdout": log, "stderr": log}
@@ -93,82 +88,116 @@ class Entry(NamedTuple):
                 sys.exit(f"Failed; see {path}")
 
 
-def install_peers():
-    environment = FOLDER / "environment"
-    if not environment.exists():
+def install(name):
+    if not (environment := FOLDER / "environments" / name).exists():
         venv.create(environment, with_pip=True)
-    install = ["-m", "pip", "install", "--quiet", "-r", HERE / "contenders/requirements.txt"]
-    subprocess.run([environment / "bin/python", *install], check=True)
+        wanted = HERE / f"contenders/requirements/{name}.txt"
+        subprocess.run([environment / "bin/pip", "install", "--quiet", "-r", wanted], check=True)
 
 
-def write_contests(dataset, options):
-    """The test images, and the images to learn from, split as the workflow would split them."""
-    project = Project("peers/data", {"datasets": {"data": {"builtin": dataset}}}, options)
-    project.run(sheet := f"resources/datasets/{dataset}/samples.csv")
-    samples = read_sheet(project.folder / sheet, Problems())
-    tests = (pack_example(read_example(sample)) for sample in to_score(samples))
-    write_records(FOLDER / f"{dataset}_test.zip", tests)
-    learners = sorted(to_learn_from(samples), key=lambda sample: name_hash(f"drawn {sample.name}"))
-    method, radius = CONTENDERS[dataset][0], public_datasets()[dataset].match_radius or 0
-    for images in (0, *FEW_IMAGES) if dataset in WITH_FEW_IMAGES else (0,):
-        chosen = sorted(assign_splits(learners[: images or None]), key=lambda sample: sample.name)
-        training_set = training_set_of([annotated_image(sample) for sample in chosen])
-        make_plan = import_module(f"unclump.methods.{method}.plan").make_plan
-        plan = make_plan(training_set.training, TrainingSettings())
-        shared = {"scale": plan.scale, "radius": radius, "images": len(chosen)}
-        parts = {"train": training_set.training, "validation": training_set.validation}
-        records = ({"split": s} | shared | pack_example(e) for s in parts for e in parts[s])
-        write_records(Entry(dataset, method, images).contest, records)
+def seconds_of(options, job):
+    return model_for(*job, options)[1]
 
 
-def annotated_image(sample):
-    example = read_example(sample)
-    return AnnotatedImage(source_of(sample, example), example)
+def write_contest(dataset, options):
+    """The test images, and the images to learn from, split as unclump's own were."""
+    tests = map(read_example, samples_of(dataset, "test", options.mirror))
+    write_records(FOLDER / f"{dataset}_test.zip", map(pack_example, tests))
+    plan = unclump.load(folder_of(ours_on(dataset)[0], 0)).plan
+    samples = samples_of(dataset, "train", options.mirror)
+    training_set = training_set_of(images_to_learn_from(samples))
+    shared = {"scale": plan.scale, "radius": public_datasets()[dataset].match_radius or 0}
+    parts = {"train": training_set.training, "validation": training_set.validation}
+    records = ({"split": s} | shared | pack_example(e) for s in parts for e in parts[s])
+    write_records(FOLDER / f"{dataset}.zip", records)
 
 
-def train(entry):
+def train(peer, our_seconds):
     """On one core. Two such runs get more done than two threads would."""
-    least = LEAST_SECONDS.get(entry.name)
-    seconds = max(least, entry.ours.seconds or 0) if least else 0
-    if entry.seconds is None or entry.seconds < seconds:
-        entry.run("train", entry.contest, seconds, threads=1)
-        show(entry._asdict() | {"training s": round(entry.seconds)})
+    if not (peer.folder / "seconds.txt").exists():
+        ours = np.mean([our_seconds[ours_on(peer.dataset)[0], seed] for seed in SEEDS])
+        seconds = max(TIMES_OUR_TRAINING.get(peer.name, 0) * ours, LEAST_SECONDS.get(peer.name, 0))
+        peer.run("train", FOLDER / f"{peer.dataset}.zip", seconds, threads=1)
+    if peer.name == "sam2":
+        shutil.copytree(
+            folder_of(f"heatmap/{peer.dataset}/0", 0), peer.folder / "ours", dirs_exist_ok=True
+        )
 
 
-def score(entry, cores):
-    tests, out = FOLDER / f"{entry.dataset}_test.zip", entry.folder / "found.zip"
-    entry.run("predict", tests, out, threads=cores)
-    truths, records = (
-        [unpack_example(r).truth for r in read_records(tests)],
-        list(read_records(out)),
-    )
-    pairs = list(zip(truths, map(unpack_objects, records), strict=True))
-    contest = list(read_records(entry.contest))
-    row = entry._asdict() | {
-        "images": int(contest[0]["images"]),
-        "annotated": sum(len(unpack_example(record).truth) for record in contest),
-        "training_s": entry.seconds,
-        "prediction_s": np.mean([record["seconds"] for record in records]),
-    }
-    if radius := float(contest[0]["radius"]):
-        row["F1"] = point_scores(pairs, radius)["F1"]
+def scored(dataset, found, seconds, options):
+    tests = map(read_example, samples_of(dataset, "test", options.mirror))
+    pairs = [(example.truth, own) for example, own in zip(tests, found, strict=True)]
+    row = {"dataset": dataset, "prediction_s": np.mean(seconds)}
+    if radius := public_datasets()[dataset].match_radius:
+        step = {"z_step": 2.18} if dataset == "bbbc050" else {}
+        row["F1"] = point_scores([(replace(t, **step), f) for t, f in pairs], radius)["F1"]
     if all(any(objects.outlined for objects in side) for side in zip(*pairs, strict=True)):
         scores = mask_scores(pairs)
         row |= {name: scores[name] for name in ("object_F1", "DC", "FNo")}
-    show(row)
     return row
 
 
+def score_peer(peer, options):
+    peer.run(
+        "predict",
+        FOLDER / f"{peer.dataset}_test.zip",
+        out := peer.folder / "found.zip",
+        threads=options.cores,
+    )
+    records = list(read_records(out))
+    row = scored(
+        peer.dataset, map(unpack_objects, records), [r["seconds"] for r in records], options
+    )
+    return row | {"name": peer.name, "training_s": float((peer.folder / "seconds.txt").read_text())}
+
+
+def score_ours(entry, seed, options):
+    dataset = entry.split("/")[1]
+    model, training = model_for(entry, seed, options)
+    images = [read_example(sample).image for sample in samples_of(dataset, "test", options.mirror)]
+    model.predict(images[0])
+    started = time.perf_counter()
+    found = list(map(model.predict, images))
+    seconds = (time.perf_counter() - started) / len(images)
+    return scored(dataset, found, seconds, options) | {"name": entry, "training_s": training}
+
+
 def main():
-    options = parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("pairs", nargs="*", help="such as dsb2018, or dsb2018/cellpose")
+    arguments.add_argument("--pretrained", action="store_true", help="Cellpose's and StarDist's")
+    arguments.add_argument("--train-only", action="store_true")
+    options = arguments.parse_args()
+    options.keep = True
+    peers = [
+        Peer(dataset, name, options.pretrained and name in ("cellpose", "stardist"))
+        for dataset, names in PEERS.items()
+        for name in names
+        if not options.pairs or {dataset, f"{dataset}/{name}"} & set(options.pairs)
+    ]
+    datasets = list(dict.fromkeys(peer.dataset for peer in peers))
     FOLDER.mkdir(parents=True, exist_ok=True)
-    install_peers()
-    for dataset in CONTENDERS:
-        write_contests(dataset, options)
-    ours = [Entry(dataset, names[0]) for dataset, names in CONTENDERS.items()]
-    ours += [Entry(d, CONTENDERS[d][0], count) for d in WITH_FEW_IMAGES for count in FEW_IMAGES]
-    peers = [Entry(dataset, name) for dataset, names in CONTENDERS.items() for name in names[1:]]
-    for entries in (ours, peers):
-        with ThreadPoolExecutor(options.cores) as pool:
-            list(pool.map(train, entries))
-    write_report([score(entry, options.cores) for entry in ours + peers], FOLDER)
+    for name in {ENVIRONMENTS[peer.name] for peer in peers if peer.name in ENVIRONMENTS}:
+        install(name)
+    for dataset in datasets:
+        samples_of(dataset, "train", options.mirror)
+    jobs = [(entry, seed) for dataset in datasets for entry in ours_on(dataset) for seed in SEEDS]
+    with (
+        patch.dict(os.environ, OMP_NUM_THREADS="1"),
+        ProcessPoolExecutor(options.cores, get_context("spawn")) as pool,
+    ):
+        our_seconds = dict(zip(jobs, pool.map(partial(seconds_of, options), jobs), strict=True))
+    for dataset in datasets:
+        write_contest(dataset, options)
+    with ThreadPoolExecutor(options.cores) as pool:
+        list(pool.map(partial(train, our_seconds=our_seconds), peers))
+    if options.train_only:
+        return
+    rows = []
+    for score in (
+        *(partial(score_ours, *job) for job in jobs),
+        *(partial(score_peer, p) for p in peers),
+    ):
+        rows.append(score(options))
+        show(rows[-1])
+    write_report(rows, FOLDER)

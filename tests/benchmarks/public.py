@@ -7,8 +7,7 @@ from projects import SCRATCH
 
 from unclump.core.errors import Problems
 from unclump.core.holding_out import assigned_splits
-from unclump.core.runs import Run
-from unclump.core.settings import TrainingSettings
+from unclump.core.samples import Reading
 from unclump.datasets.download import fetch
 from unclump.datasets.registry import public_datasets
 from unclump.evaluation.masks import mask_scores
@@ -17,7 +16,6 @@ from unclump.io.examples import read_example
 from unclump.io.tables.sheets import read_sheet
 from unclump.steps.datasets import make_sheet
 from unclump.training.checks import checked_images
-from unclump.training.fitting import fit
 
 
 @cache
@@ -26,19 +24,19 @@ def samples_of(dataset, split, mirror):
     if not (sheet := folder / "set/samples.csv").exists():
         fetch(public_datasets()[dataset], folder / "source", mirror)
         make_sheet(dataset, [folder / "source"], sheet)
-    return [sample for sample in read_sheet(sheet, Problems()) if sample.split == split]
+    reading = {"reading": Reading(stack="volume")} if dataset == "bbbc050" else {}
+    return [s.model_copy(update=reading) for s in read_sheet(sheet, Problems()) if s.split == split]
 
 
-def trained_on(samples, annotations=None, **settings):
-    """As the workflow would train, with any landmarks. `annotations` replace the samples' own."""
+def images_to_learn_from(samples, annotations=None):
+    """As the workflow would read and split them. `annotations` replace the samples' own."""
     splits = assigned_splits({sample.name: "train" for sample in samples})
     rows = [sample.model_copy(update={"split": splits[sample.name]}) for sample in samples]
     examples = list(map(read_example, rows))
     if annotations:
         examples = [replace(e, objects=own) for e, own in zip(examples, annotations, strict=True)]
     order = sorted(range(len(rows)), key=lambda k: rows[k].name)
-    images = checked_images([rows[k] for k in order], [examples[k] for k in order])
-    return fit(images, TrainingSettings(**settings), Run(), None)
+    return checked_images([rows[k] for k in order], [examples[k] for k in order])
 
 
 def scores(pairs, dataset):

@@ -9,23 +9,39 @@ from multiprocessing import get_context
 
 import numpy as np
 from projects import SCRATCH, parser
-from public import samples_of, trained_on
+from public import images_to_learn_from, samples_of
+from stacks import clicks
 
 import unclump
+from unclump.core.runs import Run
+from unclump.core.settings import TrainingSettings
 from unclump.datasets.registry import public_datasets
 from unclump.imaging.shapes import inner_centre
 from unclump.io.examples import read_example
+from unclump.training.fitting import fit
+
+SEEDS = (0, 1, 2)
+
+
+def folder_of(entry, seed):
+    return SCRATCH / "models" / f"{entry.replace('/', '_')}_{seed}"
 
 
 def model_for(entry, seed, options):
-    """The model of METHOD/DATASET or METHOD/DATASET/OUTLINES, and the seconds that it trained."""
-    method, dataset, *outlines = entry.split("/")
-    folder = SCRATCH / "models" / f"{entry.replace('/', '_')}_{seed}"
+    """The model of METHOD/DATASET[/OUTLINES or /no_landmarks], and the seconds that it trained."""
+    method, dataset, *variant = entry.split("/")
+    folder, annotations = folder_of(entry, seed), None
     if not (options.keep and (folder / "seconds.txt").exists()):
         samples = samples_of(dataset, "train", options.mirror)
-        annotations = with_outlines(samples, int(outlines[0]), seed) if outlines else None
-        started = time.process_time()
-        trained_on(samples, annotations, method=method, seed=seed).save(folder)
+        if variant == ["no_landmarks"]:
+            bare = [{k: s.files[k] for k in ("image", "annotation")} for s in samples]
+            samples = [
+                s.model_copy(update={"files": f}) for s, f in zip(samples, bare, strict=True)
+            ]
+        elif variant:
+            annotations = with_outlines(samples, int(variant[0]), seed)
+        started, settings = time.process_time(), TrainingSettings(method=method, seed=seed)
+        fit(images_to_learn_from(samples, annotations), settings, Run(), None).save(folder)
         (folder / "seconds.txt").write_text(str(time.process_time() - started))
     return unclump.load(folder), float((folder / "seconds.txt").read_text())
 
@@ -37,7 +53,9 @@ def with_outlines(samples, count, seed):
     return [
         replace(
             objects,
-            points=np.reshape([inner_centre(outline) for outline in objects.outlines], (-1, 2)),
+            points=clicks(objects)
+            if objects.is_volume
+            else np.reshape([inner_centre(outline) for outline in objects.outlines], (-1, 2)),
             outlines=tuple(outline if next(kept) else None for outline in objects.outlines),
         )
         for objects in annotations
@@ -55,7 +73,7 @@ def over_seeds(description, entries, measured):
     for name in {entry.split("/")[1] for entry in options.entries} & public_datasets().keys():
         samples_of(name, "train", options.mirror)
     # Only in a network is anything random. Elsewhere one seed stands for all.
-    seeds = {e: [0, 1, 2] if e.startswith(("heatmap", "isoo")) else [0] for e in options.entries}
+    seeds = {e: SEEDS if e.startswith(("heatmap", "isoo")) else [0] for e in options.entries}
     jobs = [(entry, seed) for entry in seeds for seed in seeds[entry]]
     with ProcessPoolExecutor(options.cores, get_context("spawn")) as pool:
         results = pool.map(partial(measured, options), jobs)

@@ -9,7 +9,7 @@ import numpy as np
 from projects import SCRATCH
 from public import samples_of
 from scipy import ndimage
-from seeds import over_seeds
+from seeds import model_for, over_seeds
 from skimage.feature import blob_log, peak_local_max
 from skimage.filters import threshold_otsu
 from skimage.segmentation import relabel_sequential, watershed
@@ -17,7 +17,6 @@ from stacks import clicks, stack_of_cells
 
 import unclump
 from unclump.core.objects import Objects, outlines_of_labels
-from unclump.core.samples import Reading
 from unclump.evaluation.counts import matching
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import near_pairs, point_scores, positions_of
@@ -40,8 +39,7 @@ def stacks_of(name, split, mirror):
     if name in GENERATED:
         seeds = range(3) if split == "train" else range(10, 14)
         return [stack_of_cells(seed, **GENERATED[name]) for seed in seeds]
-    reading = {"reading": Reading(stack="volume")}
-    examples = [read_example(s.model_copy(update=reading)) for s in samples_of(name, split, mirror)]
+    examples = map(read_example, samples_of(name, split, mirror))
     return [replace(e, objects=replace(e.objects, z_step=Z_STEP)) for e in examples]
 
 
@@ -98,7 +96,10 @@ def measured(options, job):
     entry, seed = job
     tool, name = entry.split("/")
     training, started = stacks_of(name, "train", options.mirror), time.process_time()
-    if tool == "heatmap":
+    if entry == "heatmap/bbbc050":
+        model, seconds = model_for(f"{entry}/0", seed, options)
+        predict, started = model.predict, time.process_time() - seconds
+    elif tool == "heatmap":
         predict = heatmap(training, SCRATCH / f"models/volumes_{name}_{seed}", seed, options.keep)
     elif tool == "blob_log":
         grid = {"sigma": (3, 4, 5, 6), "threshold": (0.01, 0.02, 0.04, 0.08)}

@@ -1,8 +1,6 @@
 """torchvision's Mask R-CNN, on a ResNet-18 that was trained on ImageNet."""
 
 import json
-import math
-import time
 
 import numpy as np
 import torch
@@ -13,13 +11,12 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import masks_to_boxes, nms
 
-from contenders.contest import cut_to_region, stretched
+from contenders.contest import OVERSAMPLE, Clock, cut_to_region, stretched
 from unclump.core.objects import Objects
 from unclump.evaluation.thresholds import threshold_for_masks
 from unclump.imaging.scaling import outline_above, resize, scaled_shape
 
 BACKBONE = "timm/resnet18.a1_in1k"
-OVERSAMPLE = 2  # to the resolution of isoo's own input
 CROP, LEARNING_RATE = 192, 4e-4
 THRESHOLDS = np.linspace(0.1, 0.98, 45)
 BOX_OVERLAPS = (0.3, 0.4, 0.5, 0.6, 0.7)  # above which the less sure of two boxes is dropped
@@ -73,11 +70,10 @@ def _network(settings):
 
 def _fit(network, draw, seconds):
     learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser, started = torch.optim.AdamW(learned, fused=True), time.perf_counter()
+    optimiser, clock = torch.optim.AdamW(learned, fused=True), Clock(seconds)
     steps = 0
-    while (done := (time.perf_counter() - started) / seconds) < 1:
-        rate = LEARNING_RATE * min(1, 20 * done) * (1 + math.cos(math.pi * done)) / 2
-        optimiser.param_groups[0]["lr"] = rate
+    while clock.done < 1:
+        optimiser.param_groups[0]["lr"] = clock.rate(LEARNING_RATE)
         image, target = draw()
         loss = sum(network([image], [target]).values())
         optimiser.zero_grad()

@@ -1,9 +1,8 @@
 """Spotiflow's default network, losses and augmentation, trained from scratch."""
 
 import json
-import math
 import tempfile
-import time
+from dataclasses import replace
 
 import lightning.pytorch as pl
 import numpy as np
@@ -12,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from spotiflow.model import Spotiflow, SpotiflowModelConfig
 from spotiflow.model.trainer import SpotiflowModelCheckpoint
 
-from contenders.contest import cut_to_region, stretched
+from contenders.contest import Clock, cut_to_region, stretched
 from unclump.core.objects import Objects
 from unclump.evaluation.thresholds import threshold_for_points
 from unclump.imaging.scaling import rescale_points, resize, scaled_shape
@@ -22,16 +21,14 @@ THRESHOLDS = np.linspace(0.1, 0.98, 45)
 
 
 class AgainstTheClock(SpotiflowModelCheckpoint):
-    """Anneals the rate to zero as the time runs out, which suits a short run. Saves nothing."""
+    """It sets the rate and stops the run, and saves nothing."""
 
     def __init__(self, seconds):
-        self.started, self.seconds = time.perf_counter(), seconds
+        self.clock = Clock(seconds)
 
     def on_train_batch_start(self, trainer, *_):
-        done = min((time.perf_counter() - self.started) / self.seconds, 1)
-        rate = LEARNING_RATE * min(1, 20 * done) * (1 + math.cos(math.pi * done)) / 2
-        trainer.optimizers[0].param_groups[0]["lr"] = rate
-        trainer.should_stop = done == 1
+        trainer.optimizers[0].param_groups[0]["lr"] = self.clock.rate(LEARNING_RATE)
+        trainer.should_stop = self.clock.done == 1
 
     def on_fit_start(self, *_):
         pass
@@ -42,11 +39,16 @@ class AgainstTheClock(SpotiflowModelCheckpoint):
 def train(contest, folder, seconds):
     pl.seed_everything(0)
     scale = min(OVERSAMPLE * contest.scale, 1.0)
-    images, objects = zip(*(cut_to_region(e, scale) for e in contest.training), strict=True)
+    dotted = (
+        replace(e, objects=replace(e.objects, outlines=(None,) * len(e.objects)))
+        for e in contest.training
+    )
+    images, objects = zip(*(cut_to_region(example, scale) for example in dotted), strict=True)
     spots = [each.points[:, ::-1].astype(np.float32) for each in objects]
-    settings = {"channels": images[0].shape[2], "scale": scale}
+    settings = {"channels": images[0].shape[-1], "scale": scale, "z_step": contest.z_step}
     network = _network(settings)
     schedule = {"crop_size": CROP, "num_train_samples": 400, "num_epochs": 10**6}
+    schedule |= {"crop_size": 32, "crop_size_depth": 16} if contest.z_step else {}
     with tempfile.TemporaryDirectory() as scratch:
         network.fit(
             *(images, spots, images[:1], spots[:1]),  # its own validation is put to no use
@@ -71,6 +73,10 @@ def load(folder):
 
 
 def _network(settings):
+    if settings["z_step"]:
+        return Spotiflow(
+            SpotiflowModelConfig(in_channels=settings["channels"], sigma=SIGMA, is_3d=True)
+        )
     network = Spotiflow(SpotiflowModelConfig(in_channels=settings["channels"], sigma=SIGMA))
     return network.to(memory_format=torch.channels_last)  # which is faster on a CPU
 
@@ -80,7 +86,10 @@ def _finder(network, settings):
 
     def find(image):
         torch.set_num_threads(threads)  # its peak finder halves them, for the next image too
-        full, shape = image.shape[:2], scaled_shape(image.shape, settings["scale"])
+        full, shape = (
+            image.shape[:-1],
+            scaled_shape(image.shape, settings["scale"], settings["z_step"]),
+        )
         spots, details = network.predict(
             resize(stretched(image), shape),
             settings["threshold"],

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
 from typing import TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 Batch = TypeVar("Batch")
 
+TRIAL = range(200, 300)  # the steps of a short run's ending
 SECONDS_BETWEEN_REPORTS = 20
 SECONDS_BETWEEN_CHECKPOINTS = 10  # or more, so that saving takes at most a fiftieth of the time
 
@@ -35,8 +37,13 @@ def fit(
     loss_of: Callable[[Batch, np.random.Generator], Tensor],
     schedule: Schedule,
     run: Run,
+    is_enough: Callable[[], bool] | None = None,
 ) -> None:
-    """Train in place. Each step has a random stream of its own, so a run can resume anywhere."""
+    """Train in place. Each step has a random stream of its own, so a run can resume anywhere.
+
+    Early on, it tries ending at once. It keeps that ending if the network then `is_enough`, and
+    otherwise goes on as if it had not tried.
+    """
     _start_from(network, run.start)
     on_best_device(network)
     network.train()
@@ -49,13 +56,33 @@ def fit(
     losses = _LossLog(first, schedule.steps)
     due = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
     workers = torch.get_num_threads() - 1 if device.type == "cuda" else 0
-    for step, batch, rng in drawn(draw, range(first, schedule.steps), run.seed, workers):
-        optimiser.param_groups[0]["lr"] = schedule.rate(step)
+
+    def take_step(batch: Batch, rng: np.random.Generator, rate: float) -> float:
+        optimiser.param_groups[0]["lr"] = rate
         loss = loss_of(batch, rng)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        losses.note(step + 1, loss.item())
+        return loss.item()
+
+    def can_end_early(is_enough: Callable[[], bool]) -> bool:
+        before = deepcopy((network.state_dict(), optimiser.state_dict()))
+        for step, batch, rng in drawn(draw, TRIAL, run.seed, workers):
+            take_step(batch, rng, schedule.rate(TRIAL.start) * (TRIAL.stop - step) / len(TRIAL))
+            run.report("Training", TRIAL.start, schedule.steps)
+        network.eval()
+        if is_enough():
+            return True
+        network.train().load_state_dict(before[0])
+        optimiser.load_state_dict(before[1])
+        return False
+
+    for step, batch, rng in drawn(draw, range(first, schedule.steps), run.seed, workers):
+        if is_enough and step == TRIAL.start and can_end_early(is_enough):
+            log.info("Training ends after %d steps, since more would add little", TRIAL.stop)
+            run.report("Training", schedule.steps, schedule.steps)
+            return
+        losses.note(step + 1, take_step(batch, rng, schedule.rate(step)))
         run.report("Training", step + 1, schedule.steps)
         if path and (now := time.monotonic()) > due:
             save_checkpoint(path, network, optimiser, step + 1)

@@ -18,7 +18,8 @@ from unclump.io.annotations.sketches import Sketch
 from unclump.io.images.pictures import Picture
 from unclump.viewer.correcting import on_planes, scores_of
 
-DOT_SIZE, DOUBTFUL_ENLARGEMENT = 6.0, 2.2  # in pixels, until the cells' size is known
+DOT_SIZE, DOUBTFUL_ENLARGEMENT = 6.0, 1.9  # in pixels, until the cells' size is known
+MOST_DOUBTFUL = 0.15  # of an image's cells, so that they still stand out
 
 
 class Canvas:
@@ -135,7 +136,9 @@ class Canvas:
         layer.mode = mode
 
     def show_found(self, found: Objects, diameter: float, doubtful_score: float) -> None:
-        self.found, self.doubtful_score, self.dot_size = found, doubtful_score, max(diameter / 3, 3)
+        self.found, self.dot_size = found, max(diameter / 3, 4)
+        own = np.quantile(found.scores, MOST_DOUBTFUL) if len(found) else 0
+        self.doubtful_score = min(doubtful_score, float(own))
         labels = np.zeros(found.shape, np.min_scalar_type(len(found) + 1))
         for plane, own in zip(
             labels.reshape(-1, *found.shape[-2:]), label_planes(_visible(found)), strict=True

@@ -14,6 +14,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView, QSizePolicy
 
 NEXT_KEY = "N"
+WIDEST = 420  # pixels, which leaves the image its room
 
 
 class Controls(Container):
@@ -56,6 +57,7 @@ class Controls(Container):
             ),
         ]
         super().__init__(widgets=rows, labels=False)
+        self.native.setMaximumWidth(WIDEST)
 
     def reset_choices(self, *_: object) -> None:
         """napari calls this whenever a layer comes or goes, and it would empty the lists."""

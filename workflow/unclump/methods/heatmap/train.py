@@ -1,7 +1,8 @@
 """Training a `heatmap` model."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from unclump.core.examples import TrainingSet, drawing_odds
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
-from unclump.methods.heatmap.calibration import calibrated
+from unclump.methods.heatmap.calibration import calibrated, leaves_little_to_learn
 from unclump.methods.heatmap.crops import Crop, DottedImage
 from unclump.methods.heatmap.detector import HeatmapDetector
 from unclump.methods.heatmap.network import Network, Outputs
@@ -36,10 +37,17 @@ def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> He
     taught = outlined(training_set.training, settings, run)
     plan = make_plan(taught, settings)
     log.info("The cells are about %.0f pixels wide. %s", plan.diameter, taught.outlining.describe())
-    return calibrated(learn(taught, plan, run), plan, training_set)
+    judge = partial(leaves_little_to_learn, plan=plan, training_set=training_set, taught=taught)
+    network = learn(taught, plan, run, None if settings.steps else judge)
+    return calibrated(network, plan, training_set)
 
 
-def learn(taught: Outlined, plan: HeatmapPlan, run: Run) -> Network:
+def learn(
+    taught: Outlined,
+    plan: HeatmapPlan,
+    run: Run,
+    is_enough: Callable[[Network], bool] | None = None,
+) -> Network:
     pairs = zip(taught.examples, taught.areas, strict=True)
     images = [DottedImage.of(example, areas, plan) for example, areas in pairs]
     empty = plan.empty_fields(EMPTY_FIELDS[plan.axes], 2 * plan.crop)
@@ -52,7 +60,10 @@ def learn(taught: Outlined, plan: HeatmapPlan, run: Run) -> Network:
         device = device_of(network)
         return training_loss(network, [Crop(*(t.to(device) for t in c)) for c in crops], rng)
 
-    fit(network, lambda _, rng: draw_batch(images, odds, plan, rng), loss_of, plan.schedule, run)
+    def draw(_step: int, rng: np.random.Generator) -> list[Crop]:
+        return draw_batch(images, odds, plan, rng)
+
+    fit(network, draw, loss_of, plan.schedule, run, is_enough and partial(is_enough, network))
     return network
 
 
