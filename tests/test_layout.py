@@ -50,6 +50,12 @@ def test_only_the_papers_own_steps_use_them():
     assert users and all(module.startswith(("paper.", "steps.paper")) for module in users)
 
 
+def test_the_window_needs_no_step_and_nothing_but_the_command_needs_it():
+    assert not [name for name in imported_by("viewer.panel") if name.startswith("steps")]
+    users = {m.split(".")[0] for m in MODULES if "unclump.viewer" in source_code(m)}
+    assert users == {"viewer", "cli"}
+
+
 def test_parsing_the_workflow_needs_no_scientific_library():
     loaded = modules_after("import unclump.project.opening, unclump.project.upkeep, unclump.cli")
     assert not {"numpy", "numba", "torch", "pandas"} & loaded

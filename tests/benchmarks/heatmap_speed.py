@@ -25,6 +25,12 @@ print((time.perf_counter() - started) / len(images), found)
 """
 
 
+def unpack_release():
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(OLD, filter="data")
+
+
 def old_model(dataset, options):
     """Trained briefly, which changes no cost but that of the cells that it finds."""
     sheet = SCRATCH / "public" / dataset / "set/samples.csv"
@@ -48,9 +54,7 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--keep", action="store_true", help="use the models of an earlier run")
     options = arguments.parse_args()
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(OLD, filter="data")
+    unpack_release()
     for dataset in DATASETS:
         images = [sample.files["image"] for sample in samples_of(dataset, "test", options.mirror)]
         model_for(f"heatmap/{dataset}", 0, options)

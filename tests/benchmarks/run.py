@@ -15,6 +15,7 @@
     python3 do benchmark large_stack
     python3 do benchmark clicks [--mirror FOLDER]
     xvfb-run python3 do benchmark window_speed [--mirror FOLDER]
+    python3 do benchmark whole_run [--mirror FOLDER]
     python3 do benchmark kills
 
 Each works in a project folder of its own under results/benchmarks, and prints a table.

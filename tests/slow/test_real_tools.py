@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from stacks import stack_of_cells
 
 import unclump
 from support import disk, objects_of, rows_of, write
@@ -173,6 +174,52 @@ def test_a_movie_annotated_in_imagej_is_read_frame_by_frame(tmp_path):
         assert [f.points.tolist() for f in frames] == [[[25, 45]], [], [[85, 95], [145, 145]]]
     with pytest.raises(ValueError, match="no ROIs of cells"):
         unclump.read_annotation(movie, image=movie)
+
+
+SOLID = stack_of_cells(0, (12, 60, 60)).objects
+PLANES = np.rint(SOLID.points[:, 2]).tolist()
+
+
+@needs_imagej
+@pytest.mark.parametrize(
+    ("size", "frame"), [("1, 12, 1", None), ("2, 12, 1", None), ("2, 12, 3", 2)]
+)
+def test_imagej_opens_a_volumes_points_on_their_planes(tmp_path, size, frame):
+    write_rois(tmp_path / "rois.zip", SOLID, frame)
+    macro = f"""
+    newImage("a", "8-bit black grayscale-mode", 60, 60, {size}); roiManager("Open", folder + "rois.zip");
+    for (k = 0; k < roiManager("count"); k++) {{
+        roiManager("select", k); Stack.getPosition(c, z, t);
+        setResult("z", k, z - 1); setResult("t", k, t - 1);
+    }}
+    saveAs("Results", folder + "Results.csv");
+    """
+    assert [(int(row["z"]), int(row["t"])) for row in imagej(tmp_path, macro)] == [
+        (z, frame or 0) for z in PLANES
+    ]
+
+
+@needs_imagej
+def test_imagej_opens_a_label_volume_with_its_planes_and_their_step(tmp_path):
+    write_label_image(tmp_path / "labels.tif", SOLID, pixel_size_um=0.5)
+    macro = """
+    open(folder + "labels.tif"); getVoxelSize(width, height, depth, unit);
+    setResult("planes", 0, nSlices); setResult("depth", 0, depth);
+    saveAs("Results", folder + "Results.csv");
+    """
+    (row,) = imagej(tmp_path, macro)
+    assert (int(row["planes"]), float(row["depth"])) == (12, 1)
+
+
+def test_napari_opens_a_label_volume_with_the_points_on_its_cells(tmp_path, napari_python):
+    write_label_image(tmp_path / "labels.tif", SOLID, pixel_size_um=0.5)
+    write_napari_points(tmp_path / "points.csv", SOLID)
+    script = OPEN_IN_NAPARI.replace(
+        "labels.get_value(point)", "labels.data[*point.round().astype(int)]"
+    )
+    on_a_screen(tmp_path, napari_python, "-c", script)
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert seen[:3] == ["Labels", "Points", list(range(1, len(SOLID) + 1))]
 
 
 def test_napari_opens_labels_as_labels_with_the_points_on_them(tmp_path, napari_python):

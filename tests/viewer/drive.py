@@ -58,12 +58,20 @@ class User:
     def on_screen(self, x, y):
         """The view's middle shows the camera's centre."""
         view = self.viewer.window._qt_viewer.canvas.view
-        camera, scale = self.viewer.camera, self.canvas.dots.scale[-1]
+        camera, scale = self.viewer.scene.camera, self.canvas.dots.scale[-1]
         offset = (np.array([x, y]) * scale - camera.center[:0:-1]) * camera.zoom
         return QPoint(*np.rint(offset + view.pos + np.divide(view.size, 2)).astype(int).tolist())
 
     def click(self, x, y):
         QTest.mouseClick(self.surface, Qt.MouseButton.LeftButton, pos=self.on_screen(x, y))
+
+    def drag(self, points):
+        first, *others = (self.on_screen(*point) for point in points)
+        QTest.mousePress(self.surface, Qt.MouseButton.LeftButton, pos=first)
+        for place in others:
+            QTest.mouseMove(self.surface, place)
+            QTest.qWait(40)
+        QTest.mouseRelease(self.surface, Qt.MouseButton.LeftButton, pos=others[-1])
 
     def key(self, key):
         self.surface.setFocus()
@@ -92,10 +100,12 @@ def first_sitting(user):
         user.click(*point)
     np.testing.assert_allclose(canvas.sketch().dots, truth[:3], atol=1)
     canvas.dots.add(truth[3:, ::-1])
-    canvas.outlines.add_ellipses([np.array([truth[0, ::-1], (6, 6)])])
+    user.press("outline")
+    user.drag([truth[0] + 8 * np.array([np.cos(a), np.sin(a)]) for a in np.linspace(0, 5.6, 10)])
     user.choose("b")
     user.choose("a")
     assert len(canvas.sketch().dots) == len(truth) and "a · unfinished" in user.lines
+    assert len(canvas.sketch().outlines) == 1
     assert "annotations/" not in Path("samples.csv").read_text()
     user.press("finished")
     assert "a · finished" in user.lines, user.said
@@ -112,10 +122,13 @@ def first_sitting(user):
 
     user.choose("b")
     user.wait(lambda: canvas.found is not None)
-    canvas.regions.add_rectangles([np.array([[0, 0], [SIDE, 140]])])
+    user.press("region")
+    user.drag([(-1, -1), (70, 99), (140, SIDE)])
+    edge = canvas.sketch().regions[0][:, 0].max()
+    assert abs(edge - 140) < 1
     user.press("correct")
     sketch = canvas.sketch()
-    assert len(sketch.dots) == np.sum(canvas.found.points[:, 0] < 140) > 10 and not sketch.outlines
+    assert len(sketch.dots) == np.sum(canvas.found.points[:, 0] < edge) > 10 and not sketch.outlines
     user.key(Qt.Key.Key_N)
     assert "Doubtful cell 1 of" in user.said
     (doubtful,) = canvas.dots.selected_data

@@ -124,6 +124,17 @@ def test_it_learns_overlapping_masks_their_classes_and_patches(model):
     assert dice(np.array(patches) > 0, np.array([e.semantic for e in examples]) > 0) > 0.6
 
 
+def test_a_mirror_image_gives_the_mirrored_objects(model):
+    """At a working size that needs no padding, both are seen in the same four views."""
+    plan = model.plan.model_copy(update={"scale": 0.5})
+    image, detector = overlapping_leaves(7, 160).image, replace(model, plan=plan)
+    found, mirrored = detector.predict(image), detector.predict(image[:, ::-1])
+    assert len(found) == len(mirrored) > 3
+    np.testing.assert_allclose(
+        np.sort(found.points[:, 0]), np.sort(159 - mirrored.points[:, 0]), atol=0.2
+    )
+
+
 def test_tiled_equals_whole(model):
     image = overlapping_leaves(30, 420).image
     tiled = replace(model, plan=model.plan.model_copy(update={"tile": 56}))

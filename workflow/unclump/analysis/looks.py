@@ -1,6 +1,8 @@
 """A few numbers that say what kind of image this is, whatever its cells' number or brightness."""
 
 import math
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -104,12 +106,19 @@ def _tiles(image: Array, scale: float) -> list[Array]:
 
 def _bands(plane: Array) -> Array:
     """(bands, rows, columns): differences of Gaussians, at every other pixel."""
-    blurred = [ndimage.gaussian_filter(plane, blur)[::2, ::2] for blur in BLURS[:2]]
-    for finer, coarser in zip(BLURS[1:], BLURS[2:], strict=False):
-        blurred.append(
-            ndimage.gaussian_filter(blurred[-1], np.sqrt(coarser**2 - finer**2) / 2, truncate=3)
-        )
-    return -np.diff(blurred, axis=0)
+    down, across = map(_blurring, plane.shape)
+    return -np.diff(down @ plane @ across.mT, axis=0)
+
+
+@lru_cache(maxsize=8)
+def _blurring(side: int) -> Array:
+    """(blurs, side / 2, side): each as a matrix, which is several times faster than a filter."""
+    pixels = np.eye(side, dtype=np.float32)
+    matrices = [ndimage.gaussian_filter1d(pixels, blur, axis=0)[::2] for blur in BLURS[:2]]
+    for finer, coarser in pairwise(BLURS[1:]):
+        further = np.sqrt(coarser**2 - finer**2) / 2
+        matrices.append(ndimage.gaussian_filter1d(matrices[-1], further, axis=0, truncate=3))
+    return np.array(matrices)
 
 
 def _agreements(pixels: Array) -> list[float]:

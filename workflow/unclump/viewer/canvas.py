@@ -171,7 +171,7 @@ class Canvas:
         place = self.dots.data[index] * self.dots.scale
         if len(place) == 3:
             self.viewer.dims.set_point(0, place[0])
-        self.viewer.camera.center = tuple(place[-2:])
+        self.viewer.scene.camera.center = tuple(place[-2:])
         self.take(self.dots, "select")
         self.dots.selected_data = {index}
         return f"Doubtful cell {turn + 1} of {len(order)}. Press Delete if it is none"

@@ -151,11 +151,17 @@ class Panel(Controls):
             sure := "Nothing is marked. If this image holds no cell, press Finished again"
         ):
             raise InputError(sure)
-        path = filing.finish(entry, sketch)
+        path, old = filing.finish(entry, sketch), entry.sample.files.get("annotation")
+        replaced = (
+            [f"The sheet no longer names {old}, which is unchanged"] if old and old != path else []
+        )
         self.workspace = Workspace.read()
         self.entry = self.workspace.find(entry)
         self._relist(self.entry.key)
-        self.say(f"Saved {len(sketch.dots):,} dots and {len(sketch.outlines):,} outlines in {path}")
+        self.say(
+            f"Saved {len(sketch.dots):,} dots and {len(sketch.outlines):,} outlines in {path}",
+            *replaced,
+        )
 
     @guarded
     def train_or_cancel(self) -> None:

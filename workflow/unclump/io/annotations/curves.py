@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from unclump.core.objects import Array
 
@@ -19,6 +18,8 @@ def closed_spline(nodes: Array) -> Array:
     steps = np.sqrt(np.hypot(*np.diff(closed, axis=0).T)).clip(min=0.001)  # nodes may coincide
     knots = np.concatenate([[0], np.cumsum(steps)])
     along = np.linspace(0, knots[-1], EDGES_PER_CURVE * len(nodes), endpoint=False)
+    from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
+
     return np.asarray(CubicSpline(knots, closed, bc_type="periodic")(along))
 
 
