@@ -12,7 +12,8 @@ import pytest
 import tifffile
 
 from unclump import ROOT
-from unclump.core.objects import Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(

@@ -8,7 +8,8 @@ import numpy as np
 import tifffile
 from projects import SCRATCH, measured, parser, show
 
-from unclump.core.objects import Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.core.samples import Reading, Sample
 from unclump.datasets.demo import clumped_cells
 from unclump.io.annotations.fiji import write_rois

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from unclump.core.examples import Example
-from unclump.core.objects import Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 
 
 def stack_of_cells(seed, shape=(32, 96, 96), z_step=2.0, width=14, fade=0.0, dark=False):

@@ -16,7 +16,8 @@ from skimage.segmentation import relabel_sequential, watershed
 from stacks import clicks, stack_of_cells
 
 import unclump
-from unclump.core.objects import Objects, outlines_of_labels
+from unclump.core.objects import Objects
+from unclump.core.outlines import outlines_of_labels
 from unclump.evaluation.counts import matching
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import near_pairs, point_scores, positions_of

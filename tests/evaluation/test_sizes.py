@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from support import dice, disk, objects_of
-from unclump.core.objects import Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.evaluation.masks import without_duplicates
 from unclump.evaluation.summaries import class_rows, criteria_for
 

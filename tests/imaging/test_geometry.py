@@ -3,7 +3,7 @@ import pytest
 
 from support import disk
 from unclump.core.examples import split_off_strip
-from unclump.core.objects import Outline
+from unclump.core.outlines import Outline
 from unclump.datasets.demo import clumped_cells
 from unclump.imaging.scaling import resize, resize_window
 from unclump.imaging.tiles import tiles

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from support import disk
-from unclump.core.objects import Outline
+from unclump.core.outlines import Outline
 from unclump.imaging.scaling import rescale_points, resize, scaled_shape
 from unclump.imaging.windows import Sighting, Window, unless_clumps, whole_sighting
 

@@ -11,16 +11,18 @@ from scipy import ndimage
 import unclump
 from support import assert_same_objects, disk, objects_of, write
 from unclump.core.errors import InputError
-from unclump.core.objects import Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.io.annotations import marks
 from unclump.io.annotations.coco import write_coco
+from unclump.io.annotations.companions import read_region
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.annotations.masks import write_label_image, write_mask_folder
 from unclump.io.annotations.napari import write_napari_points
 from unclump.io.annotations.polygons import fill, trace
 from unclump.io.annotations.qupath import write_qupath
-from unclump.io.annotations.reading import read_objects, read_region
+from unclump.io.annotations.reading import read_objects
 from unclump.io.guarded import GuardedFolder
 from unclump.io.images.facts import ImageFacts
 

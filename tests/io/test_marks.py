@@ -10,12 +10,12 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi, roiwrite
 import unclump
 from support import disk, write
 from unclump.core.errors import InputError
+from unclump.io.annotations.companions import read_region
 from unclump.io.annotations.reading import (
     annotated_planes,
     holds_rois,
     images_named_in,
     read_objects,
-    read_region,
 )
 from unclump.io.images.facts import ImageFacts
 

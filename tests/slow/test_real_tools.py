@@ -187,7 +187,8 @@ PLANES = np.rint(SOLID.points[:, 2]).tolist()
 def test_imagej_opens_a_volumes_points_on_their_planes(tmp_path, size, frame):
     write_rois(tmp_path / "rois.zip", SOLID, frame)
     macro = f"""
-    newImage("a", "8-bit black grayscale-mode", 60, 60, {size}); roiManager("Open", folder + "rois.zip");
+    newImage("a", "8-bit black grayscale-mode", 60, 60, {size});
+    roiManager("Open", folder + "rois.zip");
     for (k = 0; k < roiManager("count"); k++) {{
         roiManager("select", k); Stack.getPosition(c, z, t);
         setResult("z", k, z - 1); setResult("t", k, t - 1);

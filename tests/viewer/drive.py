@@ -35,7 +35,7 @@ class User:
             QApplication.processEvents()
             time.sleep(0.02)
             self.longest_pause = max(self.longest_pause, time.monotonic() - before)
-            assert before < end, self.said
+            assert before < end and "met a fault" not in self.said, self.said
         QApplication.processEvents()
 
     @property
@@ -63,6 +63,7 @@ class User:
         return QPoint(*np.rint(offset + view.pos + np.divide(view.size, 2)).astype(int).tolist())
 
     def click(self, x, y):
+        QTest.qWait(30)  # nobody clicks on a picture before it is drawn
         QTest.mouseClick(self.surface, Qt.MouseButton.LeftButton, pos=self.on_screen(x, y))
 
     def drag(self, points):
@@ -142,14 +143,17 @@ def first_sitting(user):
     user.choose("c")
     panel.class_name.value = "dead"
     user.click(50, 60)
+    panel.class_name.value = "live"
+    canvas.dots.selected_data = {0}
+    user.click(90, 60)
     os.kill(os.getpid(), signal.SIGKILL)
 
 
 def second_sitting(user):
     user.choose("c")
     sketch = user.canvas.sketch()
-    np.testing.assert_allclose(sketch.dots, [[50, 60]], atol=1)
-    assert sketch.classes == ["dead"]
+    np.testing.assert_allclose(sketch.dots, [[50, 60], [90, 60]], atol=1)
+    assert sketch.classes == ["dead", "live"]
     user.choose("b")
     user.wait(lambda: user.canvas.found is not None)
     assert len(user.canvas.sketch().regions) == 1

@@ -10,9 +10,10 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from unclump.analysis.warnings import judged
+from unclump.core.arrays import Array
 from unclump.core.card import FORMAT_VERSION, Card, Provenance
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Objects
 from unclump.core.references import Look
 from unclump.imaging.channels import with_channels
 from unclump.imaging.pixel_size import zoom_between

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from unclump.core.arrays import box_of
 from unclump.core.examples import Example
-from unclump.core.objects import Objects, box_of
+from unclump.core.objects import Objects
 from unclump.imaging.channels import distinct_channels
 from unclump.imaging.scaling import outline_above, rescale_points, resize, scaled_shape
 from unclump.io.archives import read_records, unpack_example

@@ -9,7 +9,8 @@ from skimage.filters import threshold_otsu
 from skimage.segmentation import watershed
 
 from contenders.classical import save_best, with_saved
-from unclump.core.objects import Objects, outlines_of_labels
+from unclump.core.objects import Objects
+from unclump.core.outlines import outlines_of_labels
 from unclump.evaluation.masks import mask_scores
 
 GRID = {"blur": (0, 1, 2), "factor": (0.55, 0.7, 0.85, 1), "gap": (2, 3, 5), "least": (5, 20, 35)}

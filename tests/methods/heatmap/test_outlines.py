@@ -8,7 +8,8 @@ import pytest
 import unclump
 from support import dice, disk, with_outlines
 from unclump.core.examples import Example
-from unclump.core.objects import Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.datasets.demo import clumped_cells

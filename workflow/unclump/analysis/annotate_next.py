@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from unclump.analysis.warnings import MARGINS, OUT_OF_FOCUS, SATURATED, is_empty
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.core.references import Look
 from unclump.core.samples import Sample
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from unclump.analysis.filters import left_out
 from unclump.analysis.markers import marker_values
+from unclump.core.arrays import Array
 from unclump.core.design import Design, Gate
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Objects
 from unclump.core.settings import SIZES
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.ensemble import RandomForestClassifier
 
+from unclump.core.arrays import Array, spacing, values_at
 from unclump.core.examples import Example
-from unclump.core.objects import Array, spacing, values_at
 from unclump.imaging.cell_size import annotated_diameter
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.scaling import rescale_points, resize, scaled_shape

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.settings import SIZES, Filters
 
 REASONS = {"border": "at the border", "small": "too small", "large": "too large"}

@@ -5,7 +5,9 @@ import math
 import numpy as np
 from numba import njit
 
-from unclump.core.objects import Array, Box, Objects, Outline, spacing
+from unclump.core.arrays import Array, Box, spacing
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 
 KINDS = ("mean", "background", "total", "ring", "noise")
 # In diameters. An object with no outline is taken to be a disk, and is measured in its middle.

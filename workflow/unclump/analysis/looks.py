@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array, Objects
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
 from unclump.core.references import Look
 from unclump.imaging.channels import with_channels
 from unclump.imaging.scaling import resize_part, scaled_shape

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from unclump.analysis.populations import split_between_populations
+from unclump.core.arrays import Array
 from unclump.core.design import Gate
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.settings import Marker
 
 FEWEST_CONTROLS = 20

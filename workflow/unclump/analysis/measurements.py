@@ -8,7 +8,9 @@ import numpy as np
 from numba import njit
 
 from unclump.analysis.intensities import BACKGROUND_REACH, intensities
-from unclump.core.objects import Array, Objects, Outline, spacing
+from unclump.core.arrays import Array, spacing
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.imaging.shapes import spreads
 from unclump.imaging.tiles import tiles
 

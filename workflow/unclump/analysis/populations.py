@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 
 BINS = 320
 WIDTHS = (5, 11, 21, 41, 81)  # of the windows that values are counted in, in bins

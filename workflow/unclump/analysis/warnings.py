@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from unclump.analysis.looks import look_of
-from unclump.core.objects import Array, Objects
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
 from unclump.core.references import Look, References
 
 OUT_OF_FOCUS = "out of focus"

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unclump.core.arrays import Array, Box, Shape
 from unclump.core.holding_out import SIDES, VALIDATION_SHARE, HeldOut
-from unclump.core.objects import Array, Box, Objects, Shape
+from unclump.core.objects import Objects
 
 DOTS_TO_CALIBRATE_ON = 3000
 MADE_UP_SHARE = 0.05

@@ -2,100 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from operator import add, sub
-from typing import Any, Self, overload
+from typing import Self, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
+from numpy.typing import ArrayLike
 
-Array = NDArray[Any]
-# Shapes, origins and boxes run (z,) y, x, as arrays do. Points run the other way: x, y(, z).
-Shape = tuple[int, ...]
-Box = tuple[Any, ...]  # of slices, which mypy would not let an index unpack
+from unclump.core.arrays import Array, Box, Shape, spacing, values_at
+from unclump.core.outlines import Outline, depths
 
 DEFAULT_CLASS = "object"
-
-
-@dataclass(frozen=True, eq=False)
-class Outline:
-    """An object's pixels or voxels: a boolean mask cropped to its box, and where that starts."""
-
-    origin: tuple[int, ...]
-    mask: Array
-
-    @classmethod
-    def around(cls, mask: Array, origin: Sequence[int] | None = None) -> Self | None:
-        """Crop `mask`, whose first pixel lies at `origin`, to its box. None if it is empty."""
-        if not (box := box_of(mask)):
-            return None
-        starts = zip(box, origin or [0] * mask.ndim, strict=True)
-        return cls(tuple(span.start + start for span, start in starts), mask[box].astype(bool))
-
-    @property
-    def end(self) -> tuple[int, ...]:
-        return tuple(map(add, self.origin, self.mask.shape))
-
-    @property
-    def top(self) -> int:
-        return self.origin[-2]
-
-    @property
-    def left(self) -> int:
-        return self.origin[-1]
-
-    @property
-    def bottom(self) -> int:
-        return self.top + self.mask.shape[-2]
-
-    @property
-    def right(self) -> int:
-        return self.left + self.mask.shape[-1]
-
-    @cached_property
-    def slices(self) -> Box:
-        return tuple(map(slice, self.origin, self.end))
-
-    @cached_property
-    def area(self) -> int:
-        """The number of its pixels or voxels."""
-        return int(np.count_nonzero(self.mask))
-
-    @property
-    def pixels(self) -> Array:
-        """(area, axes) x, y(, z)."""
-        return (np.argwhere(self.mask) + self.origin)[:, ::-1]
-
-    @property
-    def centroid(self) -> Array:
-        axes = set(range(self.mask.ndim))
-        sums = [self.mask.sum(tuple(axes - {k})) @ np.r_[s] for k, s in enumerate(self.slices)]
-        return np.array(sums[::-1]) / self.area
-
-    def holds(self, points: Array) -> Array:
-        """Which of the (n, axes) points lie on the object."""
-        index = np.rint(points).astype(int)[:, ::-1] - self.origin
-        inside = ((index >= 0) & (index < self.mask.shape)).all(axis=1)
-        inside[inside] = self.mask[*index[inside].T]
-        return inside
-
-    def moved(self, offset: Sequence[int]) -> Self:
-        return type(self)(tuple(map(add, self.origin, offset)), self.mask)
-
-    def within(self, shape: Shape, corner: Sequence[int] | None = None) -> Self | None:
-        """What lies in a window of this shape and corner, in that window's own coordinates."""
-        origin = list(map(sub, self.origin, corner or [0] * len(shape)))
-        box = part_inside(origin, shape)
-        return self.around(self.mask[box], [max(start, 0) for start in origin])
-
-    def intersection(self, other: "Outline") -> int:
-        """The number of pixels in both."""
-        ours = self.mask[part_inside(list(map(sub, self.origin, other.origin)), other.mask.shape)]
-        if not ours.size:
-            return 0
-        box = part_inside(list(map(sub, other.origin, self.origin)), self.mask.shape)
-        return int(np.count_nonzero(ours & other.mask[box]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,48 +178,5 @@ class Objects:
         return self[np.lexsort(self.points.round(3).T)]
 
 
-def values_at(image: Array, points: Array) -> Array:
-    """The pixel of `image` nearest to each of the (n, axes) points."""
-    last = np.subtract(image.shape[: points.shape[1]], 1)
-    return image[*np.rint(points).astype(int)[:, ::-1].clip(0, last).T]
-
-
-def spacing(axes: int, z_step: float | None) -> Array:
-    """The length of a step along x, y(, z), in pixels."""
-    return np.array([1.0, 1.0, z_step or 1.0][:axes])
-
-
-def depths(outline: Outline, z_step: float | None = None) -> Array:
-    """(area,) how far each of its `pixels` lies from the outside, in pixels."""
-    padded = np.pad(outline.mask, 1)
-    return ndimage.distance_transform_edt(padded, spacing(padded.ndim, z_step)[::-1])[padded]
-
-
-def box_of(mask: Array) -> Box | None:
-    """The smallest box around all that is not 0."""
-    if not mask.size:
-        return None
-    return ndimage.find_objects(mask.astype(bool, copy=False).view(np.uint8), 1)[0]
-
-
-def part_inside(origin: Sequence[int], shape: Shape) -> Box:
-    """Of an array that starts at `origin`, the part that lies in an image of this shape."""
-    pairs = zip(origin, shape, strict=True)
-    return tuple(slice(max(-start, 0), max(side - start, 0)) for start, side in pairs)
-
-
 def class_names(annotations: Iterable[Objects]) -> list[str]:
     return sorted({str(name) for objects in annotations for name in objects.classes})
-
-
-def outlines_of_labels(labels: Array) -> list[Outline]:
-    """An outline for each of the values 1 to n, all of which occur in `labels`."""
-    return [
-        Outline(tuple(span.start for span in box), labels[box] == value)
-        for value, box in enumerate(ndimage.find_objects(labels), 1)
-    ]
-
-
-def connected_outlines(mask: Array) -> list[Outline]:
-    """An outline for each patch of a boolean image. Pixels that share a corner are connected."""
-    return outlines_of_labels(ndimage.label(mask, np.ones((3, 3)))[0])

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from unclump.core.objects import Array, Box, Shape
+from unclump.core.arrays import Array, Box, Shape
 
 MOST_BYTES_AT_ONCE = 2**28
 

@@ -6,8 +6,10 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.masks import write_mask_folder
 from unclump.io.tables.delimited import write_rows

@@ -6,7 +6,8 @@ import numpy as np
 import tifffile
 from scipy import ndimage
 
-from unclump.core.objects import Array, Objects
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
 from unclump.datasets.demo import clumped_cells
 from unclump.io.tables.delimited import write_rows
 

@@ -12,7 +12,9 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy.io import loadmat
 
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline
+from unclump.core.arrays import Array
+from unclump.core.objects import DEFAULT_CLASS, Objects
+from unclump.core.outlines import Outline
 from unclump.io.annotations.coco import write_coco
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.masks import write_mask_folder

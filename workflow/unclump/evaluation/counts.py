@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 
 Scores = dict[str, float]
 

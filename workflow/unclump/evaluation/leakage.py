@@ -7,10 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 from pycocotools import mask as coco_masks
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.card import Source
 from unclump.core.examples import Example
 from unclump.core.holding_out import usually_held_out
-from unclump.core.objects import Array, Outline, Shape
+from unclump.core.outlines import Outline
 from unclump.core.samples import Sample
 from unclump.io.annotations.rle import compress_runs, run_lengths
 

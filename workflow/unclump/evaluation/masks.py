@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
 from unclump.imaging.shapes import diagonal
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from unclump.core.objects import Array, Objects, spacing
+from unclump.core.arrays import Array, spacing
+from unclump.core.objects import Objects
 from unclump.evaluation.counts import Scores, Tally, count_scores, matched, mean_and_sd
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from unclump.core.objects import Array, Objects, class_names
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects, class_names
 from unclump.evaluation.bias import bias_scores
 from unclump.evaluation.counts import Scores, Tally, matching
 from unclump.evaluation.masks import GOOD_DICE, mask_scores, overlaps

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
-from unclump.core.objects import Array, Objects
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
 from unclump.evaluation.counts import Tally
 from unclump.evaluation.masks import good_cells, overlaps, tally_masks
 from unclump.evaluation.points import positions_of, tally_points

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, NullLocator, StrMethodFormatter
 from PIL import Image
 
+from unclump.core.arrays import Array
 from unclump.core.design import Gate
-from unclump.core.objects import Array
 from unclump.core.wells import ROWS, well_position
 from unclump.figures.palette import BLUE, ORANGE, VERMILION
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 
 Colour = tuple[float, float, float]
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.core.text import natural_order
 from unclump.figures.palette import BLUE, ORANGE
 

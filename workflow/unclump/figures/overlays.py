@@ -6,7 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage.measure import find_contours
 
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.figures.channels import stretched
 from unclump.figures.palette import CYCLE, MAGENTA, ORANGE, YELLOW
 from unclump.figures.views import views_of

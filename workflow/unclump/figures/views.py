@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.imaging.scaling import nearest_pixels, rescale_points
 
 PLANES = 4

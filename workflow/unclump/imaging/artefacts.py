@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.imaging.levels import pixel_noise
 
 MARGIN = 2  # pixels around a drawn shape that resizing or JPEG may have tinted

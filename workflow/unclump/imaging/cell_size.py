@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.spatial import KDTree
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example, sections
-from unclump.core.objects import Array, Outline
+from unclump.core.outlines import Outline
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.shapes import width_of
 

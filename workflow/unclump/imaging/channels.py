@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.volumes import Volume
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array, Box, Shape
+from unclump.core.arrays import Array, Box, Shape
 from unclump.imaging.artefacts import blank_drawn_pixels, mend_hot_pixels
 from unclump.imaging.levels import background, grain, pixel_noise, subtract_grid, typical_contrast
 

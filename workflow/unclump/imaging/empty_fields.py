@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects, Shape
+from unclump.core.objects import Objects
 from unclump.imaging.levels import STANDS_OUT, grain, pixel_noise, some_values, typical_contrast
 from unclump.imaging.scaling import resize
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array, Box, Shape
+from unclump.core.arrays import Array, Box, Shape
 
 NOISE_BLOCK, MOST_NOISE_SAMPLES = 16, 250_000
 BACKGROUND_BLOCK = 2.0  # in diameters

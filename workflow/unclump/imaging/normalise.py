@@ -9,8 +9,9 @@ import numpy as np
 from numba import njit
 from pydantic import BaseModel
 
+from unclump.core.arrays import Array, Box
 from unclump.core.examples import Example, sections
-from unclump.core.objects import Array, Box, class_names
+from unclump.core.objects import class_names
 from unclump.core.volumes import volume_of
 from unclump.imaging.artefacts import blank_drawn_pixels, blank_specks, mend_hot_pixels
 from unclump.imaging.channels import distinct_channels, with_channels

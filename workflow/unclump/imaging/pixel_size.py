@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import median_low
 
+from unclump.core.arrays import Shape
 from unclump.core.errors import InputError
 from unclump.core.examples import Example
-from unclump.core.objects import Outline, Shape
+from unclump.core.outlines import Outline
 from unclump.imaging.scaling import (
     nearest_pixels,
     outline_above,

@@ -7,7 +7,8 @@ import numpy as np
 from numba import njit
 from PIL import Image
 
-from unclump.core.objects import Array, Box, Outline, Shape, box_of
+from unclump.core.arrays import Array, Box, Shape, box_of
+from unclump.core.outlines import Outline
 
 BILINEAR = Image.Resampling.BILINEAR  # Pillow widens the kernel when shrinking, so nothing aliases
 

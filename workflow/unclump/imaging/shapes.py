@@ -8,7 +8,8 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array, Outline, Shape, depths, spacing
+from unclump.core.arrays import Array, Shape, spacing
+from unclump.core.outlines import Outline, depths
 
 
 def inner_centre(outline: Outline, z_step: float | None = None) -> Array:

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from unclump.core.objects import Array, Box, Shape
+from unclump.core.arrays import Array, Box, Shape
 
 
 @dataclass(frozen=True)

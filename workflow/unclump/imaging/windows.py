@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array, Outline, Shape, box_of, part_inside
+from unclump.core.arrays import Array, Shape, box_of, part_inside
+from unclump.core.outlines import Outline
 from unclump.imaging.scaling import outline_above
 from unclump.imaging.shapes import diagonal, grown, inner_centre
 

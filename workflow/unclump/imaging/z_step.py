@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Outline
+from unclump.core.outlines import Outline
 from unclump.imaging.cell_size import measure_dotted
 
 LEAST_STEP, MOST_STEP = 0.25, 20.0

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.io.files import replacing
 
 Record = dict[str, Array]

@@ -7,16 +7,13 @@ from unicodedata import normalize
 
 import numpy as np
 
+from unclump.core.arrays import Array, Shape, box_of
 from unclump.core.errors import InputError, Problems
 from unclump.core.examples import Example, annotations_in
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Shape, box_of, class_names
+from unclump.core.objects import DEFAULT_CLASS, Objects, class_names
 from unclump.core.samples import Sample
-from unclump.io.annotations.reading import (
-    read_objects,
-    read_region_of,
-    read_semantic,
-    read_uncertain,
-)
+from unclump.io.annotations.companions import read_region_of, read_semantic, read_uncertain
+from unclump.io.annotations.reading import read_objects
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.pictures import detection_image, facts_of, read_picture
 from unclump.io.images.scenes import WHOLE, Window

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects, Shape
+from unclump.core.objects import Objects
 from unclump.core.samples import Reading, Sample, Split
 from unclump.core.settings import ImageSettings
 from unclump.io.annotations.marks import Drawing, Mark, objects_of

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.card import Outlining
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects, Shape
+from unclump.core.objects import Objects
 from unclump.imaging.empty_fields import empty_fields, holds_nothing
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.scaling import scaled_shape

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unclump.core.objects import Array, Shape
+from unclump.core.arrays import Array, Shape
 
 ELASTIC_SHARE = 10 / 572  # the U-Net paper moves a 3×3 grid by 10 pixels in a tile of 572
 NEAR_OBJECT_SHARE = 0.8

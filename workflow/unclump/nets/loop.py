@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.runs import Run
 from unclump.nets.architecture import Schedule
 from unclump.nets.checkpoints import load_checkpoint, save_checkpoint

@@ -7,7 +7,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from unclump.core.objects import Array, values_at
+from unclump.core.arrays import Array, values_at
 
 LOWEST_PEAK = 0.03
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unclump.core.objects import Array, Shape
+from unclump.core.arrays import Array, Shape
 from unclump.imaging.scaling import resize, resize_part
 from unclump.imaging.tiles import Tile, round_up, tiles
 from unclump.nets.architecture import Architecture

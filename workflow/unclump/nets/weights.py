@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.nets.devices import on_best_device
 
 

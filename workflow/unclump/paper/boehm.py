@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from unclump.core.objects import Array, class_names
+from unclump.core.arrays import Array
+from unclump.core.objects import class_names
 from unclump.figures.palette import CYCLE, YELLOW
 from unclump.paper.comparisons import Experiments
 from unclump.paper.excerpts import Excerpt

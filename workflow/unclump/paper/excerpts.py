@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects
+from unclump.core.objects import Objects
 
 
 class Excerpt(NamedTuple):

@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.ndimage import map_coordinates
 
+from unclump.core.arrays import Array, values_at
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Objects, values_at
+from unclump.core.objects import Objects
 from unclump.imaging.scaling import rescale_points, scaled_shape
 from unclump.methods.mser.candidates import extract_candidates
 from unclump.methods.mser.plan import MserPlan

@@ -6,7 +6,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from unclump.core.objects import Array, Objects, Outline
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.figures.overlays import contours, for_display, object_colour
 from unclump.figures.palette import YELLOW
 from unclump.paper.excerpts import Excerpt

@@ -10,8 +10,8 @@ import numpy as np
 
 from unclump import ROOT
 from unclump.analysis.measurements import overlap_shares
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError, Problems
-from unclump.core.objects import Array
 from unclump.core.samples import Sample
 from unclump.imaging.channels import distinct_channels
 from unclump.io.annotations.reading import annotated_planes

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array, Outline, spacing
+from unclump.core.arrays import Array, spacing
+from unclump.core.outlines import Outline
 
 NEAREST, FARTHEST = 0.1, 1.0  # the surroundings' distance from an outline, in diameters
 BRIGHTEST = 0.97

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from unclump.core.objects import Array, Outline
+from unclump.core.arrays import Array
+from unclump.core.outlines import Outline
 from unclump.regions.tree import Forest
 
 

@@ -13,7 +13,8 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import ndimage
 
-from unclump.core.objects import Array, Outline
+from unclump.core.arrays import Array
+from unclump.core.outlines import Outline
 from unclump.imaging.cell_size import Appearance
 from unclump.imaging.scaling import outline_above, rescale_points, resize_part, scaled_shape
 from unclump.imaging.tiles import tiles

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 
 
 @njit(cache=True)

@@ -7,7 +7,8 @@ does in a plane. So the level lies at a fixed share of the way from the cell's g
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.objects import Array, Outline
+from unclump.core.arrays import Array
+from unclump.core.outlines import Outline
 from unclump.imaging.cell_size import Appearance
 from unclump.imaging.scaling import outline_above, rescale_points, resize, scaled_shape
 from unclump.regions.territories import territories

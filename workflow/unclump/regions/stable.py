@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.regions.tree import Forest, extremal_regions
 
 # So lax that nearly every cell keeps a region. The classifier does the choosing.

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from unclump.core.objects import Array, Shape
+from unclump.core.arrays import Array, Shape
 from unclump.regions.tree import LEVELS
 
 WALL = LEVELS - 1

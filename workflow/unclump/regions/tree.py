@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 
 LEVELS = 256
 

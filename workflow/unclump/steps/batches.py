@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from unclump.analysis.annotate_next import Appraisal
+from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.card import Provenance
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Objects, Shape, values_at
+from unclump.core.objects import Objects
 from unclump.core.references import Look
 from unclump.core.runs import Progress
 from unclump.core.samples import Sample
@@ -81,7 +82,7 @@ def counted(
     # Imported here because a job that only reads results need not wait for these.
     from unclump.analysis.measurements import measure
     from unclump.imaging.artefacts import padding_of
-    from unclump.io.annotations.reading import read_region_of
+    from unclump.io.annotations.companions import read_region_of
 
     path = sample.files.get("region")
     region = read_region_of(path, facts_of(sample)) if path else None

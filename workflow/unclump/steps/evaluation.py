@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from unclump.core.objects import Array, Objects, class_names
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects, class_names
 from unclump.core.samples import Sample
 from unclump.evaluation.summaries import class_rows, criteria_for, tolerance_rows
 from unclump.figures.charts import worst_figure

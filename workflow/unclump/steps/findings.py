@@ -11,9 +11,9 @@ from unclump.analysis.calls import Calls
 from unclump.analysis.filters import REASONS
 from unclump.analysis.groups import Field, pooled
 from unclump.analysis.markers import channel_of, gate_for
+from unclump.core.arrays import Array
 from unclump.core.design import Controls, Design, Gate
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.settings import Marker
 from unclump.core.wells import plain_well, well_position
 from unclump.steps.batches import Result

@@ -9,7 +9,8 @@ from pathlib import Path
 from unclump.core.card import Card, Source
 from unclump.core.errors import InputError
 from unclump.core.examples import Example, divided
-from unclump.core.objects import Objects, connected_outlines
+from unclump.core.objects import Objects
+from unclump.core.outlines import connected_outlines
 from unclump.core.samples import Sample, read_manifest
 from unclump.evaluation.leakage import pixel_digests, source_of, was_learned_from
 from unclump.evaluation.radius import MatchRadius

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, cast
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.core.samples import Sample, read_manifest
 from unclump.io.images.pictures import read_picture
 from unclump.methods.isoo.decode import Evidence

@@ -13,9 +13,10 @@ from PIL import Image
 
 from unclump.analysis.annotate_next import suggest
 from unclump.analysis.calls import Calls
+from unclump.core.arrays import Array
 from unclump.core.design import Analysis
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, class_names
+from unclump.core.objects import class_names
 from unclump.core.samples import Sample, read_manifest
 from unclump.figures.channels import channel_colours, composite
 from unclump.figures.overlays import draw_overlay

@@ -113,6 +113,8 @@ def _group_table(outcome: Outcome, by: str, entries: list[Entry]) -> str:
         own[captions[row["measure"]]] = with_interval(row)
         if row["measure"] == "count":
             own["n"] = row["n"]
+        elif row["n"] != own.get("n"):  # some replicates have no value
+            own[captions[row["measure"]]] += f", n = {row['n']}"
     return table(list(rows.values()), [f"{by} ", "n", *captions.values()])
 
 

@@ -1,6 +1,6 @@
 """napari's layers for one image. They hold (z,) y, x in pixels, where unclump has x, y(, z)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +9,10 @@ import dask.array
 import napari
 import numpy as np
 
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline
-from unclump.figures.channels import channel_colours
+from unclump.core.arrays import Array
+from unclump.core.objects import DEFAULT_CLASS, Objects
+from unclump.core.outlines import Outline
+from unclump.figures.channels import GREY, channel_colours
 from unclump.figures.palette import CYCLE, MAGENTA, YELLOW
 from unclump.io.annotations.masks import label_planes
 from unclump.io.annotations.polygons import ellipse
@@ -19,6 +21,7 @@ from unclump.io.images.pictures import Picture
 from unclump.viewer.correcting import on_planes, scores_of
 
 DOT_SIZE, DOUBTFUL_ENLARGEMENT = 6.0, 1.9  # in pixels, until the cells' size is known
+TOOLS = {"dots": "add", "outlines": "add_polygon_lasso", "regions": "add_rectangle"}
 MOST_DOUBTFUL = 0.15  # of an image's cells, so that they still stand out
 
 
@@ -33,68 +36,54 @@ class Canvas:
         self.classes: list[str] = []
         self._on_change = on_change
         self._layers: list[Any] = []
+        self._kind: object = None
         self._is_setting = False
         self._visited = 0
+        self._class = DEFAULT_CLASS
 
     def show(self, picture: Picture, sketch: Sketch) -> None:
-        self.clear()
+        """Layers are used again where they can be. Mesa may crash on drawing after a removal."""
+        images = _images(picture)
         shape, size = picture.pixels.shape[:-1], picture.pixel_size_um
         is_calibrated = bool(size and (picture.z_step_um or len(shape) == 2))
-        scale = (picture.z_step_um, size, size) if is_calibrated else (1, 1, 1)
-        self._placed = {"scale": scale[-len(shape) :], "units": "µm" if is_calibrated else "pixel"}
-        self._layers = self._images(picture)
-        drawn = {"ndim": len(shape), "features": {"class": np.zeros(0, object)}, **self._placed}
-        edges = {"face_color": "transparent", "edge_width": max(shape) / 400}
-        add_shapes = self.viewer.add_shapes
-        self.cells = self.viewer.add_labels(
-            np.zeros((1,) * len(shape), np.uint8), name="found", opacity=0.9, **self._placed
-        )
-        self.cells.contour, self.cells.editable = 1, False
-        self.regions = add_shapes(name="finished part", edge_color=YELLOW, **edges, **drawn)
-        self.outlines = add_shapes(name="outlines", edge_color="cyan", **edges, **drawn)
-        self.dots = self.viewer.add_points(
-            name="dots", out_of_slice_display=len(shape) == 3, **drawn
-        )
-        self._layers += [self.cells, self.regions, self.outlines, self.dots]
+        scale = ((picture.z_step_um, size, size) if is_calibrated else (1, 1, 1))[-len(shape) :]
+        placed = {"scale": scale, "units": "µm" if is_calibrated else "pixel"}
+        kind = [image["name"] for image in images], len(shape), is_calibrated
+        if kind != self._kind or not all(layer in self.viewer.layers for layer in self._layers):
+            self._add_layers(images, len(shape), placed)
+        self._kind = kind
+        for layer in self._layers:  # first, since napari does not follow a hidden layer's data
+            layer.scale, layer.visible = scale, True
+        for layer, image in zip(self._layers, images, strict=False):
+            layer.data = image["data"]
+            layer.reset_contrast_limits_range()
+            layer.contrast_limits = image["contrast_limits"]
+        self.cells.data = np.zeros((1,) * len(shape), np.uint8)
+        self.outlines.current_edge_width = self.regions.current_edge_width = max(shape) / 400
         self.set_sketch(sketch)
-        for layer in self.dots, self.outlines, self.regions:
-            layer.events.data.connect(self._changed)
         self.viewer.scale_bar.visible = is_calibrated
         self.viewer.reset_view()
 
     def clear(self) -> None:
+        self.found = None
         for layer in self._layers:
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
-        self._layers, self.found = [], None
+            layer.visible = False
 
-    def _images(self, picture: Picture) -> list[Any]:
-        pixels = picture.pixels
-        middle = pixels[len(pixels) // 2] if pixels.ndim == 4 else pixels
-        if not isinstance(pixels, np.ndarray):  # a large volume, which is read a plane at a time
-            planes = map(dask.delayed(pixels.__getitem__), range(len(pixels)))
-            pixels = dask.array.stack(
-                [dask.array.from_delayed(p, middle.shape, middle.dtype) for p in planes]
-            )
-        if picture.is_colour and pixels.dtype == np.uint8:
-            return [self.viewer.add_image(pixels, rgb=True, name="image", **self._placed)]
-        colours = (
-            channel_colours(picture.names, picture.colours)
-            if len(picture.names) > 1
-            else [(1, 1, 1)]
-        )
-        layers = []
-        for k, (name, colour) in enumerate(zip(picture.names, colours, strict=True)):
-            low, high = np.nanquantile(middle[..., k], [0.001, 0.999]).tolist()
-            tint = {"name": f"tint {colour}", "colors": [(0, 0, 0, 1), (*colour, 1)]}
-            options = {"colormap": tint, "blending": "additive", "rgb": False, **self._placed}
-            limits = (low, high) if high > low else (0, 1)
-            layers.append(
-                self.viewer.add_image(
-                    pixels[..., k], name=f"channel {name}", contrast_limits=limits, **options
-                )
-            )
-        return layers
+    def _add_layers(self, images: list[dict[str, Any]], axes: int, placed: dict[str, Any]) -> None:
+        viewer = self.viewer
+        for layer in (layer for layer in self._layers if layer in viewer.layers):
+            viewer.layers.remove(layer)
+        self._layers = [viewer.add_image(**image, **placed) for image in images]
+        drawn = {"ndim": axes, "features": {"class": np.zeros(0, object)}, **placed}
+        nothing, hollow = np.zeros((1,) * axes, np.uint8), {"face_color": "transparent"}
+        self.cells = viewer.add_labels(nothing, name="found", opacity=0.9, **placed)
+        self.cells.contour = 1
+        self.regions = viewer.add_shapes(name="part", edge_color=YELLOW, **hollow, **drawn)
+        self.outlines = viewer.add_shapes(name="outlines", edge_color="cyan", **hollow, **drawn)
+        self.dots = viewer.add_points(name="dots", out_of_slice_display=axes == 3, **drawn)
+        self._layers += [self.cells, self.regions, self.outlines, self.dots]
+        for layer in self.dots, self.outlines, self.regions:
+            layer.events.data.connect(self._changed)
 
     def sketch(self) -> Sketch:
         outlines, regions = _rings(self.outlines), _rings(self.regions)
@@ -108,6 +97,7 @@ class Canvas:
 
     def set_sketch(self, sketch: Sketch) -> None:
         self._is_setting = True
+        self.dots.visible = self.outlines.visible = self.regions.visible = True
         self.dots.selected_data = set()
         self.dots.data = sketch.dots[:, ::-1]
         self.dots.features = {"class": np.array(sketch.classes, object)}
@@ -121,19 +111,25 @@ class Canvas:
 
     def use_class(self, name: str) -> None:
         """For the marks to come."""
-        for layer in self.dots, self.outlines:
-            layer.feature_defaults = {"class": name}
+        self._class = name.strip() or DEFAULT_CLASS
 
-    def relabel_selected(self, name: str) -> None:
+    def relabel_selected(self) -> None:
         for layer in self.dots, self.outlines:
-            layer.features.loc[list(layer.selected_data), "class"] = name
+            self._label(layer, layer.selected_data)
         self._changed()
 
-    def take(self, layer: Any, mode: str) -> None:
+    def _label(self, layer: Any, indices: Iterable[int]) -> None:
+        classes = np.array(_classes(layer), object)
+        classes[list(indices)] = self._class
+        layer.features = {"class": classes}
+
+    def take(self, tool: str, mode: str | None = None) -> None:
+        """Make one of the TOOLS' layers the active one."""
+        layer = getattr(self, tool)
         if layer not in self.viewer.layers:  # the user deleted it, which deletes no mark
             self.viewer.add_layer(layer)
         self.viewer.layers.selection.active = layer
-        layer.mode = mode
+        layer.mode = mode or TOOLS[tool]
 
     def show_found(self, found: Objects, diameter: float, doubtful_score: float) -> None:
         self.found, self.dot_size = found, max(diameter / 3, 4)
@@ -144,7 +140,7 @@ class Canvas:
             labels.reshape(-1, *found.shape[-2:]), label_planes(_visible(found)), strict=True
         ):
             plane[:] = own
-        self.cells.data = labels
+        self.cells.data, self.cells.editable = labels, False
         self.restyle()
 
     def restyle(self) -> None:
@@ -172,7 +168,7 @@ class Canvas:
         if len(place) == 3:
             self.viewer.dims.set_point(0, place[0])
         self.viewer.scene.camera.center = tuple(place[-2:])
-        self.take(self.dots, "select")
+        self.take("dots", "select")
         self.dots.selected_data = {index}
         return f"Doubtful cell {turn + 1} of {len(order)}. Press Delete if it is none"
 
@@ -183,9 +179,39 @@ class Canvas:
         action = str(getattr(event, "action", "changed"))
         if self._is_setting or action.endswith("ing"):  # such as "adding", before the fact
             return
+        if action == "added":  # napari would copy the class of the mark that was selected last
+            self._label(event.source, event.data_indices)
         if action == "removed":  # the next doubtful dot moves up into its place
             self._visited = max(self._visited - 1, 0)
         self._on_change()
+
+
+def _images(picture: Picture) -> list[dict[str, Any]]:
+    """The arguments of `add_image`, for a colour picture or for each channel."""
+    pixels, names = picture.pixels, picture.names
+    middle = pixels[len(pixels) // 2] if pixels.ndim == 4 else pixels
+    if not isinstance(pixels, np.ndarray):  # a large volume, which is read a plane at a time
+        planes = map(dask.delayed(pixels.__getitem__), range(len(pixels)))
+        pixels = dask.array.stack(
+            [dask.array.from_delayed(p, middle.shape, middle.dtype) for p in planes]
+        )
+    if picture.is_colour and pixels.dtype == np.uint8:
+        return [{"data": pixels, "name": "image", "rgb": True, "contrast_limits": (0, 255)}]
+    colours = channel_colours(names, picture.colours) if len(names) > 1 else [GREY]
+    images = []
+    for k, (name, colour) in enumerate(zip(names, colours, strict=True)):
+        low, high = np.nanquantile(middle[..., k], [0.001, 0.999]).tolist()
+        images.append(
+            {
+                "data": pixels[..., k],
+                "name": f"channel {name}",
+                "rgb": False,
+                "contrast_limits": (low, high) if high > low else (0, 1),
+                "colormap": {"name": f"tint {colour}", "colors": [(0, 0, 0, 1), (*colour, 1)]},
+                "blending": "additive",
+            }
+        )
+    return images
 
 
 def _classes(layer: Any) -> list[str]:

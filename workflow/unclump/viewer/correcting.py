@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from unclump.core.objects import Array, Objects, spacing
+from unclump.core.arrays import Array, spacing
+from unclump.core.objects import Objects
 from unclump.evaluation.counts import matching
 from unclump.evaluation.points import near_pairs
 from unclump.io.annotations.sketches import Sketch, inside

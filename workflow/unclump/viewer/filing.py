@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from unclump.core.arrays import Shape
 from unclump.core.errors import InputError
-from unclump.core.objects import Shape
 from unclump.core.samples import Sample
 from unclump.core.settings import ImageSettings
 from unclump.io.annotations.reading import read_objects

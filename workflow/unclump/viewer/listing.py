@@ -33,9 +33,9 @@ class Tally:
 
     def next_to_count(self, entries: Sequence[Entry]) -> Entry | None:
         """Volumes are slow, and are only counted when they are opened."""
-        waiting = (e for e in entries if e.key not in self.seen and not e.sample.reading.is_volume)
-        if len(self.seen) >= MOST_TO_COUNT:
+        if len(self.seen) >= MOST_TO_COUNT or any(e.sample.reading.is_volume for e in entries[:1]):
             return None
+        waiting = (entry for entry in entries if entry.key not in self.seen)
         return min(waiting, key=lambda entry: name_hash(entry.key), default=None)
 
     def lines(self, entries: Sequence[Entry]) -> list[tuple[str, str]]:

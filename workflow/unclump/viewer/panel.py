@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import napari
+from qtpy.QtCore import QTimer
 
 from unclump.core.errors import InputError
-from unclump.core.objects import DEFAULT_CLASS
 from unclump.core.runs import Cancelled
 from unclump.io.images.pictures import read_picture
 from unclump.models import Model, load
@@ -26,6 +26,8 @@ from unclump.viewer.questions import question_about
 from unclump.viewer.workspace import Entry, Workspace, enter
 
 log = logging.getLogger(__name__)
+
+NOTHING_MARKED = "Nothing is marked. If this image holds no cell, press Finished again"
 
 
 def guarded(action: Callable[..., None]) -> Callable[..., None]:
@@ -51,34 +53,35 @@ def guarded(action: Callable[..., None]) -> Callable[..., None]:
 class Panel(Controls):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self.canvas = canvas = Canvas(napari_viewer, self.save)
+        self.canvas = Canvas(napari_viewer, self.save)
         self.background = Background(self._tick)
         self.workspace: Workspace | None = None
         self.entry: Entry | None = None
         self.model: Model | None = None
-        self.tally, self.error, self.is_training = Tally(), "", False
-        # As lambdas, so that no action is handed its button's state.
-        self.folder.line_edit.native.editingFinished.connect(lambda: self.open(self.folder.value))
-        self.folder.choose_btn.changed.connect(lambda: self.open(self.folder.value))
+        self.tally = Tally()
+        self.error = ""
+        self.is_training = False
+        self._connect()
+        napari_viewer.bind_key(NEXT_KEY, lambda _: self.visit(), overwrite=True)
+        self.native.destroyed.connect(self.background.stop)
+        # torch takes seconds to import, and they pass while the user clicks.
+        self.background.run(partial(import_module, "unclump.methods.heatmap.train"), self._done)
+
+    def _connect(self) -> None:
+        """Through lambdas, so that no action is handed its button's state."""
+        self.folder.line_edit.native.returnPressed.connect(lambda: self._open_chosen())
+        self.folder.choose_btn.changed.connect(lambda: self._open_chosen())
         self.samples.changed.connect(lambda keys: keys and self.choose(keys[0]))
         self.question.changed.connect(lambda answer: answer and self._answer(*answer))
-        self.class_name.changed.connect(lambda: self.entry and canvas.use_class(self._class))
-        self.relabel.changed.connect(lambda: self.entry and canvas.relabel_selected(self._class))
-        self.dot.changed.connect(lambda: self.entry and canvas.take(canvas.dots, "add"))
-        self.outline.changed.connect(
-            lambda: self.entry and canvas.take(canvas.outlines, "add_polygon_lasso")
-        )
-        self.region.changed.connect(
-            lambda: self.entry and canvas.take(canvas.regions, "add_rectangle")
-        )
+        self.class_name.changed.connect(lambda text: self.canvas.use_class(text))
+        self.relabel.changed.connect(lambda: self.canvas.relabel_selected() if self.entry else None)
+        self.dot.changed.connect(lambda: self._take("dots"))
+        self.outline.changed.connect(lambda: self._take("outlines"))
+        self.region.changed.connect(lambda: self._take("regions"))
         self.finished.changed.connect(lambda: self.finish())
         self.train.changed.connect(lambda: self.train_or_cancel())
         self.correct.changed.connect(lambda: self.start_correcting())
         self.next_doubt.changed.connect(lambda: self.visit())
-        napari_viewer.bind_key(NEXT_KEY, lambda _: self.visit(), overwrite=True)
-        self.native.destroyed.connect(self.background.stop)
-        # torch takes seconds to import, which pass while the user clicks.
-        self.background.run(partial(import_module, "unclump.methods.heatmap.train"), self._done)
 
     def say(self, *lines: str) -> None:
         self.message.value = "\n".join(lines[:6])
@@ -92,13 +95,8 @@ class Panel(Controls):
         lines = enter(folder)
         self.canvas.clear()
         self.folder.value = Path.cwd()
-        self.workspace, self.entry, self.model, self.error, self.tally = (
-            None,
-            None,
-            None,
-            "",
-            Tally(),
-        )
+        self.workspace = self.entry = self.model = None
+        self.error = ""
         self.workspace = workspace = Workspace.read()
         self.tally = Tally(workspace.counts(), workspace.to_annotate())
         if model := latest_model(workspace.model_name):
@@ -127,8 +125,7 @@ class Panel(Controls):
             raise InputError(question.text)
         self.canvas.show(read_picture(entry.sample), filing.sketch_for(entry))
         self.entry = entry
-        self.canvas.use_class(self._class)
-        self.canvas.take(self.canvas.dots, "add")
+        self.canvas.take("dots")
         self.say("Click every cell, or draw a part and click those in it. Then press Finished")
         self._count(entry)
 
@@ -147,21 +144,16 @@ class Panel(Controls):
         if entry.sample.annotated and not filing.draft_of(entry).exists():
             raise InputError(f"{entry.sample.name} is finished already")
         sketch = self.canvas.sketch()
-        if sketch.is_empty and self.message.value != (
-            sure := "Nothing is marked. If this image holds no cell, press Finished again"
-        ):
-            raise InputError(sure)
-        path, old = filing.finish(entry, sketch), entry.sample.files.get("annotation")
-        replaced = (
-            [f"The sheet no longer names {old}, which is unchanged"] if old and old != path else []
-        )
+        if sketch.is_empty and self.message.value != NOTHING_MARKED:
+            raise InputError(NOTHING_MARKED)
+        path = filing.finish(entry, sketch)
+        lines = [f"Saved {len(sketch.dots):,} dots and {len(sketch.outlines):,} outlines in {path}"]
+        if (old := entry.sample.files.get("annotation")) not in (None, path):
+            lines.append(f"The sheet no longer names {old}, which is unchanged")
         self.workspace = Workspace.read()
         self.entry = self.workspace.find(entry)
         self._relist(self.entry.key)
-        self.say(
-            f"Saved {len(sketch.dots):,} dots and {len(sketch.outlines):,} outlines in {path}",
-            *replaced,
-        )
+        self.say(*lines)
 
     @guarded
     def train_or_cancel(self) -> None:
@@ -191,8 +183,7 @@ class Panel(Controls):
         canvas.set_sketch(
             with_found(canvas.sketch(), canvas.found, self.model.plan.diameter, chosen)
         )
-        canvas.use_class(self._class)
-        canvas.take(canvas.dots, "add")
+        canvas.take("dots")
         self.save()
         self.say(
             f"Add the missed cells, and delete the wrong ones. {NEXT_KEY} shows those in doubt."
@@ -204,9 +195,14 @@ class Panel(Controls):
         self._open_entry()
         self.say(self.canvas.visit_next_doubtful())
 
-    @property
-    def _class(self) -> str:
-        return self.class_name.value.strip() or DEFAULT_CLASS
+    @guarded
+    def _take(self, tool: str) -> None:
+        self._open_entry()
+        self.canvas.take(tool)
+
+    def _open_chosen(self) -> None:
+        if self.folder.line_edit.value not in ("", "."):  # as it is after a cancelled dialog
+            self.open(self.folder.value)
 
     @property
     def _entries(self) -> list[Entry]:
@@ -233,8 +229,8 @@ class Panel(Controls):
         if own := next(same, None):
             self.choose(own.key)
 
-    def _count(self, entry: Entry) -> None:
-        if self.model:
+    def _count(self, entry: Entry | None) -> None:
+        if self.model and entry:
             self.tally.seen.setdefault(entry.key, None)
             then = partial(self._counted, entry, self.model)
             self.background.run(partial(examine, self.model, entry.sample), then)
@@ -261,8 +257,7 @@ class Panel(Controls):
     def _loaded(self, job: Future) -> None:
         self.model = job.result()
         self.tally.seen = dict.fromkeys(self.tally.counts)
-        if self.entry:
-            self._count(self.entry)
+        self._count(self.entry)
 
     @guarded
     def _trained(self, job: Future) -> None:
@@ -275,8 +270,7 @@ class Panel(Controls):
             if not outlining or outlining.outlines
             else outlining.describe()
         )
-        if self.entry:
-            self._count(self.entry)
+        self._count(self.entry)
 
     @guarded
     def _done(self, job: Future) -> None:
@@ -286,17 +280,15 @@ class Panel(Controls):
         if self.is_training and (progress := self.background.progress):
             self.progress.max, self.progress.value = progress.total, progress.done
             self.progress.visible = True
-        elif (
-            self.model
-            and self.background.is_idle
-            and (entry := self.tally.next_to_count(self._entries))
-        ):
-            self._count(entry)
+        elif self.model and self.background.is_idle:
+            self._count(self.tally.next_to_count(self._entries))
 
 
 def view(folder: Path) -> None:
     viewer = napari.Viewer(title="unclump")
     panel = Panel(viewer)
     viewer.window.add_dock_widget(panel, name="unclump", area="right")
-    panel.open(folder)
+    screen = panel.native.screen().availableGeometry()
+    viewer.window.resize(round(0.9 * screen.width()), round(0.9 * screen.height()))
+    QTimer.singleShot(0, lambda: panel.open(folder))  # once the window has its size
     napari.run()

@@ -9,7 +9,8 @@ from typing import Any, TextIO
 import numpy as np
 from pycocotools import mask as coco_masks
 
-from unclump.core.objects import Objects, Shape
+from unclump.core.arrays import Shape
+from unclump.core.objects import Objects
 from unclump.io.annotations.marks import Drawing, Geometry, Mark, check_shape
 from unclump.io.annotations.naming import choose_image
 from unclump.io.annotations.polygons import box, fill

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 
 # The steps of a composite's path, which are those of Java's PathIterator.
 MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from unclump.core.arrays import Shape
 from unclump.core.errors import InputError, Problems
-from unclump.core.objects import Objects, Shape
+from unclump.core.objects import Objects
 from unclump.io.annotations.dot_columns import (
     CLASS_COLUMNS,
     FIJI_MEASUREMENTS,

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unclump.core.objects import Array, Outline
+from unclump.core.arrays import Array
+from unclump.core.outlines import Outline
 
 MANY = 4
 FAR_LARGER = 8

@@ -13,8 +13,9 @@ import numpy as np
 import tifffile
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects
+from unclump.core.objects import DEFAULT_CLASS, Objects
 from unclump.io.annotations.curves import (
     CLOSE,
     LINE,

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
+from unclump.core.arrays import Array, Box
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Box, Outline
+from unclump.core.outlines import Outline
 from unclump.io.annotations.marks import Mark
 from unclump.io.images.labels import brightness, colour_name
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from unclump.core.errors import InputError
-from unclump.core.objects import Outline
+from unclump.core.outlines import Outline
 from unclump.io.annotations.marks import Drawing, Geometry, Mark, check_shape
 from unclump.io.annotations.naming import choose_image
 from unclump.io.annotations.polygons import box, ellipse, fill

@@ -9,8 +9,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError, Problems
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape
+from unclump.core.objects import DEFAULT_CLASS, Objects
+from unclump.core.outlines import Outline
 from unclump.io.annotations.enclosures import find_regions
 
 log = logging.getLogger(__name__)

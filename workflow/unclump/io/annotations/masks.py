@@ -12,8 +12,10 @@ import tifffile
 from PIL import Image
 from skimage.measure import label
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError, Problems
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline, Shape
+from unclump.core.objects import DEFAULT_CLASS, Objects
+from unclump.core.outlines import Outline
 from unclump.io.annotations.label_kinds import marks_of_labels, refuse_inverted
 from unclump.io.annotations.marks import Drawing, Mark, Plane, cells_of, objects_of
 from unclump.io.annotations.planes import stack_axes

@@ -7,7 +7,7 @@ surroundings, or all darker. Misplaced dots are like any other spot nearby.
 import numpy as np
 from scipy.special import ndtri
 
-from unclump.core.objects import Array, values_at
+from unclump.core.arrays import Array, values_at
 
 MOST_DOTS = 200
 RADII = (0.7, 1.5, 3, 6, 12, 24, 48)

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Outline
+from unclump.core.outlines import Outline
 from unclump.io.images.decoding import MOST_PIXELS
 
 

@@ -10,32 +10,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 from xml.etree import ElementTree
 
-import numpy as np
 import tifffile
 
-from unclump.core.errors import InputError, Problems
-from unclump.core.objects import Array, Objects, Shape
+from unclump.core.errors import InputError
+from unclump.core.objects import Objects
 from unclump.io.annotations.cell_counter import read_cell_counter
 from unclump.io.annotations.coco import read_coco
 from unclump.io.annotations.dot_columns import axes_among
 from unclump.io.annotations.dots import images_in_table, read_dots
-from unclump.io.annotations.fiji import areas_in_tiff, read_rois, rois_in_tiff
+from unclump.io.annotations.fiji import read_rois, rois_in_tiff
 from unclump.io.annotations.labelme import is_labelme, read_labelme
 from unclump.io.annotations.marks import (
     MOST_BYTES,
     Drawing,
     check_size,
-    fitted_to,
     objects_of,
-    union,
     with_regions,
 )
 from unclump.io.annotations.masks import (
     marked_pages,
-    pages_of_volume,
     read_label_image,
     read_mask_folder,
 )
@@ -48,11 +44,10 @@ from unclump.io.annotations.planes import (
     stack_axes,
 )
 from unclump.io.annotations.qupath import is_geojson, read_qupath
-from unclump.io.annotations.volumes import objects_in_volume, region_through
+from unclump.io.annotations.volumes import objects_in_volume
 from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
 from unclump.io.images.facts import ImageFacts
-from unclump.io.images.labels import read_label_pages, read_labels
-from unclump.io.tables.delimited import Line, column_key, lines_from_header, read_table
+from unclump.io.tables.delimited import Line, column_key, lines_from_header
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +92,7 @@ def read_annotation(
     if stack == "volume":
         axes = facts.axes or ({} if plane else depth)
         facts = replace(facts, is_volume=True, axes=axes, z_step_um=z_step_um)
-    with _naming(path):
+    with naming_the_file(path):
         drawing = _in_plane(path, facts)
         if not stack and (planes := merged_planes(drawing.marks)):
             text = f"{path}: has marks in {planes}; choose one as in plane={{'T': 0}}, or take all"
@@ -109,7 +104,7 @@ def read_annotation(
 
 def read_objects(path: Path, facts: ImageFacts) -> Objects:
     """The objects in `facts.plane`. Along any other axis, all planes' marks are kept."""
-    with _naming(path):
+    with naming_the_file(path):
         drawing = _in_plane(path, facts)
         if not stack_axes(facts) and (planes := merged_planes(drawing.marks)):
             log.warning("%s: has marks in %s, which all count in this flat image", path, planes)
@@ -119,8 +114,10 @@ def read_objects(path: Path, facts: ImageFacts) -> Objects:
 def annotated_planes(path: Path, facts: ImageFacts, split: Sequence[str]) -> list[dict[str, int]]:
     """In order, the planes along the `split` axes that hold a mark. No pixels are looked at."""
     facts = replace(facts, plane={})
-    with _naming(path):
-        marks = marked_pages(path, facts) if _is_label_image(path) else _read(path, facts).marks
+    with naming_the_file(path):
+        marks = (
+            marked_pages(path, facts) if is_label_image(path) else read_drawing(path, facts).marks
+        )
         return planes_of(placed(marks, path, facts, split), split)
 
 
@@ -155,69 +152,8 @@ def read_json(path: Path) -> Any:
     return json.loads(content)
 
 
-def read_region_of(path: Path, facts: ImageFacts) -> Array:
-    """For a flat image or a volume. In a volume, a flat mask goes through every plane."""
-    shape = cast(Shape, facts.full_shape)
-    if not facts.depth_axis:
-        return read_region(path, shape)
-    with _naming(path):
-        if not _is_label_image(path):
-            marks = [mark for mark in _read(path, facts).marks if mark.outline]
-            marks = fitted_to(marks, path, shape[1:])
-            region = region_through(marks, facts.depth_axis, shape, path)
-        elif len((image := read_label_pages(path, facts.shape)).pages) > 1:
-            region = pages_of_volume(image, path, facts) != 0
-        else:
-            region = np.broadcast_to(read_region(path, shape[1:]), shape)
-    return _unless_empty(region, path)
-
-
-def read_region(path: Path, shape: Shape) -> Array:
-    """(h, w) True inside the region, from a mask image or from outlines in any format."""
-    with _naming(path):
-        is_tiff = path.suffix.lower() in TIFF_SUFFIXES
-        if not _is_label_image(path):
-            region = _region_of(read_objects(path, ImageFacts(shape)))
-        elif is_tiff and (areas := areas_in_tiff(path)):
-            region = _region_of(objects_of(areas, path, shape, drawn=False))
-        else:
-            region = read_labels(path, shape) != 0
-    return _unless_empty(region, path)
-
-
-def _unless_empty(region: Array, path: Path) -> Array:
-    if not region.any():
-        raise InputError(f"{path}: the region is empty; it must be an outline, or white on black")
-    return region
-
-
-def read_semantic(path: Path, shape: Shape) -> Array:
-    """(h, w) class numbers. White in a black and white image is class 1, at any bit depth."""
-    labels = read_labels(path, shape)
-    if np.isin(labels, (0, 255)).all() or np.isin(labels, (0, 65535)).all():
-        return (labels != 0).astype(np.uint8)
-    return labels
-
-
-def read_uncertain(path: Path, objects: Objects) -> Array:
-    """(n,) True for each object that the table's `object` column names by mask file or label."""
-    uncertain, problems = np.zeros(len(objects), bool), Problems()
-    spellings = [{n, Path(n).name, Path(n).stem} for n in objects.names]
-    for row in read_table(path, required=("object",)):
-        name = row.cells["object"].replace("\\", "/")
-        label = name.removesuffix(".0")  # as pandas writes whole numbers beside a blank
-        named = np.array([name in options or label in options for options in spellings], bool)
-        if named.sum() != 1:
-            problems.append(
-                f"{path}, row {row.number}: '{name}' names {named.sum()} objects, not 1"
-            )
-        uncertain |= named
-    problems.raise_any()
-    return uncertain
-
-
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming_the_file(path: Path) -> Iterator[None]:
     """Turn whatever is wrong with the file into problems that name it."""
     if not path.exists():
         raise InputError(f"{path}: does not exist")
@@ -255,7 +191,7 @@ def _given_facts(
 
 
 def _in_plane(path: Path, facts: ImageFacts) -> Drawing:
-    drawing = _read(path, facts)
+    drawing = read_drawing(path, facts)
     if not facts.plane or len(drawing.shape or ()) == 3:
         return drawing
     return drawing._replace(marks=marks_in_plane(drawing.marks, path, facts))
@@ -268,11 +204,11 @@ def _objects(drawing: Drawing, path: Path, facts: ImageFacts) -> Objects:
     return objects_of(marks, path, drawing.shape or facts.shape, drawing.drawn)
 
 
-def _read(path: Path, facts: ImageFacts) -> Drawing:
+def read_drawing(path: Path, facts: ImageFacts) -> Drawing:
     suffix = path.suffix.lower()
     if path.is_dir():
         return read_mask_folder(path, facts)
-    if _is_label_image(path):
+    if is_label_image(path):
         _refuse_own_image(path, facts)
         return read_label_image(path, facts)
     if suffix in TIFF_SUFFIXES:
@@ -298,7 +234,7 @@ def _read(path: Path, facts: ImageFacts) -> Drawing:
     raise InputError(f"{path}: is not a known kind of annotation; save a table as CSV")
 
 
-def _is_label_image(path: Path) -> bool:
+def is_label_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not holds_rois(path)
 
 
@@ -322,12 +258,3 @@ def _table_lines(path: Path) -> list[Line]:
 
 def _is_naparis(lines: list[Line]) -> bool:
     return is_napari(list(map(column_key, lines[0][1])))
-
-
-def _region_of(drawn: Objects) -> Array:
-    """All the outlines, unless some are around cells."""
-    if drawn.region is None:
-        return union(drawn.outlined, drawn.shape)
-    if len(drawn.inside(drawn.region)):
-        return drawn.region
-    return drawn.region | union(drawn.outlined, drawn.shape)

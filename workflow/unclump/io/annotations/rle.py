@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from unclump.core.objects import Outline, Shape
+from unclump.core.arrays import Shape
+from unclump.core.outlines import Outline
 
 
 def run_lengths(outline: Outline, shape: Shape) -> list[int]:

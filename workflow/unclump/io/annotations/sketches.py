@@ -11,7 +11,9 @@ import numpy as np
 import shapely
 from roifile import ROI_TYPE, ImagejRoi
 
-from unclump.core.objects import DEFAULT_CLASS, Array, Objects, Outline, connected_outlines
+from unclump.core.arrays import Array
+from unclump.core.objects import DEFAULT_CLASS, Objects
+from unclump.core.outlines import Outline, connected_outlines
 from unclump.io.annotations.fiji import REGION_NAME
 from unclump.io.annotations.polygons import trace
 from unclump.io.files import replacing

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.io.annotations.marks import fits
 from unclump.io.annotations.on_cells import evidence_of_cells
 from unclump.io.images.facts import ImageFacts

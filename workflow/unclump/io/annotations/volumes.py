@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Objects, Shape
+from unclump.core.objects import Objects
 from unclump.evaluation.masks import overlaps
 from unclump.io.annotations.marks import (
     Drawing,

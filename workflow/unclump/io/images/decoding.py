@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.io.images.formats import UNREAD_SUFFIXES, reader_of
 from unclump.io.images.limits import MOST_PIXELS as MOST_PIXELS
 from unclump.io.images.limits import check_bytes

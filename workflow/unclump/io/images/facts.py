@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from unclump.core.objects import Array, Shape
+from unclump.core.arrays import Array, Shape
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.samples import Sample, part_key
 from unclump.io.images.decoding import open_scenes
 from unclump.io.images.scenes import Scene, Window

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError
-from unclump.core.objects import Array, Shape
 from unclump.io.images.decoding import open_image
 
 # A colour is one number, with this many bits for each of red, green and blue.

@@ -8,8 +8,8 @@ from typing import Any
 import liffile
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.io.images.calibration import Calibration
 from unclump.io.images.scenes import Scene, scenes_of
 

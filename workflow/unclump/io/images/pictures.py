@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.samples import Reading, Sample
 from unclump.core.settings import Stack
 from unclump.core.volumes import volume_of

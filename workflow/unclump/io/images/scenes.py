@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from unclump.core.objects import Array, Box, Shape
+from unclump.core.arrays import Array, Box, Shape
 from unclump.io.images.calibration import Calibration
 
 Window = Box

@@ -14,8 +14,8 @@ import numpy as np
 import tifffile
 from tifffile import TiffFile, TiffPageSeries
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.io.images.limits import check_bytes, check_pixels
 from unclump.io.images.ome import (
     images_in,

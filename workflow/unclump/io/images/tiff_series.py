@@ -5,7 +5,7 @@ import math
 import numpy as np
 from tifffile import TiffFile, TiffPageSeries
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.imaging.scaling import resize
 
 SLIDE_EXTRAS = {"thumbnail", "label", "macro", "overview", "map"}

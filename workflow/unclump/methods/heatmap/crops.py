@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Outline, Shape, values_at
+from unclump.core.outlines import Outline
 from unclump.imaging.scaling import rescale_points, resize, resize_window
 from unclump.imaging.shapes import elongation, width_of
 from unclump.methods.heatmap.plan import MOST_STRETCH, HeatmapPlan

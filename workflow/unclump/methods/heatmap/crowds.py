@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.regions.territories import territories
 
 REACH = 5  # in working pixels: how far from a peak its mass is gathered

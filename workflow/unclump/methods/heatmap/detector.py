@@ -10,7 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unclump.core.objects import Array, Objects, Outline, Shape
+from unclump.core.arrays import Array, Shape
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.evaluation.masks import without_duplicates, without_parts_of_giants
 from unclump.imaging.scaling import rescale_points
 from unclump.imaging.tiles import Tile

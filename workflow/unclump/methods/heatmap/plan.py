@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unclump.core.objects import Array, class_names
+from unclump.core.arrays import Array
+from unclump.core.objects import class_names
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, nearest_gaps, packed_diameter
 from unclump.imaging.normalise import Normaliser

@@ -13,8 +13,9 @@ from torch import Tensor
 from transformers import Sam2Config, Sam2Model
 from transformers.utils import logging as library_logging
 
+from unclump.core.arrays import Array, values_at
 from unclump.core.examples import Example, drawing_odds
-from unclump.core.objects import Array, Outline, values_at
+from unclump.core.outlines import Outline
 from unclump.core.runs import Run
 from unclump.imaging.cell_size import Appearance, nearest_gaps, outline_diameter
 from unclump.imaging.channels import distinct_channels

@@ -9,9 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import ndimage
 
+from unclump.core.arrays import Array, spacing, values_at
 from unclump.core.card import Outlining
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Outline, spacing, values_at
+from unclump.core.outlines import Outline
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, measure_dotted, outline_diameter, packed_diameter

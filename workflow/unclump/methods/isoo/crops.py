@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Outline, Shape, values_at
+from unclump.core.outlines import Outline
 from unclump.imaging.scaling import rescale_points, resize, resize_window, scaled_shape
 from unclump.methods.isoo.plan import IsooPlan
 from unclump.methods.isoo.references import reference_points

@@ -8,7 +8,9 @@ from PIL import Image
 from pydantic import BaseModel
 from skimage.filters import threshold_otsu
 
-from unclump.core.objects import Array, Objects, Outline, Shape, connected_outlines
+from unclump.core.arrays import Array, Shape
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline, connected_outlines
 from unclump.evaluation.masks import without_duplicates
 from unclump.imaging.scaling import BILINEAR, scaled_shape
 from unclump.imaging.windows import Window

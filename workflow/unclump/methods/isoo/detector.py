@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from unclump.core.objects import Array, Objects
+from unclump.core.arrays import Array
+from unclump.core.objects import Objects
 from unclump.methods.isoo.decode import Evidence, Thresholds, back_transform
 from unclump.methods.isoo.evidence import gather_evidence
 from unclump.methods.isoo.network import Network

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unclump.core.objects import Array, Shape
+from unclump.core.arrays import Array, Shape
 from unclump.imaging.scaling import rescale_points, scaled_shape
 from unclump.imaging.tiles import Tile
 from unclump.imaging.windows import Sighting, Window, whole_sighting

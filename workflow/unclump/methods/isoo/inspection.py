@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.imaging.scaling import scaled_shape
 from unclump.methods.isoo.detector import IsooDetector
 from unclump.nets.devices import device_of, predicting

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.methods.isoo.crops import Crop
 from unclump.methods.isoo.plan import BOX_STEPS, IsooPlan
 from unclump.nets.peaks import classed_peaks, distances, gaussians, peak_targets

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Outline
+from unclump.core.outlines import Outline
 from unclump.imaging.shapes import elongation, inner_centre
 
 UNPAIRABLE = 1e12

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.examples import Example
-from unclump.core.objects import Array, Shape, values_at
 from unclump.imaging.scaling import rescale_points, resize_part, scaled_shape
 from unclump.imaging.tiles import tiles
 from unclump.methods.mser.features import DILATIONS, candidate_features

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.core.settings import Variant
 from unclump.evaluation.counts import Tally
 from unclump.evaluation.points import tally_points

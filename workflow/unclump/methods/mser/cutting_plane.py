@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 
 # Given w, an example's most violated labelling y, as (Ψ(y) - Ψ(truth), loss(y)).
 Oracle = Callable[[Array], tuple[Array, float]]

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from unclump.core.objects import Array, Objects, Outline, Shape
+from unclump.core.arrays import Array, Shape
+from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.core.settings import Variant
 from unclump.imaging.scaling import outline_above, scaled_shape
 from unclump.methods.mser.candidates import extract_candidates

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import njit
 
-from unclump.core.objects import Array
+from unclump.core.arrays import Array
 from unclump.regions.measure import ranks
 from unclump.regions.tree import Forest
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from sklearn.svm import LinearSVC
 
+from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.core.objects import Array
 from unclump.core.runs import Run
 from unclump.methods.mser.candidates import Candidates
 from unclump.methods.mser.cutting_plane import Oracle, Solution, minimise

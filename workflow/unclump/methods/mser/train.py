@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example, TrainingSet
-from unclump.core.objects import Array
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings, Variant
 from unclump.evaluation.counts import pooled_curve
