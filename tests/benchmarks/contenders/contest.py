@@ -46,14 +46,14 @@ class Contest:
 
 
 class Clock:
-    """Warms a learning rate up, and anneals it as the time runs out, which suits a short run."""
+    """Warms a learning rate up, and anneals it as the CPU time runs out, as suits a short run."""
 
     def __init__(self, seconds):
-        self.started, self.seconds = time.perf_counter(), seconds
+        self.started, self.seconds = time.process_time(), seconds
 
     @property
     def done(self):
-        return min((time.perf_counter() - self.started) / self.seconds, 1)
+        return min((time.process_time() - self.started) / self.seconds, 1)
 
     def rate(self, highest):
         return highest * min(1, 20 * self.done) * (1 + math.cos(math.pi * self.done)) / 2

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from unclump.core.settings import Settings, TrainingSettings
+from unclump.core.settings import Settings, TrainingSettings, is_volume
 from unclump.methods import method_of
 from unclump.project.failures import tries_short_of
 from unclump.project.paths import MANIFESTS
@@ -15,6 +15,7 @@ from unclump.project.paths import MANIFESTS
 # Per MB on disk. A compressed 8-bit image grows several times over before it is even a float.
 MEMORY_PER_MB, MINUTES_PER_MB = 60, 0.03
 SECONDS_PER_STEP = 0.6
+MOST_MB_OF_A_VOLUME = 60  # a larger one is counted a part at a time
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Demands:
         """
 
         def memory(wildcards: Any, input: Iterable[str], attempt: int, rulename: str) -> int:
-            sizes = megabytes(input)
+            sizes = megabytes(input, in_parts=True)
             held = sum(sizes) if holds_all else max(sizes, default=0)
             doublings = tries_short_of("memory", self.log_of(rulename, wildcards), attempt)
             return round(mem_mb + MEMORY_PER_MB * held) * 2**doublings
@@ -63,16 +64,25 @@ def training_minutes(settings: TrainingSettings) -> float:
     return 15 + method_of(settings).steps_for(settings) * SECONDS_PER_STEP / 60
 
 
-def megabytes(inputs: Iterable[str]) -> list[float]:
-    """The sizes of a job's input files, where a manifest stands for its images."""
+def megabytes(inputs: Iterable[str], in_parts: bool = False) -> list[float]:
+    """The sizes of a job's input files, where a manifest stands for its images.
+
+    `in_parts` gives, for a volume that is only counted, the part that is in memory at once.
+    """
     paths = [Path(str(name)) for name in inputs]
     own = [path.stat().st_size / 1e6 for path in paths if path.is_file()]
-    return own + [size for path in paths if MANIFESTS in path.parents for size in _listed(path)]
+    return own + [
+        size for path in paths if MANIFESTS in path.parents for size in _listed(path, in_parts)
+    ]
 
 
 @cache
-def _listed(manifest: Path) -> list[float]:
+def _listed(manifest: Path, in_parts: bool) -> list[float]:
     content = json.loads(manifest.read_bytes())
-    listed = content if isinstance(content, list) else content.get("rows", [])
-    rows = [row.get("files", {}).values() for row in listed]
-    return [sum(p.stat().st_size for p in map(Path, row) if p.is_file()) / 1e6 for row in rows]
+    sizes = []
+    for row in content if isinstance(content, list) else content.get("rows", []):
+        files = row.get("files", {})
+        size = sum(p.stat().st_size for p in map(Path, files.values()) if p.is_file()) / 1e6
+        is_tiled = is_volume(row.get("reading", {}).get("stack")) and "annotation" not in files
+        sizes.append(min(size, MOST_MB_OF_A_VOLUME) if in_parts and is_tiled else size)
+    return sizes
