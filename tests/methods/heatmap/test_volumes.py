@@ -17,6 +17,7 @@ from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
+from unclump.evaluation.sizes import size_scores
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.scaling import resize, resize_part
 from unclump.imaging.z_step import estimated_z_step
@@ -133,3 +134,22 @@ def test_measurements_follow_the_voxels_shape_and_do_not_depend_on_tiles(monkeyp
     assert whole["volume_um3"][k] == masks[k].sum() * 0.5 * 0.5 * 1.0
     assert whole["z_um"][k] == objects[k].z
     assert 11 < whole["minor_axis"][k] < whole["major_axis"][k] < 17
+
+
+def test_label_volumes_teach_outlines_and_dots_teach_classes():
+    def with_classes(example):
+        """Every other cell is hollow."""
+        image, objects = example.image.copy(), example.objects
+        for outline in objects.outlines[::2]:
+            image[outline.slices][ndimage.binary_erosion(outline.mask, np.ones((1, 7, 7)))] = 130
+        return image, replace(objects, classes=np.resize(["hollow", "solid"], len(objects)))
+
+    image, objects = with_classes(TRAINING)
+    model = unclump.train([image], [objects], steps=130)
+    image, truth = with_classes(stack_of_cells(2))
+    found = model.predict(image)
+    assert model.plan.outlining.source == "drawn"
+    assert abs(size_scores([(truth, found)])["area_error"]) < 0.15
+    for name in ("hollow", "solid"):
+        pair = truth[truth.classes == name], found[found.classes == name]
+        assert point_scores([pair], 5)["F1"] > 0.85
