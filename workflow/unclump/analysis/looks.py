@@ -108,13 +108,14 @@ def _tiles(image: Array, scale: float) -> list[Array]:
 def _bands(plane: Array) -> Array:
     """(bands, rows, columns): differences of Gaussians, at every other pixel."""
     down, across = map(_blurring, plane.shape)
-    return -np.diff(down @ plane @ across.mT, axis=0)
+    # In doubles, whose last digits alone depend on the number of threads.
+    return -np.diff((down @ plane @ across.mT).astype(np.float32), axis=0)
 
 
 @lru_cache(maxsize=8)
 def _blurring(side: int) -> Array:
     """(blurs, side / 2, side): each as a matrix, which is several times faster than a filter."""
-    pixels = np.eye(side, dtype=np.float32)
+    pixels = np.eye(side)
     matrices = [ndimage.gaussian_filter1d(pixels, blur, axis=0)[::2] for blur in BLURS[:2]]
     for finer, coarser in pairwise(BLURS[1:]):
         further = np.sqrt(coarser**2 - finer**2) / 2
