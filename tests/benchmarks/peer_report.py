@@ -46,7 +46,7 @@ def comparisons(scores):
         from_dots = peer["name"] in (*BY_DOTS, "sam2")
         own = ours[ours["name"] == ours["name"].iloc[-1 if from_dots else 0]]
         score = "F1" if peer["name"] in BY_DOTS else "object_F1"
-        mean, low, high = own[score].agg(["mean", "min", "max"])
+        mean, low, high = own[score].fillna(0).agg(["mean", "min", "max"])
         yield [
             f"`{peer['dataset']}`",
             score.replace("_", " "),

@@ -1,7 +1,6 @@
 """A few numbers that say what kind of image this is, whatever its cells' number or brightness."""
 
 import math
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import ndimage
 from unclump.core.arrays import Array
 from unclump.core.objects import Objects
 from unclump.core.references import Look
+from unclump.imaging.blurring import blurred_by
 from unclump.imaging.channels import with_channels
 from unclump.imaging.scaling import resize_part, scaled_shape
 
@@ -107,20 +107,10 @@ def _tiles(image: Array, scale: float) -> list[Array]:
 
 def _bands(plane: Array) -> Array:
     """(bands, rows, columns): differences of Gaussians, at every other pixel."""
-    down, across = map(_blurring, plane.shape)
-    # In doubles, whose last digits alone depend on the number of threads.
-    return -np.diff((down @ plane @ across.mT).astype(np.float32), axis=0)
-
-
-@lru_cache(maxsize=8)
-def _blurring(side: int) -> Array:
-    """(blurs, side / 2, side): each as a matrix, which is several times faster than a filter."""
-    pixels = np.eye(side)
-    matrices = [ndimage.gaussian_filter1d(pixels, blur, axis=0)[::2] for blur in BLURS[:2]]
+    blurred = [blurred_by(plane, blur, step=2, truncate=4) for blur in BLURS[:2]]
     for finer, coarser in pairwise(BLURS[1:]):
-        further = np.sqrt(coarser**2 - finer**2) / 2
-        matrices.append(ndimage.gaussian_filter1d(matrices[-1], further, axis=0, truncate=3))
-    return np.array(matrices)
+        blurred.append(blurred_by(blurred[-1], np.sqrt(coarser**2 - finer**2) / 2))
+    return -np.diff(blurred, axis=0)
 
 
 def _agreements(pixels: Array) -> list[float]:
