@@ -175,7 +175,7 @@ def _spreads(outcome: Outcome) -> Iterator[str]:
     yield element("h3", "Sizes")
     yield element("p", " ".join(f"{text}." for text in _about_sizes(outcome)))
     if not outcome.card.outlining or outcome.card.outlining.outlines:
-        yield _with_files(folder / "sizes.png", "Areas of the objects", folder / "objects.csv")
+        yield _with_files(folder / "sizes.png", "Sizes of the objects", folder / "objects.csv")
 
 
 def _about_sizes(outcome: Outcome) -> list[str]:
