@@ -49,3 +49,14 @@ def test_a_clump_is_not_taken_for_a_giant():
     points = np.array([(150, 150), (60, 150), (165, 150)])
     chosen = unless_clumps([clump, giant, neighbour], [cell, piece, neighbour], points)
     assert chosen == (cell, giant, neighbour)
+
+
+@pytest.mark.parametrize("shape", [(40, 40), (40, 40, 40)])
+@pytest.mark.parametrize("corner", [0, 39])
+def test_a_larger_piece_beyond_the_images_edge_does_not_displace_the_object(shape, corner):
+    values = np.ones((SIDE,) * len(shape))
+    window = Window.around(values, np.full(len(shape), corner), shape)
+    values[(slice(7, 18),) * len(shape)] = 0
+    window.seen[:] = 0
+    values[(slice(10, 15),) * len(shape)] = 1
+    assert window.main_piece().outline(shape).area == 3 ** len(shape)

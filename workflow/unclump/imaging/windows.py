@@ -32,12 +32,19 @@ class Window(NamedTuple):
         origin = (detail * int((x + 0.5) // 1) - len(values) // 2 for x in point[::-1].tolist())
         return cls(values, tuple(origin), tuple(detail * side for side in shape))
 
+    @property
+    def seen(self) -> Array:
+        """A view of the values in the image. What a network draws beyond its edge means nothing."""
+        return self.values[part_inside(self.origin, self.shape)]
+
     def main_piece(self, level: float = 0.5) -> Self:
-        pieces, count = ndimage.label(self.values > level, np.ones((3,) * len(self.shape), bool))
+        pieces, count = ndimage.label(self.seen > level, np.ones((3,) * len(self.shape), bool))
         if count < 2:
             return self
         main = np.bincount(pieces.ravel())[1:].argmax() + 1
-        return self._replace(values=self.values * ((pieces == 0) | (pieces == main)))
+        copy = self._replace(values=self.values.copy())
+        copy.seen[(pieces > 0) & (pieces != main)] = 0
+        return copy
 
     def outline(self, full: Shape, level: float = 0.5) -> Outline | None:
         """Thresholded at the resolution of the image itself, whose shape is `full`."""
@@ -47,7 +54,7 @@ class Window(NamedTuple):
     def is_cut(self) -> bool:
         """Whether the object runs into the window's edge, and not merely into the image's."""
         part = part_inside(self.origin, self.shape)
-        if not (box := box_of(self.values[part] > 0.5)):
+        if not (box := box_of(self.seen > 0.5)):
             return False
         return any(
             seen.start + span.start < RIM or seen.start + span.stop > len(self.values) - RIM

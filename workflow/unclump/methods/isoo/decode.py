@@ -12,7 +12,7 @@ from unclump.core.arrays import Array, Shape
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline, connected_outlines
 from unclump.evaluation.masks import without_duplicates
-from unclump.imaging.scaling import BILINEAR, scaled_shape
+from unclump.imaging.scaling import BILINEAR
 from unclump.imaging.windows import Window
 from unclump.methods.isoo.plan import IsooPlan
 
@@ -42,6 +42,10 @@ class Evidence(NamedTuple):
     is_whole: Array
     patches: Array
 
+    @property
+    def full(self) -> Shape:
+        return tuple(self.shape.tolist())
+
 
 class Thresholds(BaseModel, frozen=True):
     """What it takes to be an object. The defaults are the paper's.
@@ -58,7 +62,7 @@ class Thresholds(BaseModel, frozen=True):
 
 
 def back_transform(evidence: Evidence, plan: IsooPlan, thresholds: Thresholds) -> Objects:
-    full = (int(evidence.shape[0]), int(evidence.shape[1]))
+    full = evidence.full
     scores = object_scores(evidence, plan)
     drawn = {
         k: _drawn(evidence, k, plan, thresholds.mask)
@@ -81,7 +85,8 @@ def object_scores(evidence: Evidence, plan: IsooPlan) -> Array:
     """Each point's own score, lowered where the refiner is unsure of its mask."""
     if not plan.refiner:
         return evidence.scores.astype(float)
-    return evidence.scores * np.square([_certainty(mask[0, 0] / 255) for mask in evidence.planes])
+    windows = (_window(evidence, k, plan) for k in range(len(evidence.scores)))
+    return evidence.scores * np.square([_certainty(window.seen) for window in windows])
 
 
 def project(planes: Array, sigma: float) -> Array:
@@ -104,17 +109,19 @@ def _otsu_in_box(probability: Array, point: Array, size: Array) -> tuple[Array, 
     return probability * box, threshold_otsu(values) if np.ptp(values) else values[0] / 2
 
 
+def _window(evidence: Evidence, k: int, plan: IsooPlan) -> Window:
+    shape = plan.working(evidence.full, evidence.distances[k])
+    return Window.around(project(evidence.planes[k], plan.sigma), evidence.points[k], shape)
+
+
 def _drawn(evidence: Evidence, k: int, plan: IsooPlan, level: float | None) -> Outline | None:
     """Object k's outline. A refined mask keeps only its main piece."""
-    full = (int(evidence.shape[0]), int(evidence.shape[1]))
-    shape = scaled_shape(full, plan.scale / evidence.distances[k])
-    point = evidence.points[k]
-    window = Window.around(project(evidence.planes[k], plan.sigma), point, shape)
+    window = _window(evidence, k, plan)
     if level is None:
-        corner = window.origin[::-1]
-        values, level = _otsu_in_box(window.values, point - corner, evidence.sizes[k])
+        point = evidence.points[k] - window.origin[::-1]
+        values, level = _otsu_in_box(window.values, point, evidence.sizes[k])
         window = window._replace(values=values)
-    return (window.main_piece(level) if plan.refiner else window).outline(full, level)
+    return (window.main_piece(level) if plan.refiner else window).outline(evidence.full, level)
 
 
 def _patches(maps: Array, full: Shape, plan: IsooPlan) -> Objects:
