@@ -84,6 +84,8 @@ def test_batched_tiles_equal_single_ones():
     )
     inputs = list(input_tiles(image, (40, 450), PLAN.architecture, 48, margin=0))
     with torch.inference_mode():
-        single, batched = (list(outputs_by_tile(network, inputs, count)) for count in (1, 3))
+        single, batched = (
+            list(outputs_by_tile(network, inputs, PLAN.architecture, n)) for n in (1, 3)
+        )
     assert [tile for tile, _ in batched] == [tile for tile, _ in inputs]
     torch.testing.assert_close([o for _, o in batched], [o for _, o in single])

@@ -18,6 +18,7 @@ class Architecture(BaseModel, frozen=True):
         oversample: the input has this many pixels per output pixel, along each axis. A strided
             first layer sees thin edges that the working scale would blur, at almost no cost.
         decoder_convolutions: how many follow each upsampling.
+        apron: output pixels of background that surround an image in prediction.
     """
 
     axes: Literal[2, 3] = 2
@@ -26,6 +27,7 @@ class Architecture(BaseModel, frozen=True):
     activation: Literal["batch_norm_relu", "elu"] = "batch_norm_relu"
     oversample: int = 1
     decoder_convolutions: int = 1
+    apron: int = 0
 
     @property
     def stride(self) -> int:

@@ -47,18 +47,34 @@ def input_around(
     return tile, _input_of(tile, normalised, shape, net)
 
 
+def outputs_of(network: nn.Module, inputs: Tensor, net: Architecture) -> Any:
+    """The network's named tuple of maps, for a batch of inputs.
+
+    In training, an image ends in background, and cells go on past a crop's edge. Without its
+    apron of background, the network would take the image's edge for a crop's.
+    """
+    inputs = inputs.to(device_of(network))
+    if not net.apron:
+        return network(inputs)
+    outputs = network(F.pad(inputs, [net.apron * net.oversample] * 2 * net.axes))
+    within = [slice(net.apron, -net.apron)] * net.axes
+    return outputs._make(maps[..., *within] for maps in outputs)
+
+
 def outputs_by_tile(
-    network: nn.Module, inputs: Iterable[tuple[Tile, Tensor]], at_once: int | None = None
+    network: nn.Module,
+    inputs: Iterable[tuple[Tile, Tensor]],
+    net: Architecture,
+    at_once: int | None = None,
 ) -> Iterator[tuple[Tile, Any]]:
     """Each tile with the network's output for it, as a batch of one.
 
     On a GPU, neighbouring tiles of one size go through together. On a CPU that gains nothing.
     """
-    device = device_of(network)
-    at_once = at_once or (TILES_AT_ONCE if device.type == "cuda" else 1)
+    at_once = at_once or (TILES_AT_ONCE if device_of(network).type == "cuda" else 1)
     for _, alike in groupby(inputs, lambda pair: pair[1].shape):
         while group := list(islice(alike, at_once)):
-            outputs = network(torch.cat([part for _, part in group]).to(device))
+            outputs = outputs_of(network, torch.cat([part for _, part in group]), net)
             yield from ((tile, _one_of(outputs, k)) for k, (tile, _) in enumerate(group))
 
 

@@ -21,9 +21,9 @@ from unclump.methods.heatmap.crowds import REACH, cells_of_peaks
 from unclump.methods.heatmap.network import Network
 from unclump.methods.heatmap.plan import HeatmapPlan
 from unclump.methods.plan import Detector
-from unclump.nets.devices import device_of, predicting
+from unclump.nets.devices import predicting
 from unclump.nets.peaks import classed_peaks
-from unclump.nets.tiling import input_around, input_tiles, outputs_by_tile
+from unclump.nets.tiling import input_around, input_tiles, outputs_by_tile, outputs_of
 from unclump.nets.weights import load_weights, weights_of
 
 MASK_PIXELS_AT_ONCE = 20_000  # few enough to stay in a CPU's cache
@@ -80,7 +80,7 @@ class HeatmapDetector(Detector):
         shape = plan.working(normalised.shape)
         margin = REACH + max(REACH + 3, (plan.window or 0) // 2 + 1)
         inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, margin)
-        for tile, outputs in outputs_by_tile(self.network, inputs):
+        for tile, outputs in outputs_by_tile(self.network, inputs, plan.architecture):
             logits = outputs.logits[0, :, *tile.whole]
             probabilities = logits[: 1 + len(plan.classes)].softmax(dim=0).cpu().numpy()
             density = F.softplus(logits[-1]).cpu().numpy() if plan.counts_crowds else None
@@ -148,7 +148,7 @@ class HeatmapDetector(Detector):
         shape = plan.working(full, distance)
         point = rescale_points(image_point, full, shape)
         tile, part = input_around(normalised, shape, plan.architecture, point, plan.window or 0)
-        evidence = self.network(part.to(device_of(self.network))).evidence[:, :, *tile.whole]
+        evidence = outputs_of(self.network, part, plan.architecture).evidence[:, :, *tile.whole]
         mask = next(self._masks(evidence, (point - tile.origin)[None]))
         window = Window.around(mask, point, shape, detail=2).main_piece()
         return Sighting.of(distance, point, window, full, plan.z_step)

@@ -53,7 +53,7 @@ FLAT = Budget(
     pixels=8 * 48**2,
     tile=512,
     steps=1.0,
-    network=Architecture(widths=(24, 40, 64), oversample=2),
+    network=Architecture(widths=(24, 40, 64), oversample=2, apron=8),
     decoder=(16, 32),
     head=Architecture(widths=(16, 24, 32)),
 )

@@ -16,8 +16,8 @@ from unclump.methods.isoo.network import Network, Outputs, expected_sizes
 from unclump.methods.isoo.plan import BOX_STEPS, IsooPlan
 from unclump.methods.isoo.points import find_points
 from unclump.methods.isoo.shear import layer_offsets, unshear
-from unclump.nets.devices import device_of, predicting
-from unclump.nets.tiling import input_around, input_tiles
+from unclump.nets.devices import predicting
+from unclump.nets.tiling import input_around, input_tiles, outputs_of
 
 VOXELS_AT_ONCE = 400_000
 # Only the surest get a wider look. A network that has learned little sees hundreds, each slow.
@@ -35,8 +35,8 @@ class View(NamedTuple):
     axes: tuple[int, ...]
 
     @classmethod
-    def of(cls, network: Network, part: Tensor, axes: tuple[int, ...]) -> Self:
-        return cls(network(part.flip(axes).to(device_of(network))), axes)
+    def of(cls, network: Network, part: Tensor, plan: IsooPlan, axes: tuple[int, ...]) -> Self:
+        return cls(outputs_of(network, part.flip(axes), plan.architecture), axes)
 
     @property
     def probabilities(self) -> Tensor:
@@ -63,7 +63,7 @@ def gather_evidence(network: Network, normalised: Array, plan: IsooPlan, lowest:
     parts = []
     inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, plan.window // 2 + 1)
     for tile, part in inputs:
-        views = [View.of(network, part, axes) for axes in (MIRRORS if plan.mirrors else [()])]
+        views = [View.of(network, part, plan, axes) for axes in (MIRRORS if plan.mirrors else [()])]
         parts.append(_read_tile(network, views, tile, plan, lowest))
         semantic = views[0].outputs.semantic[0, 1:]
         patches[:, *tile.core] = _as_bytes(semantic[:, *tile.core_in_view].sigmoid())
@@ -97,7 +97,7 @@ def _look(
     shape = scaled_shape(full, plan.scale / distance)
     point = rescale_points(image_point, full, shape)
     tile, part = input_around(normalised, shape, plan.architecture, point, plan.window)
-    outputs = network(part.to(device_of(network)))
+    outputs = outputs_of(network, part, plan.architecture)
     local = (point - tile.origin)[None]
     sizes = _box_sizes(network, outputs, [np.floor(local + 0.5).astype(int)], plan)
     return _sighting(distance, point, _planes(network, outputs, local, sizes, plan)[0], shape, full)

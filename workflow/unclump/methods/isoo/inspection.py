@@ -12,7 +12,7 @@ from unclump.core.arrays import Array
 from unclump.imaging.scaling import scaled_shape
 from unclump.methods.isoo.detector import IsooDetector
 from unclump.nets.devices import device_of, predicting
-from unclump.nets.tiling import input_tiles
+from unclump.nets.tiling import input_tiles, outputs_of
 
 
 @predicting()
@@ -25,7 +25,7 @@ def volumes_in(detector: IsooDetector, image: Array, view: tuple[int, int, int])
     for tile, part in input_tiles(
         detector.plan.normalise(image), shape, plan.architecture, plan.tile, margin=0
     ):
-        logits = detector.network(part.to(device_of(detector.network))).volumes[0]
+        logits = outputs_of(detector.network, part, plan.architecture).volumes[0]
         volumes[..., *tile.core] = (255 * logits[..., *tile.core_in_view].sigmoid()).byte().cpu()
     return volumes[..., top : top + side, left : left + side]
 
