@@ -1,12 +1,12 @@
 """A few numbers that say what kind of image this is, whatever its cells' number or brightness."""
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from scipy import ndimage
 
-from unclump.core.arrays import Array
+from unclump.core.arrays import Array, quantile
 from unclump.core.objects import Objects
 from unclump.core.references import Look
 from unclump.imaging.blurring import blurred_by
@@ -38,12 +38,12 @@ def look_of(
     pixels = np.concatenate(
         [tile[::2, ::2][where] for tile, where in zip(tiles, busy, strict=True)]
     )
-    strengths = np.quantile(np.abs(values), STRONG, axis=1) + 1e-6
+    strengths = quantile(np.abs(values), STRONG, axis=1) + 1e-6
     cells = values[CELL_BAND - 1] + values[CELL_BAND]
     busyness = float(np.mean(busy))
     cover = len(found) * diameter ** len(found.shape) / math.prod(found.shape) / (found.z_step or 1)
     return Look(
-        contrast=np.quantile(np.abs(cells), STRONG),
+        contrast=float(quantile(np.abs(cells), STRONG)),
         sharpness=np.log2(strengths[0] / strengths[CELL_BAND]),
         breadth=np.log2(strengths[CELL_BAND + 1] / strengths[CELL_BAND - 1]),
         size=np.average(np.arange(len(strengths)), weights=strengths**3),
@@ -69,7 +69,7 @@ def _planes(image: Array, normalised: Array, found: Objects) -> list[tuple[Array
 
 def _near_structures(planes: list[Array]) -> list[Array]:
     """Where each plane is within a cell's radius of something that stands out."""
-    strongest = np.quantile(np.abs(planes), 0.999)
+    strongest = quantile(np.abs(planes), 0.999)
     return [
         ndimage.maximum_filter(np.abs(p) >= strongest / 3, WORKING_DIAMETER // 2 + 1)
         for p in planes
@@ -87,22 +87,20 @@ def _saturation(image: Array, normalised: Array) -> float:
 
 def _lean(values: Array) -> float:
     """From -1 to 1, by which tail is the longer."""
-    low, middle, high = np.quantile(values, [1 - STRONG, 0.5, STRONG])
+    low, middle, high = quantile(values, [1 - STRONG, 0.5, STRONG])
     return (high + low - 2 * middle) / (high - low + 1e-6)
 
 
 def _tiles(image: Array, scale: float) -> list[Array]:
     shape = scaled_shape(image.shape, scale)
-    starts = [
-        np.linspace(0, max(side - TILE, 0), min(max(round(side / TILE), 1), MOST_TILES)).astype(int)
-        for side in shape
-    ]
-    size = [side if side < 1.5 * TILE else TILE for side in shape]
-    return [
-        resize_part(image, shape, np.s_[top : top + size[0], left : left + size[1]])
-        for top in starts[0].tolist()
-        for left in starts[1].tolist()
-    ]
+    return [resize_part(image, shape, box) for box in product(*map(_spans, shape))]
+
+
+def _spans(length: int) -> list[slice]:
+    if length <= 2 * TILE:
+        return [slice(0, length)]
+    starts = np.linspace(0, length - TILE, min(round(length / TILE), MOST_TILES)).astype(int)
+    return [slice(start, start + TILE) for start in starts.tolist()]
 
 
 def _bands(plane: Array) -> Array:

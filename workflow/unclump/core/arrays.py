@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 Array = NDArray[Any]
@@ -17,6 +17,11 @@ def values_at(image: Array, points: Array) -> Array:
     """The pixel of `image` nearest to each of the (n, axes) points."""
     last = np.subtract(image.shape[: points.shape[1]], 1)
     return image[*np.rint(points).astype(int)[:, ::-1].clip(0, last).T]
+
+
+def quantile(values: Array, shares: ArrayLike, axis: int | None = None) -> Array:
+    """numpy's, several times as fast, since its sort is vectorised and its selection is not."""
+    return np.quantile(np.sort(values, axis), np.asarray(shares), axis, overwrite_input=True)
 
 
 def spacing(axes: int, z_step: float | None) -> Array:

@@ -51,15 +51,15 @@ def _padding(
 ) -> Array | None:
     """Whole rows and columns, and flat areas that reach the edge or are a missing tile."""
     padding = np.logical_or(drawn.all(axis=1, keepdims=True), drawn.all(axis=0))
-    flat = _opened(drawn, 5)
-    if np.count_nonzero(flat) >= LEAST_PADDING * diameter**2:
-        labels, _ = ndimage.label(flat)
+    least = LEAST_PADDING * diameter**2
+    if np.count_nonzero(drawn) >= least:
+        labels, _ = ndimage.label(_opened(drawn, 5))
         for label, box in enumerate(ndimage.find_objects(labels), 1):
             own = labels[box] == label
             at_edge = any(
                 s.start == 0 or s.stop == n for s, n in zip(box, plane.shape, strict=True)
             )
-            if own.sum() >= LEAST_PADDING * diameter**2 and (at_edge or own.mean() > 0.95):
+            if own.sum() >= least and (at_edge or own.mean() > 0.95):
                 padding[box] |= own
     if not padding.any():
         return None

@@ -1,9 +1,10 @@
 """The background, noise and contrast of one (h, w) plane. A `diameter` is a cell's, in pixels."""
 
 import numpy as np
+from numba import njit
 from scipy import ndimage
 
-from unclump.core.arrays import Array, Box, Shape
+from unclump.core.arrays import Array, Box, Shape, quantile
 
 NOISE_BLOCK, MOST_NOISE_SAMPLES = 16, 250_000
 BACKGROUND_BLOCK = 2.0  # in diameters
@@ -23,11 +24,24 @@ def pixel_noise(plane: Array) -> float:
         return 0.0
     step = _sampling_step(plane)
     windows = np.lib.stride_tricks.sliding_window_view(plane, (rows, columns))
-    blocks = windows[:: rows * step, :: columns * step].astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        power = np.square(np.diff(np.diff(blocks, axis=2), axis=3)).mean(axis=(2, 3))
+    power = _mixed_power(windows[:: rows * step, :: columns * step].astype(np.float64, order="C"))
     power = power[np.isfinite(power) & (power > 0)]
     return float(np.sqrt(np.quantile(power, 0.25)) / 2) if len(power) else 0.0
+
+
+@njit(cache=True)
+def _mixed_power(blocks: Array) -> Array:
+    """(..., h, w) -> (n,) the mean squared mixed difference of each block."""
+    height, width = blocks.shape[-2:]
+    blocks = blocks.reshape(-1, height, width)
+    power = np.zeros(len(blocks))
+    for k, block in enumerate(blocks):
+        for y in range(1, height):
+            for x in range(1, width):
+                power[k] += (
+                    block[y, x] - block[y - 1, x] - block[y, x - 1] + block[y - 1, x - 1]
+                ) ** 2
+    return power / ((height - 1) * (width - 1))
 
 
 def grain(plane: Array, diameter: float) -> float:
@@ -41,7 +55,7 @@ def grain(plane: Array, diameter: float) -> float:
     mixed = np.abs(plane[near, near] - plane[near, far] - plane[far, near] + plane[far, far])
     mixed = mixed[np.isfinite(mixed)]
     # A third of a normal distribution lies within 0.43 σ, and the difference doubles σ.
-    return float(np.quantile(mixed, 1 / 3) / 0.43 / 2) if len(mixed) else 0.0
+    return float(quantile(mixed, 1 / 3) / 0.43 / 2) if len(mixed) else 0.0
 
 
 def some_values(plane: Array) -> Array:
@@ -118,7 +132,7 @@ def typical_contrast(
     return float(np.quantile(peaks, rank, method="lower")) if len(peaks) else 0.0
 
 
-def _block_quantiles(plane: Array, side: float, quantile: float, absolute: bool = False) -> Array:
+def _block_quantiles(plane: Array, side: float, share: float, absolute: bool = False) -> Array:
     """Of up to 8 × 8 pixels from each block. NaN for a block that is mostly NaN."""
     counts = [max(round(length / side), 1) for length in plane.shape]
     each = int(np.clip(side, 1, 6 if absolute else 8))
@@ -131,7 +145,7 @@ def _block_quantiles(plane: Array, side: float, quantile: float, absolute: bool 
     blocks = np.sort(np.abs(blocks) if absolute else blocks)  # which puts NaN last
     known = np.count_nonzero(blocks == blocks, axis=2)
     chosen = np.take_along_axis(
-        blocks, (quantile * known).astype(int)[..., None].clip(max=each**2 - 1), 2
+        blocks, (share * known).astype(int)[..., None].clip(max=each**2 - 1), 2
     )
     return np.where(2 * known >= each**2, chosen[..., 0], np.nan)
 

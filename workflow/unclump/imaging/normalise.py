@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from pydantic import BaseModel
 
-from unclump.core.arrays import Array, Box
+from unclump.core.arrays import Array, Box, quantile
 from unclump.core.examples import Example, sections
 from unclump.core.objects import class_names
 from unclump.core.volumes import volume_of
@@ -162,7 +162,7 @@ def _clean(raw: Array, diameter: float, out: Array) -> float:
         mend_hot_pixels(out, noise)
     blank_drawn_pixels(out, diameter, noise)
     if len(values := some_values(out)):
-        out -= np.median(values)
+        out -= quantile(values, 0.5)
         blank_specks(out, diameter, typical_contrast(out, diameter, noise))
     return noise
 

@@ -1,17 +1,24 @@
 """Measuring all of a forest's regions at once. Each is a run, so running sums serve them all."""
 
 import numpy as np
+from numba import njit
 
 from unclump.core.arrays import Array
 from unclump.core.outlines import Outline
 from unclump.regions.tree import Forest
 
 
+@njit(cache=True)
+def _inverse(order: Array) -> Array:
+    places = np.empty_like(order)
+    for place, pixel in enumerate(order):
+        places[pixel] = place
+    return places
+
+
 def ranks(forest: Forest) -> Array:
     """(h, w): each pixel's place in the flooding order."""
-    rank = np.empty(len(forest.order), np.int32)
-    rank[forest.order] = np.arange(len(forest.order), dtype=np.int32)
-    return rank.reshape(forest.levels.shape)
+    return _inverse(forest.order).reshape(forest.levels.shape)
 
 
 def node_sums(forest: Forest, values: Array) -> Array:
@@ -40,7 +47,12 @@ def dots_inside(forest: Forest, dots: Array) -> tuple[Array, Array]:
 def node_mask(forest: Forest, rank: Array, node: int) -> Outline:
     top, left, bottom, right = forest.box[node].tolist()
     within = rank[top : bottom + 1, left : right + 1]
-    return Outline((top, left), (within >= forest.start[node]) & (within < forest.stop[node]))
+    return Outline((top, left), _is_between(within, forest.start[node], forest.stop[node]))
+
+
+@njit(cache=True)
+def _is_between(values: Array, start: int, stop: int) -> Array:
+    return (values >= start) & (values < stop)
 
 
 def edges(forest: Forest, plane: Array) -> tuple[Array, Array]:

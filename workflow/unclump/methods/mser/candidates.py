@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.examples import Example
+from unclump.imaging.blurring import blurred_by
 from unclump.imaging.scaling import rescale_points, resize_part, scaled_shape
 from unclump.imaging.tiles import tiles
 from unclump.methods.mser.features import DILATIONS, candidate_features
@@ -60,7 +60,7 @@ def extract_candidates(normalised: Array, plan: MserPlan) -> Iterator[TileCandid
     for tile in tiles(shape, plan.tile, margin):
         part = resize_part(normalised, shape, tile.view)
         # Unsmoothed, noise riddles every region with holes.
-        plane = gaussian_filter(plan.appearance.plane(part), plan.smoothing)
+        plane = blurred_by(plan.appearance.plane(part), plan.smoothing, truncate=4)
         levels = to_levels(plane, plan.appearance.bright)
         forest = stable_regions(levels, plan.least_area, plan.most_area, plan.most_side)
         corners = forest.box[roots_of(forest.parent), 1::-1]

@@ -46,7 +46,8 @@ class MserDetector(Detector):
             labels.append((features[chosen] @ self.weights["classes"].T).argmax(axis=1))
             rank = ranks(part.forest)
             masks = (node_mask(part.forest, rank, node) for node in chosen.tolist())
-            outlines += [self._in_image(mask, part.origin, shape) for mask in masks]
+            corner = part.origin[::-1].tolist()
+            outlines += [self._in_image(mask, corner, shape) for mask in masks]
         classes = np.array(self.plan.classes)[np.concatenate(labels)]
         found = Objects.of(shape, np.concatenate(points), outlines, np.concatenate(scores), classes)
         return found.in_reading_order()
@@ -55,8 +56,8 @@ class MserDetector(Detector):
         """V_i = w · f_i, before τ is added."""
         return features @ self.weights[VARIANTS[variant][0]]
 
-    def _in_image(self, candidate: Outline, origin: Array, shape: Shape) -> Outline | None:
-        placed = candidate.moved(origin[::-1].tolist())
+    def _in_image(self, candidate: Outline, corner: list[int], shape: Shape) -> Outline | None:
+        placed = candidate.moved(corner)
         if self.plan.scale == 1:
             return placed
         working = scaled_shape(shape, self.plan.scale)
