@@ -79,3 +79,16 @@ def test_the_threshold_lies_midway_between_the_scores_of_cells_and_extras(cells,
     found = Objects.of((9, 99), points, scores=[cells] * 3 + [extras] * 2)
     choice = threshold_for_points([(found[:3], found)], np.linspace(0.05, 0.8, 76), 1)
     assert choice.threshold == pytest.approx((cells + extras) / 2, abs=0.02) and choice.f1 == 1
+
+
+def test_a_thresholds_f1_is_that_of_the_images_matched_one_by_one():
+    rng = np.random.default_rng(0)
+
+    def scattered(count):
+        return Objects.of((30, 30), rng.uniform(0, 30, (count, 2)), scores=rng.random(count))
+
+    pairs = [
+        (scattered(true), scattered(found)) for true, found in [(9, 20), (0, 4), (7, 0), (25, 18)]
+    ]
+    expected = point_scores([(truth, found[found.scores > 0.3]) for truth, found in pairs], 4)
+    assert threshold_for_points(pairs, np.array([0.3]), 4).f1 == expected["F1"] > 0.2

@@ -9,9 +9,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from unclump.core.arrays import Array
 from unclump.core.objects import Objects
-from unclump.evaluation.counts import Tally
+from unclump.evaluation.counts import Tally, matched
 from unclump.evaluation.masks import good_cells, overlaps, tally_masks
-from unclump.evaluation.points import positions_of, tally_points
+from unclump.evaluation.points import near_pairs, positions_of
 
 Pairs = Sequence[tuple[Objects, Objects]]
 BIAS_WEIGHT = 0.5  # a count that is 2% off is as bad as 0.01 of F1
@@ -29,14 +29,25 @@ def threshold_for_points(
     pairs: Pairs, thresholds: Array, radius: float, bias_weight: float = BIAS_WEIGHT
 ) -> Choice:
     """The threshold at which (truth, found) points match best, with an unbiased count."""
-    placed = [(*positions_of(truth, found), found.scores) for truth, found in pairs]
+    true_index, found_index = _near_pairs_of_all(pairs, radius)
+    true = sum(len(truth) for truth, _ in pairs)
+    scores = np.concatenate([found.scores for _, found in pairs])
     choices = []
     for least in thresholds.tolist():
-        tallies = [tally_points(t, f[scores > least], radius) for t, f, scores in placed]
-        total = Tally.pooled(tallies)
+        kept = scores[found_index] > least
+        total = Tally(
+            true, int((scores > least).sum()), matched(true_index[kept], found_index[kept])
+        )
         bias = abs(total.found - total.true) / max(total.true, 1)
         choices.append(Choice(total.f1 - bias_weight * bias, least, total.f1))
     return choices[steadiest_best([choice.merit for choice in choices])]
+
+
+def _near_pairs_of_all(pairs: Pairs, radius: float) -> Array:
+    """(2, n) indices that run on from image to image, so that one matching serves them all."""
+    starts = np.cumsum([(0, 0), *((len(truth), len(found)) for truth, found in pairs)], axis=0)
+    each = [np.array(near_pairs(*positions_of(*pair), radius)) for pair in pairs]
+    return np.hstack([own + start[:, None] for own, start in zip(each, starts, strict=False)])
 
 
 def threshold_for_masks(pairs: Pairs, thresholds: Array) -> Choice:

@@ -20,18 +20,19 @@ from unclump.regions.outlining import Outliner
 
 # Among packed cells, the scale grows until the closest tenth are this far apart, within a limit.
 WORKING_GAP, MOST_WORKING_DIAMETER = 4.5, 13.0
-WORKING_THICKNESS = 3.5  # it also grows until long cells are this thick
 STRETCH_PER_SPREAD, LEAST_STRETCH, MOST_STRETCH = 0.6, 0.06, 0.25
 
 
 class Budget(NamedTuple):
     """The sizes that a laptop can afford, in working pixels. The network's input is twice as fine.
 
-    `spare` is how much wider than the cells their windows are, and `pixels` are those of a step.
-    `steps` is a share of the method's own number.
+    Images are enlarged until three in four cells have the `thickness`, while the `windows` hold
+    them with so many pixels to `spare`. `pixels` are those of a step, and `steps` is a share of
+    the method's own number.
     """
 
     diameter: float
+    thickness: float
     sigma: float
     windows: tuple[int, int]
     spare: int
@@ -46,6 +47,7 @@ class Budget(NamedTuple):
 
 FLAT = Budget(
     diameter=8.0,
+    thickness=5.0,
     sigma=1.3,
     windows=(20, 64),
     spare=6,
@@ -59,6 +61,7 @@ FLAT = Budget(
 )
 SOLID = Budget(
     diameter=6.0,
+    thickness=3.0,
     sigma=1.1,
     windows=(12, 16),
     spare=3,
@@ -108,10 +111,11 @@ def make_plan(outlined: Outlined, settings: TrainingSettings) -> HeatmapPlan:
     scale = _scale(diameter, [example.truth.positions for example in examples], budget)
     window, largest = None, 0.0
     if cells:
-        thick = float(np.median([thickness(outline, z_step) for outline, _ in cells]))
-        scale = min(max(scale, WORKING_THICKNESS / thick), 1.0)
-        farthest = scale * float(np.quantile([reach(*cell, z_step) for cell in cells], 0.95))
-        wanted = round_up(2 * farthest + budget.spare, budget.head.stride)
+        thin = float(np.quantile([thickness(outline, z_step) for outline, _ in cells], 0.25))
+        length = 2 * float(np.quantile([reach(*cell, z_step) for cell in cells], 0.95))
+        for_thin = min(budget.thickness / thin, (budget.windows[1] - budget.spare) / length, 1.0)
+        scale = max(scale, for_thin)
+        wanted = round_up(scale * length + budget.spare, budget.head.stride)
         window = int(np.clip(wanted, *budget.windows))
         largest = scale * float(np.quantile([diagonal(o, z_step) for o, _ in cells], 0.99))
     crop = max(budget.crop, window or 0)
