@@ -15,7 +15,7 @@ from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 from unclump.io.annotations import marks
 from unclump.io.annotations.coco import write_coco
-from unclump.io.annotations.companions import read_region
+from unclump.io.annotations.companions import read_flat_region
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.annotations.masks import write_label_image, write_mask_folder
@@ -136,7 +136,7 @@ def test_an_outline_around_many_objects_is_the_region(tmp_path, caplog, radius):
     found = unclump.read_annotation(tmp_path / "a.zip", SHAPE)
     assert (len(found), len(found.inside(found.region))) == (5, 4)
     assert "annotated region" in caplog.text
-    assert read_region(tmp_path / "a.zip", SHAPE).sum() == 18 * 18
+    assert read_flat_region(tmp_path / "a.zip", SHAPE).sum() == 18 * 18
 
 
 GRID = [(x, y) for x in (10, 50, 90) for y in (10, 40, 60, 90)]

@@ -10,7 +10,7 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi, roiwrite
 import unclump
 from support import disk, write
 from unclump.core.errors import InputError
-from unclump.io.annotations.companions import read_region
+from unclump.io.annotations.companions import read_flat_region
 from unclump.io.annotations.reading import (
     annotated_planes,
     holds_rois,
@@ -84,7 +84,7 @@ def test_cells_beside_a_scale_bar_and_a_selection_count(tmp_path):
 
 
 def test_a_selection_is_a_region_where_it_is_named_as_one(tmp_path):
-    assert read_region(photograph(tmp_path, [], rectangle(5, 5, 20, 30)), SHAPE).sum() == 600
+    assert read_flat_region(photograph(tmp_path, [], rectangle(5, 5, 20, 30)), SHAPE).sum() == 600
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import re
 import sys
 import time
+from inspect import signature
 from pathlib import Path
 
 # The package beside this file, and never an older installed copy.
@@ -9,12 +10,12 @@ sys.path.insert(0, str(Path(str(workflow.current_basedir)).resolve().parent))
 from unclump.core.errors import InputError
 from unclump.core.settings import NAME_PATTERN
 from unclump.datasets.registry import public_datasets
-from unclump.project import results, run_state
+from unclump.project import jobs, results, run_state
 from unclump.project.code import code_digest
+from unclump.project.contents import builtin_files
 from unclump.project.demands import Demands, training_minutes
 from unclump.project.events import announce
 from unclump.project.failures import forget_failures
-from unclump.project.jobs import builtin_files
 from unclump.project.last_words import closing_words, logged_problems
 from unclump.project.manifests import store
 from unclump.project.opening import open_project, users_configuration
@@ -110,53 +111,15 @@ def named(inputs_of, *names):
     return {name: part(name) for name in names}
 
 
-def model_pointer(wildcards):
-    return project.pointer(wildcards.model)
+def given(job_inputs):
+    """An input function. `job_inputs` takes the project, and then the wildcards that it names."""
+    _, *names = signature(job_inputs).parameters
+    return lambda wildcards: job_inputs(project, *(wildcards[name] for name in names))
 
 
-def earlier_model(wildcards):
-    return project.start_pointers(wildcards.model)
-
-
-def training_inputs(wildcards):
-    return project.training_inputs(wildcards.model)
-
-
-def table_inputs(wildcards):
-    return project.table_inputs(wildcards.model, wildcards.dataset)
-
-
-def design_inputs(wildcards):
-    return project.design_inputs(wildcards.dataset)
-
-
-def comparison_inputs(wildcards):
-    inputs = project.comparison_inputs(wildcards.dataset)
-    return inputs | {"measured_on": project.radius_manifest(wildcards.dataset)}
-
-
-def overlay_inputs(wildcards):
-    return project.overlay_inputs(wildcards.model, wildcards.dataset)
-
-
-def scoring_inputs(wildcards):
-    inputs = project.scoring_inputs(wildcards.model, wildcards.dataset, wildcards.scheme)
-    return inputs | {"measured_on": project.radius_manifest(wildcards.dataset)}
-
-
-def match_radius(wildcards):
-    return project.match_radius(wildcards.dataset) or ""
-
-
-def batch_results(wildcards):
-    return project.batch_results(wildcards.model, wildcards.batch)
-
-
-def all_results(wildcards):
-    return results.all_results(project)
-
-
-ALL_RESULTS = named(all_results, "models", "counts", "scores", "comparisons", "notes", "others")
+ALL_RESULTS = named(
+    given(results.all_results), "models", "counts", "scores", "comparisons", "notes", "others"
+)
 
 
 def reported(path, caption, category, **options):

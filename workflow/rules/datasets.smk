@@ -51,8 +51,8 @@ checkpoint make_dataset:
 # `--conda-create-envs-only` would miss those that only jobs behind a checkpoint use.
 rule prepare:
     input:
-        project.builtins_to_make(project.own_models()),
-        project.teacher_receipts(name for name in project.own_models() if name not in KEPT),
+        jobs.builtins_to_make(project, project.own_models()),
+        jobs.teacher_receipts(project, [name for name in project.own_models() if name not in KEPT]),
         "results/work/environments/science.txt",
         "results/work/environments/torch.txt",
     localrule: True

@@ -1,7 +1,7 @@
 # Local, because compute nodes have no internet.
 rule heatmap_teacher:
     input:
-        unpack(training_inputs),
+        unpack(given(jobs.training_inputs)),
     output:
         "results/work/models/{model}/teacher.txt",
     log:
@@ -21,9 +21,9 @@ rule heatmap_teacher:
 
 rule heatmap_train:
     input:
-        unpack(training_inputs),
-        teacher=lambda wildcards: project.teacher_receipts([wildcards.model]),
-        start=earlier_model,
+        unpack(given(jobs.training_inputs)),
+        teacher=lambda wildcards: jobs.teacher_receipts(project, [wildcards.model]),
+        start=given(jobs.start_pointers),
     output:
         **MODEL_FILES,
         pointer=POINTER,
@@ -46,7 +46,7 @@ rule heatmap_train:
 
 rule heatmap_predict:
     input:
-        model=model_pointer,
+        model=given(jobs.model_pointer),
         batch=MANIFEST,
     output:
         "results/work/found/heatmap/{model}/{batch}.zip",

@@ -1,7 +1,7 @@
 rule isoo_train:
     input:
-        unpack(training_inputs),
-        start=earlier_model,
+        unpack(given(jobs.training_inputs)),
+        start=given(jobs.start_pointers),
     output:
         **MODEL_FILES,
         pointer=POINTER,
@@ -24,7 +24,7 @@ rule isoo_train:
 
 rule isoo_predict:
     input:
-        model=model_pointer,
+        model=given(jobs.model_pointer),
         batch=MANIFEST,
     output:
         evidence=temp("results/work/evidence/{model}/{batch}.zip"),
@@ -44,7 +44,7 @@ rule isoo_predict:
 
 rule isoo_back_transform:
     input:
-        model=model_pointer,
+        model=given(jobs.model_pointer),
         batch=MANIFEST,
         evidence=rules.isoo_predict.output.evidence,
     output:

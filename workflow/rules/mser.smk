@@ -1,6 +1,6 @@
 rule mser_extract_regions:
     input:
-        unpack(training_inputs),
+        unpack(given(jobs.training_inputs)),
     output:
         plan=temp("results/work/mser/{model}/plan.json"),
         regions=temp("results/work/mser/{model}/regions.zip"),
@@ -20,7 +20,7 @@ rule mser_extract_regions:
 
 rule mser_compute_features:
     input:
-        unpack(training_inputs),
+        unpack(given(jobs.training_inputs)),
         plan=rules.mser_extract_regions.output.plan,
         regions=rules.mser_extract_regions.output.regions,
     output:
@@ -41,7 +41,7 @@ rule mser_compute_features:
 
 rule mser_binary_svm:
     input:
-        unpack(training_inputs),
+        unpack(given(jobs.training_inputs)),
         plan=rules.mser_extract_regions.output.plan,
         features=rules.mser_compute_features.output.features,
     output:
@@ -62,7 +62,7 @@ rule mser_binary_svm:
 
 rule mser_structured_svm:
     input:
-        unpack(training_inputs),
+        unpack(given(jobs.training_inputs)),
         plan=rules.mser_extract_regions.output.plan,
         features=rules.mser_compute_features.output.features,
         binary=rules.mser_binary_svm.output.weights,
@@ -88,7 +88,7 @@ rule mser_structured_svm:
 
 rule mser_infer:
     input:
-        model=model_pointer,
+        model=given(jobs.model_pointer),
         batch=MANIFEST,
     output:
         "results/work/found/mser/{model}/{batch}.zip",
@@ -107,7 +107,7 @@ rule mser_infer:
 
 rule mser_precision_recall:
     input:
-        unpack(scoring_inputs),
+        unpack(given(jobs.scoring_inputs)),
     output:
         curves="results/evaluation/{model}/{dataset}{scheme}/precision_recall.csv",
         variants=reported(
@@ -130,7 +130,7 @@ rule mser_precision_recall:
         **needs(2000, minutes=20),
     params:
         code=code_digest("steps.mser_curves"),
-        radius=match_radius,
+        radius=given(jobs.match_radius),
     shell:
         "step {log:q} mser_curves.trace --models {input.models:q} --manifests {input.manifests:q}"
         " --found {input.found:q} --curves {output.curves:q} --variants {output.variants:q}"

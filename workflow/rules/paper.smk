@@ -10,7 +10,7 @@ rule paper:
         "results/paper/summary.txt",
         "results/paper/report.html",
         paper_files(FIGURES, ["png", "pdf"]) + paper_files(TABLES, ["csv", "md", "tex"]),
-        project.builtins_to_make(PAPER_MODELS),
+        jobs.builtins_to_make(project, PAPER_MODELS),
     localrule: True
 
 

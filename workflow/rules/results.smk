@@ -1,8 +1,8 @@
 rule write_tables:
     input:
-        unpack(table_inputs),
-        unpack(design_inputs),
-        model=model_pointer,
+        unpack(given(jobs.table_inputs)),
+        unpack(given(jobs.design_inputs)),
+        model=given(jobs.model_pointer),
     output:
         counts=reported("results/predictions/{model}/{dataset}/counts.csv", "counts", "Tables"),
         totals=reported("results/predictions/{model}/{dataset}/totals.csv", "totals", "Tables"),
@@ -30,8 +30,8 @@ rule write_tables:
 
 rule annotate_next:
     input:
-        unpack(table_inputs),
-        model=model_pointer,
+        unpack(given(jobs.table_inputs)),
+        model=given(jobs.model_pointer),
     output:
         table=reported(
             "results/predictions/{model}/{dataset}/annotate_next.csv", "annotate_next", "Tables"
@@ -54,7 +54,7 @@ rule annotate_next:
 rule export:
     input:
         batch=MANIFEST,
-        found=batch_results,
+        found=given(jobs.batch_results),
     output:
         "results/work/receipts/predictions/{model}/{dataset}/{folder}/{batch}.json",
     log:
@@ -76,9 +76,9 @@ rule export:
 
 rule draw_overlays:
     input:
-        unpack(overlay_inputs),
+        unpack(given(jobs.overlay_inputs)),
         analysis=rules.write_tables.output.analysis,
-        model=model_pointer,
+        model=given(jobs.model_pointer),
     output:
         pictures=reported(
             directory("results/work/overlays/{model}/{dataset}"),
@@ -107,7 +107,7 @@ rule draw_overlays:
 
 rule draw_charts:
     input:
-        unpack(table_inputs),
+        unpack(given(jobs.table_inputs)),
         counts=rules.write_tables.output.counts,
         groups=rules.write_tables.output.groups,
         replicates=rules.write_tables.output.replicates,
@@ -135,111 +135,3 @@ rule draw_charts:
         "step {log:q} charts.draw --counts {input.counts:q} --analysis {input.analysis:q}"
         " --manifest {input.manifest:q} --found {input.found:q} --index {output.plots:q}"
         " --receipt {output.receipt:q}"
-
-
-rule evaluate:
-    input:
-        unpack(scoring_inputs),
-    output:
-        summary=reported(
-            "results/evaluation/{model}/{dataset}{scheme}/summary.csv", "summary", "Scores{scheme}"
-        ),
-        per_image=reported(
-            "results/evaluation/{model}/{dataset}{scheme}/per_image.csv",
-            "per_image",
-            "Scores{scheme}",
-        ),
-        worst=reported(
-            "results/evaluation/{model}/{dataset}{scheme}/worst.png",
-            "worst_images",
-            "Scores{scheme}",
-        ),
-        pdf="results/evaluation/{model}/{dataset}{scheme}/tolerance.pdf",
-        tolerance="results/evaluation/{model}/{dataset}{scheme}/tolerance.csv",
-        figure=reported(
-            "results/evaluation/{model}/{dataset}{scheme}/tolerance.png",
-            "tolerance",
-            "Scores{scheme}",
-        ),
-    log:
-        "results/logs/evaluate/{model}/{dataset}{scheme}.log",
-    conda:
-        SCIENCE_ENV
-    threads: 1
-    resources:
-        **needs(2000, minutes=20),
-    params:
-        code=code_digest("steps.evaluation"),
-        radius=match_radius,
-    shell:
-        "step {log:q} evaluation.score --models {input.models:q} --manifests {input.manifests:q}"
-        " --found {input.found:q} --summary {output.summary:q} --per_image {output.per_image:q}"
-        " --tolerance {output.tolerance:q} --figure {output.figure:q} --worst {output.worst:q}"
-        " --radius {params.radius} --measured_on {input.measured_on:q}"
-
-
-rule compare_models:
-    input:
-        unpack(comparison_inputs),
-    output:
-        "results/comparisons/{dataset}.csv",
-    log:
-        "results/logs/compare_models/{dataset}.log",
-    conda:
-        SCIENCE_ENV
-    threads: 1
-    resources:
-        **needs(2000, minutes=20),
-    params:
-        code=code_digest("steps.comparison"),
-        names=lambda wildcards: project.rivals(wildcards.dataset),
-        radius=match_radius,
-    shell:
-        "step {log:q} comparison.score --names {params.names} --models {input.models:q}"
-        " --manifests {input.manifests:q} --found {input.found:q} --out {output:q}"
-        " --radius {params.radius} --measured_on {input.measured_on:q}"
-
-
-rule write_report:
-    input:
-        **ALL_RESULTS,
-    output:
-        "results/report.html",
-    log:
-        "results/logs/write_report.log",
-    localrule: True
-    conda:
-        SCIENCE_ENV
-    threads: 1
-    resources:
-        **needs(1000, minutes=10),
-    params:
-        code=code_digest("steps.report"),
-        names=project.own_models(),
-    shell:
-        "step {log:q} report.write --names {params.names} --models {input.models:q}"
-        " --counts {input.counts:q} --scores {input.scores:q}"
-        " --comparisons {input.comparisons:q} --out {output:q}"
-
-
-rule summarise:
-    input:
-        **ALL_RESULTS,
-        report=rules.write_report.output,
-    output:
-        "results/summary.txt",
-    log:
-        "results/logs/summarise.log",
-    localrule: True
-    conda:
-        SCIENCE_ENV
-    threads: 1
-    resources:
-        **needs(500, minutes=10),
-    params:
-        code=code_digest("steps.summary"),
-        names=project.own_models(),
-    shell:
-        "step {log:q} summary.write --models {input.models:q} --report {input.report:q}"
-        " --counts {input.counts:q} --scores {input.scores:q} --comparisons {input.comparisons:q}"
-        " --names {params.names} --notes {input.notes:q} --out {output:q}"

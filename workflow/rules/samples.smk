@@ -38,7 +38,7 @@ rule list_passed_over:
 
 rule draw_annotations:
     input:
-        manifest=lambda wildcards: project.annotation_manifest(wildcards.dataset),
+        manifest=given(jobs.annotation_manifest),
     output:
         pictures=report(
             directory("results/work/annotations/{dataset}"),
@@ -67,7 +67,7 @@ rule draw_annotations:
 
 rule annotations:
     input:
-        lambda wildcards: results.annotation_pictures(project),
+        given(results.annotation_pictures),
     localrule: True
 
 

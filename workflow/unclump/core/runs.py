@@ -26,15 +26,13 @@ class Run:
         start: an earlier model's weights. Those that fit the network replace its random ones.
         checkpoint: a file to save progress in and resume from, which no other run may share.
         progress: is called often, and cancels the run by returning False.
-        teacher_store: where a pretrained teacher is downloaded to; None for the user's cache.
-        sam2_folder: fetches that teacher if need be, and returns where it is.
+        sam2_folder: fetches the pretrained teacher if need be, and returns where it is.
     """
 
     seed: int = 0
     start: Mapping[str, Any] = field(default_factory=dict)
     checkpoint: Path | None = None
     progress: Callable[[Progress], object] | None = None
-    teacher_store: Path | None = None
     sam2_folder: Callable[[], Path] = Path
 
     def report(self, stage: str, done: int, total: int) -> None:

@@ -12,7 +12,7 @@ from unclump.core.errors import InputError, Problems
 from unclump.core.examples import Example, annotations_in
 from unclump.core.objects import DEFAULT_CLASS, Objects, class_names
 from unclump.core.samples import Sample
-from unclump.io.annotations.companions import read_region_of, read_semantic, read_uncertain
+from unclump.io.annotations.companions import read_region, read_semantic, read_uncertain
 from unclump.io.annotations.reading import read_objects
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.pictures import detection_image, facts_of, read_picture
@@ -75,7 +75,7 @@ def _annotation_parts(sample: Sample, facts: ImageFacts, shape: Shape) -> dict:
     parts: dict = {}
     readers = {
         "annotation": lambda path: read_objects(path, facts),
-        "region": lambda path: read_region_of(path, facts),
+        "region": lambda path: read_region(path, facts),
         "reference_points": lambda path: read_objects(path, facts).points,
         "semantic": lambda path: read_semantic(path, shape),
     }

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from unclump.datasets.registry import public_datasets
 from unclump.paper.experiments import EXPERIMENT_FILE, EXPERIMENTS, ORIGINALS, Experiment
-from unclump.project.jobs import Project
+from unclump.project.contents import Project
+from unclump.project.jobs import scored_results
 from unclump.project.manifests import store
 
 
@@ -33,5 +34,5 @@ def _experiment(project: Project, key: str, original: str) -> Experiment:
         stand_in=entry.name if entry and key in ORIGINALS else None,
         credits=[f"{e.name}: {e.credit}. {e.terms}." for e in entries if e],
         evaluation=Path(f"results/evaluation/{model}/{dataset}{scheme}"),
-        **project.scoring_inputs(model, dataset, scheme),
+        **scored_results(project, model, dataset, scheme),
     )

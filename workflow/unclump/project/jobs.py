@@ -1,306 +1,149 @@
-"""What each job is given. The rules' input functions are thin calls to `Project`."""
+"""What each job is given. A parameter named like a wildcard is filled by it: see `common.smk`."""
 
-from collections.abc import Callable, Collection, Iterable
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
 
-from unclump.core.design import Design
-from unclump.core.errors import Problems
 from unclump.core.holding_out import name_hash
 from unclump.core.samples import Sample
-from unclump.core.settings import ModelSettings, Settings
 from unclump.datasets.registry import public_datasets
-from unclump.io.model_folders import read_card
-from unclump.io.tables.sheets import as_path, read_sheet
-from unclump.methods import METHODS, method_of
-from unclump.methods.declaration import Method
-from unclump.project.design import designed
-from unclump.project.fingerprints import Fingerprints
-from unclump.project.headers import Headers
-from unclump.project.kept_models import Recipe, pointer_path, pointer_to
-from unclump.project.manifests import lasting_batches, store, store_samples
-from unclump.project.notes import Notes
-from unclump.project.paths import CROSS_VALIDATION, DATASETS, DOWNLOADS, MODELS, WORK
-from unclump.project.reading import as_configured
-from unclump.project.splits import (
-    as_unseen,
-    assign_splits,
-    folds_of,
-    has_validation_rows,
-    holding_out,
-    to_learn_from,
-    to_score,
-)
+from unclump.io.tables.sheets import as_path
+from unclump.methods import method_of
+from unclump.project.contents import Project, builtin_files, trained_here
+from unclump.project.kept_models import pointer_path, pointer_to
+from unclump.project.manifests import store, store_samples
+from unclump.project.paths import WORK
 
 MOST_TO_MEASURE = 20
 
 
-def trained_here(folder: Path, settings: Settings) -> str | None:
-    """The model of this configuration that is trained into `folder`, if any."""
-    trained = (name for name, model in settings.models.items() if not model.load)
-    return next((name for name in trained if (MODELS / name).resolve() == folder.resolve()), None)
+def builtins_to_make(project: Project, models: Iterable[str]) -> list[Path]:
+    """Asked for up front, so that a failed download stops a run before it has trained."""
+    names = {project.settings.datasets[dataset].builtin for dataset in project.datasets_of(models)}
+    missing = sorted(name for name in names if name and name not in project.made)
+    return [path for name in missing for path in builtin_files(name)]
 
 
-def annotated(settings: Settings, samples: dict[str, list[Sample]]) -> list[Sample]:
-    """Every annotated row, marked with whether it must have outlines."""
-    trained = [model for model in settings.models.values() if model.method]
-    outlined = {name for m in trained if method_of(m).learns_outlines for name in m.train}
+def model_pointer(project: Project, model: str) -> Path:
+    """The input that stands for a model."""
+    load = project.model(model).load
+    return _folder_pointer(project, as_path(load)) if load else pointer_path(model)
+
+
+def start_pointers(project: Project, model: str) -> list[Path]:
+    folder = project.model(model).start_from
+    return [_folder_pointer(project, as_path(folder))] if folder else []
+
+
+def _folder_pointer(project: Project, folder: Path) -> Path:
+    source = trained_here(folder, project.settings)
+    return pointer_path(source) if source else store(pointer_to(folder))
+
+
+def teacher_receipts(project: Project, models: Iterable[str]) -> list[Path]:
+    """For those of the models that may turn out to need a pretrained teacher."""
     return [
-        sample.model_copy(update={"needs_outlines": dataset in outlined and sample.split != "test"})
-        for dataset, listed in samples.items()
-        for sample in listed
-        if sample.annotated
+        WORK / "models" / model / "teacher.txt"
+        for model in models
+        if (settings := project.model(model)).method
+        and "teacher" in method_of(settings).settings
+        and settings.teacher != "regions"
     ]
 
 
-def builtin_files(name: str) -> list[Path]:
-    """A built-in dataset's sheet, and the download that it points into, if any."""
-    entry = public_datasets().get(name)
-    return [DATASETS / name / "samples.csv", *([DOWNLOADS / entry.name] if entry else [])]
+def training_inputs(project: Project, model: str) -> dict[str, Path]:
+    recipe = project.recipe(model)
+    return {
+        "images": WORK / "training_images" / f"{store_samples(recipe.rows).stem}.zip",
+        "recipe": store(recipe.model_dump_json(exclude_defaults=True)),
+    }
 
 
-class Project:
-    """A sound configuration and its samples.
+def batch_results(project: Project, model: str, batch: str) -> Path:
+    return WORK / "found" / project.method(model).name / model / f"{batch}.zip"
 
-    Attributes:
-        listed: the samples of each dataset that has been read so far.
-        on_request: models that only a target of their own asks for.
-        made: the built-in datasets that are there already, and are never made again.
-        await_builtin: raises until a built-in dataset is made. The Snakefile supplies it, because
-            that is how Snakemake learns to make it first.
-    """
 
-    await_builtin: Callable[[str], object]
+def _predictions(project: Project, model: str, dataset: str, rows: list[Sample]) -> list[Path]:
+    """The files that hold the objects found in these rows."""
+    names = {sample.name for sample in rows}
+    if "." in model:  # a fold's model looks at its own fold alone
+        batches = [store_samples(project.to_predict(rows)).stem]
+    else:
+        batches = [batch for batch, members in project.batches(dataset).items() if members & names]
+    return [batch_results(project, model, batch) for batch in batches]
 
-    def __init__(
-        self,
-        settings: Settings,
-        listed: dict[str, list[Sample]],
-        on_request: Collection[str],
-        headers: Headers,
-        notes: Notes,
-    ) -> None:
-        self.settings = settings
-        self.listed = listed
-        self.on_request = on_request
-        self.headers = headers
-        self.notes = notes
-        builtins = {dataset.builtin for dataset in settings.datasets.values() if dataset.builtin}
-        self.made = {name for name in builtins if all(map(Path.exists, builtin_files(name)))}
-        self.fingerprints = Fingerprints()
-        for name in ("method", "rows", "batches", "recipe", "design"):
-            setattr(self, name, cache(getattr(self, name)))
 
-    def datasets_of(self, models: Iterable[str]) -> list[str]:
-        return sorted(
-            {d for m in map(self.model, models) for d in (*m.train, *m.datasets_to_predict)}
-        )
+def table_inputs(project: Project, model: str, dataset: str) -> dict[str, Path | list[Path]]:
+    rows = project.rows(model, dataset)
+    pairs = zip(rows, project.design(dataset)[0], strict=True)
+    joined = [row.model_copy(update={"place": "", "extra": own.extra}) for row, own in pairs]
+    return {"manifest": store_samples(joined), "found": _predictions(project, model, dataset, rows)}
 
-    def builtins_to_make(self, models: Iterable[str]) -> list[Path]:
-        """Asked for up front, so that a failed download stops a run before it has trained."""
-        names = {self.settings.datasets[dataset].builtin for dataset in self.datasets_of(models)}
-        missing = sorted(name for name in names if name and name not in self.made)
-        return [path for name in missing for path in builtin_files(name)]
 
-    def exists(self, dataset: str) -> bool:
-        """Whether its samples can be listed before any job has run."""
-        return dataset in self.listed or self.settings.datasets[dataset].builtin in self.made
+def design_inputs(project: Project, dataset: str) -> dict[str, Path]:
+    return {
+        "design": store(project.design(dataset)[1].model_dump_json(exclude_defaults=True)),
+        "annotations": annotation_manifest(project, dataset),
+    }
 
-    def samples(self, dataset: str) -> list[Sample]:
-        if dataset not in self.listed:
-            settings = self.settings.datasets[dataset]
-            if not self.exists(dataset):
-                self.await_builtin(str(settings.builtin))
-            problems = Problems()
-            samples = read_sheet(builtin_files(str(settings.builtin))[0], problems)
-            problems.raise_any()
-            self.listed[dataset] = as_configured(
-                samples, settings, self.headers, f"datasets.{dataset}"
-            )
-        return self.listed[dataset]
 
-    # Models. "name.fold3" is the model that cross-validation trains without its third fold.
+def overlay_inputs(project: Project, model: str, dataset: str) -> dict[str, Path | list[Path]]:
+    """Scored samples come first, and then the others in a steady random order."""
+    scored = {sample.name for sample in project.scored(model, dataset)}
+    rows = sorted(
+        project.rows(model, dataset), key=lambda s: (s.name not in scored, name_hash(s.name))
+    )
+    manifest = store_samples(
+        [sample.model_copy(update={"place": "", "extra": {}}) for sample in rows]
+    )
+    return {"manifest": manifest, "found": _predictions(project, model, dataset, rows)}
 
-    def model(self, model: str) -> ModelSettings:
-        return self.settings.models[model.partition(".")[0]]
 
-    def own_models(self) -> list[str]:
-        return [name for name in self.settings.models if name not in self.on_request]
+def annotation_manifest(project: Project, dataset: str) -> Path:
+    rows = [sample for sample in project.samples(dataset) if sample.annotated]
+    return store_samples(project.fingerprints.added_to(rows))
 
-    def method(self, model: str) -> Method:
-        settings = self.model(model)
-        if settings.method:
-            return method_of(settings)
-        folder = as_path(str(settings.load))
-        source = trained_here(folder, self.settings)
-        return self.method(source) if source else METHODS[read_card(folder).method]
 
-    def trained(self, method: str) -> list[str]:
-        return [name for name, model in self.settings.models.items() if model.method == method]
+def scored_results(
+    project: Project, model: str, dataset: str, scheme: str
+) -> dict[str, list[Path]]:
+    """The model or each fold's, the samples that each is scored on, and what they found."""
+    models = project.fold_models(model) if scheme else [model]
+    scored = {name: project.scored(name, dataset) for name in models}
+    return {
+        "models": [model_pointer(project, name) for name in models],
+        "manifests": [store_samples(_to_score(project, rows)) for rows in scored.values()],
+        "found": [p for m, rows in scored.items() for p in _predictions(project, m, dataset, rows)],
+    }
 
-    def fold_models(self, model: str) -> list[str]:
-        folds = self._folds(self.model(model).train[0])
-        return [f"{model}.fold{number}" for number in range(1, len(folds) + 1)]
 
-    def pointer(self, model: str) -> Path:
-        """The input that stands for a model."""
-        load = self.model(model).load
-        return self._folder_pointer(as_path(load)) if load else pointer_path(model)
+def scoring_inputs(
+    project: Project, model: str, dataset: str, scheme: str
+) -> dict[str, list[Path]]:
+    results = scored_results(project, model, dataset, scheme)
+    return results | {"measured_on": [_radius_manifest(project, dataset)]}
 
-    def start_pointers(self, model: str) -> list[Path]:
-        folder = self.model(model).start_from
-        return [self._folder_pointer(as_path(folder))] if folder else []
 
-    def _folder_pointer(self, folder: Path) -> Path:
-        source = trained_here(folder, self.settings)
-        return pointer_path(source) if source else store(pointer_to(folder))
+def comparison_inputs(project: Project, dataset: str) -> dict[str, list[Path]]:
+    each = [scored_results(project, model, dataset, "") for model in project.rivals(dataset)]
+    joined = {name: [path for inputs in each for path in inputs[name]] for name in each[0]}
+    return joined | {"measured_on": [_radius_manifest(project, dataset)]}
 
-    def recipe(self, model: str) -> Recipe:
-        """The training and validation rows alone, in an order that a sheet's cannot change."""
-        rows = [
-            sample
-            for dataset in self.model(model).train
-            for sample in sorted(to_learn_from(self.rows(model, dataset)), key=lambda s: s.name)
-        ]
-        return Recipe(settings=self.model(model).training, rows=self.fingerprints.added_to(rows))
 
-    def teacher_receipts(self, models: Iterable[str]) -> list[Path]:
-        """For those of the models that may turn out to need a pretrained teacher."""
-        return [
-            WORK / "models" / model / "teacher.txt"
-            for model in models
-            if (settings := self.model(model)).method
-            and "teacher" in method_of(settings).settings
-            and settings.teacher != "regions"
-        ]
+def _to_score(project: Project, rows: list[Sample]) -> list[Sample]:
+    pairs = zip(project.fingerprints.added_to(rows), rows, strict=True)
+    return [bare.model_copy(update={"label": row.label}) for bare, row in pairs]
 
-    def training_inputs(self, model: str) -> dict[str, Path]:
-        recipe = self.recipe(model)
-        return {
-            "images": WORK / "training_images" / f"{store_samples(recipe.rows).stem}.zip",
-            "recipe": store(recipe.model_dump_json(exclude_defaults=True)),
-        }
 
-    # Predictions
+def match_radius(project: Project, dataset: str) -> float | str:
+    """Empty if the job is to measure it."""
+    settings = project.settings.datasets[dataset]
+    entry = public_datasets().get(settings.builtin or "")
+    return settings.match_radius or (entry and entry.match_radius) or ""
 
-    def pairs(self) -> list[tuple[str, str]]:
-        """Every (model, dataset) to predict."""
-        return [
-            (m, dataset) for m in self.own_models() for dataset in self.model(m).datasets_to_predict
-        ]
 
-    def rows(self, model: str, dataset: str) -> list[Sample]:
-        """The dataset's samples, with the split that each has for this model."""
-        settings = self.model(model)
-        samples = self.samples(dataset)
-        if dataset not in settings.train:
-            return as_unseen(samples)
-        if dataset != settings.train[0]:
-            return assign_splits(samples, hold_out=False)
-        if fold := model.partition(".fold")[2]:
-            samples = holding_out(samples, self._folds(dataset)[int(fold) - 1])
-        named = any(has_validation_rows(self.samples(other)) for other in settings.train)
-        return assign_splits(samples, method_of(settings).needs_validation(settings) and not named)
-
-    def _folds(self, dataset: str) -> list[set[str]]:
-        folds = self.settings.datasets[dataset].cross_validation
-        return folds_of(self.samples(dataset), folds) if folds else []
-
-    def batches(self, dataset: str) -> dict[str, set[str]]:
-        """The name of each batch's manifest, and the samples in it."""
-        samples = {sample.name: sample for sample in self._to_predict(self.samples(dataset))}
-        ledger = WORK / "batches" / f"{dataset}.json"
-        batches = lasting_batches(list(samples), self.settings.batch_size, ledger)
-        return {store_samples([samples[n] for n in names]).stem: set(names) for names in batches}
-
-    def _to_predict(self, rows: Iterable[Sample]) -> list[Sample]:
-        return self.fingerprints.added_to(rows, ("image", "region"))
-
-    def batch_results(self, model: str, batch: str) -> Path:
-        return WORK / "found" / self.method(model).name / model / f"{batch}.zip"
-
-    def predictions(self, model: str, dataset: str, rows: list[Sample]) -> list[Path]:
-        """The files that hold the objects found in these rows."""
-        names = {sample.name for sample in rows}
-        if "." in model:  # a fold's model looks at its own fold alone
-            batches = [store_samples(self._to_predict(rows)).stem]
-        else:
-            batches = [batch for batch, members in self.batches(dataset).items() if members & names]
-        return [self.batch_results(model, batch) for batch in batches]
-
-    def table_inputs(self, model: str, dataset: str) -> dict[str, Path | list[Path]]:
-        rows = self.rows(model, dataset)
-        pairs = zip(rows, self.design(dataset)[0], strict=True)
-        joined = [row.model_copy(update={"place": "", "extra": own.extra}) for row, own in pairs]
-        return {"manifest": store_samples(joined), "found": self.predictions(model, dataset, rows)}
-
-    def design(self, dataset: str) -> tuple[list[Sample], Design]:
-        """Only tables and pictures take this, so that a new gate or layout reruns no network."""
-        return designed(self.samples(dataset), self.settings.datasets[dataset])
-
-    def design_inputs(self, dataset: str) -> dict[str, Path]:
-        return {
-            "design": store(self.design(dataset)[1].model_dump_json(exclude_defaults=True)),
-            "annotations": self.annotation_manifest(dataset),
-        }
-
-    def overlay_inputs(self, model: str, dataset: str) -> dict[str, Path | list[Path]]:
-        """Scored samples come first, and then the others in a steady random order."""
-        scored = {sample.name for sample in self.scored(model, dataset)}
-        rows = sorted(
-            self.rows(model, dataset), key=lambda s: (s.name not in scored, name_hash(s.name))
-        )
-        manifest = store_samples(
-            [sample.model_copy(update={"place": "", "extra": {}}) for sample in rows]
-        )
-        return {"manifest": manifest, "found": self.predictions(model, dataset, rows)}
-
-    def annotation_manifest(self, dataset: str) -> Path:
-        rows = [sample for sample in self.samples(dataset) if sample.annotated]
-        return store_samples(self.fingerprints.added_to(rows))
-
-    # Scores
-
-    def scored(self, model: str, dataset: str) -> list[Sample]:
-        return to_score(self.rows(model, dataset))
-
-    def schemes(self, model: str, dataset: str) -> list[str]:
-        """The ways in which the model is scored here, as endings of the results folder."""
-        schemes = [""] if self.scored(model, dataset) else []
-        if self.model(model).train[:1] == [dataset] and self._folds(dataset):
-            schemes.append(CROSS_VALIDATION)
-        return schemes
-
-    def scoring_inputs(self, model: str, dataset: str, scheme: str) -> dict[str, list[Path]]:
-        """The model or each fold's, the samples that each is scored on, and what they found."""
-        models = self.fold_models(model) if scheme else [model]
-        scored = {name: self.scored(name, dataset) for name in models}
-        return {
-            "models": [self.pointer(name) for name in models],
-            "manifests": [store_samples(self._to_score(rows)) for rows in scored.values()],
-            "found": [p for m, rows in scored.items() for p in self.predictions(m, dataset, rows)],
-        }
-
-    def rivals(self, dataset: str) -> list[str]:
-        """The models that are scored on a dataset."""
-        return [m for m, own in self.pairs() if own == dataset and self.scored(m, dataset)]
-
-    def comparison_inputs(self, dataset: str) -> dict[str, list[Path]]:
-        each = [self.scoring_inputs(model, dataset, "") for model in self.rivals(dataset)]
-        return {name: [path for inputs in each for path in inputs[name]] for name in each[0]}
-
-    def _to_score(self, rows: list[Sample]) -> list[Sample]:
-        pairs = zip(self.fingerprints.added_to(rows), rows, strict=True)
-        return [bare.model_copy(update={"label": row.label}) for bare, row in pairs]
-
-    def match_radius(self, dataset: str) -> float | None:
-        settings = self.settings.datasets[dataset]
-        entry = public_datasets().get(settings.builtin or "")
-        return settings.match_radius or (entry.match_radius if entry else None)
-
-    def radius_manifest(self, dataset: str) -> Path:
-        """The rows whose cells give the default match radius: test rows, which training spares."""
-        rows = [sample for sample in self.samples(dataset) if sample.annotated]
-        rows = [sample for sample in rows if sample.split == "test"] or rows
-        chosen = sorted(rows, key=lambda sample: name_hash(sample.name))[:MOST_TO_MEASURE]
-        return store_samples(self.fingerprints.added_to(chosen))
+def _radius_manifest(project: Project, dataset: str) -> Path:
+    """The rows whose cells give the default match radius: test rows, which training spares."""
+    rows = [sample for sample in project.samples(dataset) if sample.annotated]
+    rows = [sample for sample in rows if sample.split == "test"] or rows
+    chosen = sorted(rows, key=lambda sample: name_hash(sample.name))[:MOST_TO_MEASURE]
+    return store_samples(project.fingerprints.added_to(chosen))

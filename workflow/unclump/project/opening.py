@@ -17,8 +17,8 @@ from unclump.io.model_folders import read_card
 from unclump.io.pretrained import named_folder
 from unclump.io.tables.sheets import as_path, read_sheet
 from unclump.methods import check_settings, check_start, check_volumes
+from unclump.project.contents import Project, annotated, trained_here
 from unclump.project.headers import Headers
-from unclump.project.jobs import Project, annotated, trained_here
 from unclump.project.notes import notes_on
 from unclump.project.paths import MODELS, OWN_FOLDERS
 from unclump.project.reading import as_configured

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from unclump.project.jobs import Project
+from unclump.project.contents import Project
+from unclump.project.jobs import model_pointer
 from unclump.project.manifests import store
 from unclump.project.paths import (
     ANALYSES,
@@ -36,7 +37,7 @@ def all_results(project: Project) -> dict[str, list[Path]]:
     others += [RECEIPTS / "passed_over.json"]
     others += [path for path in scores if path.name != "summary.csv"]
     return {
-        "models": [project.pointer(model) for model in project.own_models()],
+        "models": [model_pointer(project, model) for model in project.own_models()],
         "counts": [PREDICTIONS / model / dataset / "counts.csv" for model, dataset in pairs],
         "scores": [path for path in scores if path.name == "summary.csv"],
         "comparisons": comparisons(project),

@@ -14,7 +14,7 @@ from unclump.io.files import safe_file_name, update_text, write_text
 from unclump.io.guarded import GuardedFolder
 from unclump.io.model_folders import read_card
 from unclump.io.tables.sheets import as_path
-from unclump.project.jobs import Project, annotated, trained_here
+from unclump.project.contents import Project, annotated, trained_here
 from unclump.project.kept_models import WITHDRAWN, is_current, pointer_path, pointer_to
 from unclump.project.paths import (
     ANNOTATED,

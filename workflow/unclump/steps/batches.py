@@ -82,10 +82,10 @@ def counted(
     # Imported here because a job that only reads results need not wait for these.
     from unclump.analysis.measurements import measure
     from unclump.imaging.artefacts import padding_of
-    from unclump.io.annotations.companions import read_region_of
+    from unclump.io.annotations.companions import read_region
 
     path = sample.files.get("region")
-    region = read_region_of(path, facts_of(sample)) if path else None
+    region = read_region(path, facts_of(sample)) if path else None
     if found.is_volume:  # nothing is in µm unless both of a voxel's sides are
         size, padding, mm2 = (picture.z_step_um and picture.pixel_size_um) or 0, None, 0.0
     else:

@@ -34,12 +34,14 @@ def train(name: str, images: Path, recipe: Path, start: list[Path], code: str, o
     key = text_digest(" ".join([code, *map(content_digest, (images, recipe, *start))]))
     checkpoints = WORK / "checkpoints" / name
     checkpoint = checkpoints / f"{key[:16]}.safetensors"
-    run = Run(checkpoint=checkpoint, progress=ProgressReporter(), teacher_store=SAM2)
+    run = Run(checkpoint=checkpoint, progress=ProgressReporter())
     wanted = read_recipe(recipe)
     earlier = model_folder(start[0]) if start else None
-    install(
-        name, wanted, earlier, lambda: fit(read_images(images), wanted.settings, run, earlier), out
-    )
+
+    def learn() -> Model:
+        return fit(read_images(images), wanted.settings, run, earlier, teacher_store=SAM2)
+
+    install(name, wanted, earlier, learn, out)
     shutil.rmtree(checkpoints, ignore_errors=True)
 
 

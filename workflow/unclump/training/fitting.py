@@ -29,9 +29,16 @@ MOST_REFERENCES = 40
 
 
 def fit(
-    images: Sequence[AnnotatedImage], settings: TrainingSettings, run: Run, start: Path | None
+    images: Sequence[AnnotatedImage],
+    settings: TrainingSettings,
+    run: Run,
+    start: Path | None,
+    teacher_store: Path | None = None,
 ) -> Model:
-    """`start` is the folder of the earlier model to go on from, if any."""
+    """`start` is the folder of the earlier model to go on from, if any.
+
+    A pretrained teacher is downloaded to the `teacher_store`, or else to the user's cache.
+    """
     method = method_of(settings)
     if any(image.example.objects.is_volume for image in images):
         check_volumes(settings)
@@ -43,7 +50,7 @@ def fit(
         run,
         seed=settings.seed,
         start=load_file(start / WEIGHTS) if start else {},
-        sam2_folder=partial(sam2_folder, settings.teacher, run.teacher_store),
+        sam2_folder=partial(sam2_folder, settings.teacher, teacher_store),
     )
     train = import_module(f"unclump.methods.{method.name}.train").train
     detector = train(training_set, settings, run)

@@ -9,14 +9,8 @@ from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Objects
 from unclump.io.annotations.fiji import areas_in_tiff
-from unclump.io.annotations.marks import (
-    fitted_to,
-    objects_of,
-    union,
-)
-from unclump.io.annotations.masks import (
-    pages_of_volume,
-)
+from unclump.io.annotations.marks import fitted_to, objects_of, union
+from unclump.io.annotations.masks import pages_of_volume
 from unclump.io.annotations.reading import (
     is_label_image,
     naming_the_file,
@@ -30,11 +24,11 @@ from unclump.io.images.labels import read_label_pages, read_labels
 from unclump.io.tables.delimited import read_table
 
 
-def read_region_of(path: Path, facts: ImageFacts) -> Array:
+def read_region(path: Path, facts: ImageFacts) -> Array:
     """For a flat image or a volume. In a volume, a flat mask goes through every plane."""
     shape = cast(Shape, facts.full_shape)
     if not facts.depth_axis:
-        return read_region(path, shape)
+        return read_flat_region(path, shape)
     with naming_the_file(path):
         if not is_label_image(path):
             marks = [mark for mark in read_drawing(path, facts).marks if mark.outline]
@@ -43,11 +37,11 @@ def read_region_of(path: Path, facts: ImageFacts) -> Array:
         elif len((image := read_label_pages(path, facts.shape)).pages) > 1:
             region = pages_of_volume(image, path, facts) != 0
         else:
-            region = np.broadcast_to(read_region(path, shape[1:]), shape)
+            region = np.broadcast_to(read_flat_region(path, shape[1:]), shape)
     return _unless_empty(region, path)
 
 
-def read_region(path: Path, shape: Shape) -> Array:
+def read_flat_region(path: Path, shape: Shape) -> Array:
     """(h, w) True inside the region, from a mask image or from outlines in any format."""
     with naming_the_file(path):
         is_tiff = path.suffix.lower() in TIFF_SUFFIXES

@@ -23,18 +23,8 @@ from unclump.io.annotations.dot_columns import axes_among
 from unclump.io.annotations.dots import images_in_table, read_dots
 from unclump.io.annotations.fiji import read_rois, rois_in_tiff
 from unclump.io.annotations.labelme import is_labelme, read_labelme
-from unclump.io.annotations.marks import (
-    MOST_BYTES,
-    Drawing,
-    check_size,
-    objects_of,
-    with_regions,
-)
-from unclump.io.annotations.masks import (
-    marked_pages,
-    read_label_image,
-    read_mask_folder,
-)
+from unclump.io.annotations.marks import MOST_BYTES, Drawing, check_size, objects_of, with_regions
+from unclump.io.annotations.masks import marked_pages, read_label_image, read_mask_folder
 from unclump.io.annotations.napari import is_napari, read_napari
 from unclump.io.annotations.planes import (
     marks_in_plane,

@@ -13,14 +13,7 @@ from unclump.core.outlines import Outline
 from unclump.imaging.scaling import rescale_points, resize, resize_window, scaled_shape
 from unclump.methods.isoo.plan import IsooPlan
 from unclump.methods.isoo.references import reference_points
-from unclump.nets.augment import (
-    Warp,
-    change_gain,
-    change_intensity,
-    finer,
-    random_centre,
-    sample,
-)
+from unclump.nets.augment import Warp, change_gain, change_intensity, finer, random_centre, sample
 from unclump.nets.tiling import network_input
 
 PEAK_SIGMA = 1.5
