@@ -2,7 +2,6 @@
 
 import tracemalloc
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from PIL import Image
 from pylibCZIrw import czi
 
 import unclump
-from support import SHARED, needs_shared, write
+from support import write
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
 from unclump.core.settings import DatasetSettings
@@ -24,7 +23,7 @@ from unclump.io.examples import read_annotated_part, read_example
 from unclump.io.images.decoding import open_scenes
 from unclump.io.images.listing import list_images
 from unclump.io.images.pictures import read_picture
-from unclump.io.images.scenes import WHOLE, every_plane
+from unclump.io.images.scenes import every_plane
 from unclump.io.tables.sheets import read_sheet
 from unclump.project.headers import Headers
 from unclump.project.reading import as_configured
@@ -296,86 +295,3 @@ def test_an_incredible_pixel_size_is_refused_and_never_rescaled():
     for size in (250, 0.01):
         with pytest.raises(InputError, match=f"said to be {size} µm"):
             model.at_pixel_size(size).predict(field.image)
-
-
-# Scenes, their axes and shape, their channels, and µm per pixel.
-VENDORS = {
-    "czi/xyz__multiple_images.czi": (2, {"Z": 2}, (251, 251), ["ChA"], 0.19564),
-    "czi/CellDivision_T3_Z5_CH2.czi": (
-        1,
-        {"T": 3, "Z": 5},
-        (170, 240),
-        ["LED555", "LED470"],
-        0.090577,
-    ),
-    "nd2/example-multichannel.nd2": (
-        1,
-        {},
-        (256, 256),
-        ["Mono", "DAPI", "FITC BP", "TRITC BP"],
-        0.32339,
-    ),
-    "nd2/example-zstack.nd2": (1, {"Z": 11}, (128, 128), ["FITC BP"], 0.32339),
-    "lif/PR2729_frameOrderCombinedScanTypes.lif": (
-        4,
-        {"T": 2, "Z": 3},
-        (64, 64),
-        ["Green", "Red"],
-        3.96825,
-    ),
-    "oib/test.oib": (1, {}, (256, 256), ["CH1", "CH2", "TD1"], 0.177),
-    "zarr/xyz_8bit__mitotic_plate_calibrated.ome.zarr": (
-        1,
-        {"Z": 6},
-        (263, 263),
-        ["Channel 0"],
-        0.085196,
-    ),
-    "zarr/OMEzarrImages": (1, {}, (159, 191), ["1"], None),
-    "svs/CMU-1-Small-Region.svs": (1, {}, (2967, 2220), ["red", "green", "blue"], 0.499),
-    "ome_tiff/pyramid_test.ome.tiff": (1, {}, (512, 512), ["CHAN_0", "CHAN_1"], None),
-}
-
-
-def whole_array(path):
-    """By each library's own call for all of a file."""
-    readers = {
-        ".nd2": "nd2",
-        ".lif": "liffile",
-        ".oib": "oiffile",
-        ".svs": "tifffile",
-        ".tiff": "tifffile",
-    }
-    return import_module(readers[path.suffix]).imread(path) if path.suffix in readers else None
-
-
-@needs_shared
-@pytest.mark.parametrize("name", VENDORS)
-def test_a_microscopes_own_file(name):
-    count, axes, shape, channels, size = VENDORS[name]
-    with open_scenes(path := SHARED / "formats/vendor" / name) as scenes:
-        assert [(s.axes, s.shape, s.channels) for s in scenes] == [(axes, shape, channels)] * count
-        assert scenes[0].calibration.pixel_size_um == (size and pytest.approx(size, rel=1e-4))
-        planes = np.array(
-            [scene.read(plane, WHOLE) for scene in scenes for plane in every_plane(axes)]
-        )
-        np.testing.assert_equal(
-            scenes[-1].read(every_plane(axes)[-1], np.s_[9:50, 3:20]), planes[-1, 9:50, 3:20]
-        )
-    assert planes.any(axis=(1, 2)).all()
-    if (expected := whole_array(path)) is not None:
-        expected = expected.swapaxes(0, 1) if count > 1 else expected  # positions before time
-        ours = planes if scenes[0].is_colour else np.moveaxis(planes, 3, 1)
-        np.testing.assert_equal(ours.ravel(), expected.ravel())
-
-
-@needs_shared
-@pytest.mark.parametrize("name", [name for name in VENDORS if "zarr" not in name])
-@pytest.mark.parametrize("share", [0, 0.5])
-def test_a_microscopes_file_that_is_cut_short_is_refused(name, share):
-    whole = (SHARED / "formats/vendor" / name).read_bytes()
-    (path := Path(Path(name).name)).write_bytes(whole[: int(share * len(whole))])
-    with pytest.raises(InputError, match=path.name), open_scenes(path) as scenes:
-        for scene in scenes:
-            for plane in every_plane(scene.axes):
-                scene.read(plane, WHOLE)

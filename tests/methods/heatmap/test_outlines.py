@@ -56,6 +56,14 @@ def test_the_outlines_of_touching_cells_may_overlap(model):
     assert sum(map(found.mask, range(len(found)))).max() > 1
 
 
+def test_cells_at_the_images_edge_are_found_and_outlined(model):
+    whole, box = drawn_wide(52, 256), np.s_[30:70, 20:236]
+    truth, found = whole.objects.seen_in(box), model.predict(whole.image[box])
+    truth = truth[((truth.points > 0) & (truth.points < (215, 39))).all(axis=1)]
+    assert len(found.outlined) == len(found)
+    assert mask_scores([(truth, found)])["FNo"] < 0.15
+
+
 @pytest.mark.parametrize("length", [50, 60])
 def test_a_giant_cell_gets_its_whole_outline_or_none(model, length):
     y, x = np.indices((320, 320)) - 160
