@@ -159,6 +159,11 @@ def second_sitting(user):
     assert len(user.canvas.sketch().regions) == 1
 
 
+def remark_sitting(user):
+    user.choose("a")
+    assert len(user.canvas.sketch().dots) == 2 and "saved twice" in user.said
+
+
 def stack_sitting(user):
     question = user.panel.question
     for asked, answer in ("stack", "In 3D"), ("channel", "Channel 2"):

@@ -62,6 +62,12 @@ def test_a_stack_with_channels_is_clicked_on_its_own_planes(tmp_path):
     np.testing.assert_allclose(dots.points, [[20, 30, 3]], atol=0.5)
 
 
+def test_what_a_reader_passes_over_is_said_in_the_window(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", clumped_cells(0, 100).image[..., 0])
+    write(tmp_path / "a.csv", "x,y\n20,30\n20,30\n70,80\n")
+    assert "done" in drive("remark_sitting", tmp_path).stdout
+
+
 def test_naparis_own_check_of_the_manifest_passes():
     command = [Path(sys.executable).with_name("npe2"), "validate", "--imports", "unclump"]
     assert "valid!" in subprocess.run(command, capture_output=True, text=True).stdout

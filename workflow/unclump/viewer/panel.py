@@ -23,10 +23,12 @@ from unclump.viewer.correcting import with_found
 from unclump.viewer.learning import examine, latest_model, train_project
 from unclump.viewer.listing import Tally
 from unclump.viewer.questions import question_about
+from unclump.viewer.remarks import readers_remarks
 from unclump.viewer.workspace import Entry, Workspace, enter
 
 log = logging.getLogger(__name__)
 
+HOW_TO_CLICK = "Click every cell, or draw a part and click those in it. Then press Finished"
 NOTHING_MARKED = "Nothing is marked. If this image holds no cell, press Finished again"
 
 
@@ -123,10 +125,11 @@ class Panel(Controls):
             self.question.value, self.question.visible = None, bool(question)
         if question:
             raise InputError(question.text)
-        self.canvas.show(read_picture(entry.sample), filing.sketch_for(entry))
+        with readers_remarks() as remarks:
+            self.canvas.show(read_picture(entry.sample), filing.sketch_for(entry))
         self.entry = entry
         self.canvas.take("dots")
-        self.say("Click every cell, or draw a part and click those in it. Then press Finished")
+        self.say(*dict.fromkeys(remarks), HOW_TO_CLICK)
         self._count(entry)
 
     @guarded
