@@ -54,7 +54,7 @@ def test_a_checkpoint_belongs_to_one_set_of_data_settings_and_code(tmp_path, mon
     monkeypatch.setattr(training, "read_images", lambda _: [])
     monkeypatch.setattr(training, "read_recipe", lambda _: SimpleNamespace(settings=None))
     monkeypatch.setattr(training, "install", lambda _name, _recipe, _start, learn, _out: learn())
-    monkeypatch.setattr(training, "fit", lambda _i, _s, run, _e: paths.append(run.checkpoint))
+    monkeypatch.setattr(training, "fit", lambda _i, _s, run, _e, **_: paths.append(run.checkpoint))
     for *contents, code in ["abc", "Xbc", "aXc", "abX", "abc"]:
         for file, content in zip(files, contents, strict=True):
             file.write_text(content)
