@@ -124,8 +124,10 @@ def test_it_learns_overlapping_masks_their_classes_and_patches(model):
     assert dice(np.array(patches) > 0, np.array([e.semantic for e in examples]) > 0) > 0.6
 
 
-def test_a_mirror_image_gives_the_mirrored_objects(model):
+def test_a_mirror_image_gives_the_mirrored_objects(model, monkeypatch):
     """At a working size that needs no padding, both are seen in the same four views."""
+    # A giant's wider look is a single view, which need not be symmetric.
+    monkeypatch.setattr("unclump.methods.isoo.evidence.GIANTS_PER_TILE", 0)
     plan = model.plan.model_copy(update={"scale": 0.5})
     image, detector = overlapping_leaves(7, 160).image, replace(model, plan=plan)
     found, mirrored = detector.predict(image), detector.predict(image[:, ::-1])
