@@ -1,12 +1,33 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from support import disk
+from unclump.core.arrays import quantile
 from unclump.core.examples import split_off_strip
 from unclump.core.outlines import Outline
 from unclump.datasets.demo import clumped_cells
-from unclump.imaging.scaling import resize, resize_window
+from unclump.imaging.scaling import resize, resize_part, resize_window
 from unclump.imaging.tiles import tiles
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_resizing_equals_pillows_and_a_part_equals_the_whole(seed):
+    rng = np.random.default_rng(seed)
+    source, target = map(tuple, np.exp(rng.uniform(0, 4.5, (2, 2))).astype(int).tolist())
+    image = rng.random((*source, 2), np.float32)
+    whole = resize(image, target)
+    expected = Image.fromarray(image[..., 1]).resize(target[::-1], Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(whole[..., 1], expected, atol=1e-6)
+    box = tuple(slice(start := int(rng.integers(side)), start + 9) for side in target)
+    np.testing.assert_array_equal(resize_part(image, target, box), whole[box])
+
+
+@pytest.mark.parametrize(("shares", "axis"), [(0.5, None), ([0, 0.31, 1], None), (0.98, 1)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 50)])
+def test_quantiles_equal_numpys(shape, shares, axis):
+    values = np.random.default_rng(0).normal(size=shape)
+    np.testing.assert_allclose(quantile(values, shares, axis), np.quantile(values, shares, axis))
 
 
 @pytest.mark.parametrize("target", [(23, 31), (60, 80), (171, 250)])

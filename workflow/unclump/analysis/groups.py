@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit  # Student's quantile, without scipy.stats' slow import
 
 from unclump.core.text import natural_order, value_order
 
@@ -72,7 +72,7 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     """Student's interval for the mean. One value gives none."""
     if len(values) < 2:
         return math.nan, math.nan
-    half = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * np.std(values, ddof=1)
+    half = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * np.std(values, ddof=1)
     mean, half = np.mean(values), half / math.sqrt(len(values))
     return float(mean - half), float(mean + half)
 

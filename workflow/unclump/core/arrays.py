@@ -20,8 +20,14 @@ def values_at(image: Array, points: Array) -> Array:
 
 
 def quantile(values: Array, shares: ArrayLike, axis: int | None = None) -> Array:
-    """numpy's, several times as fast, since its sort is vectorised and its selection is not."""
-    return np.quantile(np.sort(values, axis), np.asarray(shares), axis, overwrite_input=True)
+    """numpy's, several times as fast, since its sort is vectorised and its selection is not.
+
+    The values are finite floats. Several `shares` lie along the result's last axis.
+    """
+    ordered = np.moveaxis(np.sort(values, axis), axis or 0, -1)
+    places = np.asarray(shares) * (ordered.shape[-1] - 1)
+    below, above = (ordered[..., near(places).astype(int)] for near in (np.floor, np.ceil))
+    return below + (above - below) * (places % 1)
 
 
 def spacing(axes: int, z_step: float | None) -> Array:

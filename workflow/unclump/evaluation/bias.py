@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from unclump.evaluation.counts import Scores, Tally
 
@@ -24,7 +24,7 @@ def bias_scores(tallies: Sequence[Tally]) -> Scores:
         residuals = [tally.found - ratio * tally.true for tally in tallies]
         between_images = np.std(residuals, ddof=1) * math.sqrt(len(tallies))
         by_chance = math.sqrt(max(total.true + total.found - 2 * total.matched, 1))
-        half = max(stats.t.ppf(0.975, len(tallies) - 1) * between_images, 1.96 * by_chance)
+        half = max(stdtrit(len(tallies) - 1, 0.975) * between_images, 1.96 * by_chance)
         half /= total.true
     low = max(ratio - 1 - half, -1.0) if math.isfinite(half) else math.nan
     return {"bias": ratio - 1, "bias_low": low, "bias_high": ratio - 1 + half}

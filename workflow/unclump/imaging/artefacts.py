@@ -154,10 +154,14 @@ def _has_run(drawn: Array, length: int) -> bool:
 def mend_hot_pixels(plane: Array, noise: float) -> None:
     """In place. No lens makes a spot so sharp that its neighbours are left at their own level."""
     height, width = plane.shape
+    last = width - 1
     for y in range(height):
         for x in range(width):
-            beside = plane[y, x - 1 if x else min(1, width - 1)]
-            if not abs(plane[y, x] - beside) > 8 * noise:
+            # Two of its neighbours are enough to clear nearly every pixel.
+            left = plane[y, x - 1 if x else min(1, last)]
+            right = plane[y, x + 1 if x < last else max(x - 1, 0)]
+            step = abs(plane[y, x] - left)
+            if (not step > 8 * noise) | (step <= 2 * abs(left - right)):
                 continue
             low, high = np.inf, -np.inf
             for row in range(max(y - 1, 0), min(y + 2, height)):

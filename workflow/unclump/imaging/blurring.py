@@ -19,11 +19,19 @@ def blurred_by(plane: Array, sigma: float, step: int = 1, truncate: float = 3) -
 @njit(cache=True)
 def _down_columns(plane: Array, weights: Array, step: int) -> Array:
     height, width = plane.shape
-    result = np.zeros((-(-height // step), width), np.float32)
+    radius = len(weights) // 2
+    mirrored = np.arange(-radius, height + radius) % (2 * height)
+    mirrored = np.minimum(mirrored, 2 * height - 1 - mirrored)
+    result = np.empty((-(-height // step), width), np.float32)
     for y in range(len(result)):
-        for k, weight in enumerate(weights):
-            around = (y * step + k - len(weights) // 2) % (2 * height)
-            source, target = plane[min(around, 2 * height - 1 - around)], result[y]
+        for x in range(width):
+            result[y, x] = weights[radius] * plane[y * step, x]
+        for k in range(radius):
+            weight, above, below = (
+                weights[k],
+                mirrored[y * step + k],
+                mirrored[y * step + 2 * radius - k],
+            )
             for x in range(width):
-                target[x] += weight * source[x]
+                result[y, x] += weight * (plane[above, x] + plane[below, x])
     return result

@@ -140,8 +140,8 @@ def _block_quantiles(plane: Array, side: float, share: float, absolute: bool = F
         ((np.arange(count * each) + 0.5) * length / (count * each)).astype(int)
         for count, length in zip(counts, plane.shape, strict=True)
     )
-    blocks = plane[np.ix_(rows, columns)].reshape(counts[0], each, counts[1], each).swapaxes(1, 2)
-    blocks = blocks.reshape(*counts, -1)
+    sample = plane[rows].take(columns, axis=1)
+    blocks = sample.reshape(counts[0], each, counts[1], each).swapaxes(1, 2).reshape(*counts, -1)
     blocks = np.sort(np.abs(blocks) if absolute else blocks)  # which puts NaN last
     known = np.count_nonzero(blocks == blocks, axis=2)
     chosen = np.take_along_axis(

@@ -162,7 +162,7 @@ def _clean(raw: Array, diameter: float, out: Array) -> float:
         mend_hot_pixels(out, noise)
     blank_drawn_pixels(out, diameter, noise)
     if len(values := some_values(out)):
-        out -= quantile(values, 0.5)
+        out -= np.float32(quantile(values, 0.5))
         blank_specks(out, diameter, typical_contrast(out, diameter, noise))
     return noise
 
@@ -212,6 +212,7 @@ def _floor(planes: Sequence[Array], diameter: float) -> float:
 def _finish(plane: Array, contrast: float, gently: bool) -> None:
     """Divide in place. Beyond 1, `gently` takes the logarithm, so bright cells keep a shape."""
     height, width = plane.shape
+    gain = 1 / contrast
     for y in range(1, height - 1):
         for x in range(1, width - 1):
             if math.isnan(plane[y, x]):  # a lone hole must not split a cell
@@ -220,6 +221,10 @@ def _finish(plane: Array, contrast: float, gently: bool) -> None:
                 ) / 4
     for y in range(height):
         for x in range(width):
-            size = abs(plane[y, x]) / contrast
-            size = 1 + math.log(size) if gently and size > 1 else size
-            plane[y, x] = 0 if math.isnan(size) else math.copysign(min(size, LIMIT), plane[y, x])
+            value = plane[y, x] * gain
+            plane[y, x] = 0 if math.isnan(value) else value
+        for x in range(width):  # apart, so that the loop above is vectorised
+            size = abs(plane[y, x])
+            if size > 1:
+                size = 1 + math.log(size) if gently else size
+                plane[y, x] = math.copysign(min(size, LIMIT), plane[y, x])

@@ -1,16 +1,17 @@
-"""Moving images, points and windows between an image's own size and a method's working size."""
+"""Moving images, points and windows between an image's own size and a method's working size.
+
+Resizing is Pillow's bilinear one, whose kernel widens when it shrinks, so that nothing aliases.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
-from PIL import Image
 
 from unclump.core.arrays import Array, Box, Shape, box_of
 from unclump.core.outlines import Outline
-
-BILINEAR = Image.Resampling.BILINEAR  # Pillow widens the kernel when shrinking, so nothing aliases
 
 
 def scaled_shape(shape: Shape, scale: float, z_step: float | None = None) -> Shape:
@@ -33,24 +34,14 @@ def resize_part(image: Array, shape: Shape, box: Box) -> Array:
     source = image.shape[: len(shape)]
     if source == shape:
         return image[box]
-    factor = np.divide(shape, source)
-    start, stop = np.transpose([s.indices(side)[:2] for s, side in zip(box, shape, strict=True)])
-    reach = np.maximum(1 / factor, 1) + 1
-    corner = np.floor(start / factor - reach).astype(int).clip(0)
-    end = np.ceil(stop / factor + reach).astype(int).clip(max=source)
-    window: Box = tuple(map(slice, corner[-2:].tolist(), end[-2:].tolist()))
-    edges = np.array([start / factor, np.minimum(stop / factor, end)]) - corner
-    area, size = edges[:, :-3:-1].ravel().tolist(), (stop - start)[:-3:-1].tolist()
-    if len(shape) == 2:
-        return _resized_plane(image[window], area, size)
-    planes = [_resized_plane(image[z, *window], area, size) for z in range(corner[0], end[0])]
-    return _along(np.stack(planes), 0, corner[0], factor[0], range(start[0], stop[0]), source[0])
-
-
-def _resized_plane(plane: Array, area: list[float], size: list[int]) -> Array:
-    """The left, top, right and bottom `area` of (h, w, c), at a width and a height."""
-    channels = (Image.fromarray(c.astype(np.float32, copy=False)) for c in np.moveaxis(plane, 2, 0))
-    return np.stack([c.resize(size, BILINEAR, area) for c in channels], axis=-1)  # type: ignore
+    axes = [_Axis.to_show(*sides) for sides in zip(box, source, shape, strict=True)]
+    *planes, rows, columns = (axis.needed for axis in axes)
+    if not planes:
+        return _resized(image[rows, columns], axes)
+    depths = range(planes[0].start, planes[0].stop)
+    return _resized(
+        np.stack([_resized(image[z, rows, columns], axes[1:]) for z in depths]), axes[:1]
+    )
 
 
 def nearest_pixels(source: Shape, target: Shape) -> tuple[Array, ...]:
@@ -71,14 +62,10 @@ def resize_window(
 
     Returns the new window, clipped to `target`, and its origin.
     """
-    starts = []
-    for axis, (first, old, new) in enumerate(zip(origin, source, target, strict=True)):
-        factor = new / old
-        start = min(max(math.floor((first - 0.5) * factor), 0), new)
-        stop = min(math.ceil((first + values.shape[axis] + 0.5) * factor), new)
-        values = _along(values, axis, first, factor, range(start, max(start, stop)))
-        starts.append(start)
-    return values, tuple(starts)
+    axes = [
+        _Axis.of_window(*sides) for sides in zip(origin, values.shape, source, target, strict=True)
+    ]
+    return _resized(values, axes), tuple(axis.start for axis in axes)
 
 
 def outline_above(
@@ -97,37 +84,63 @@ def outline_above(
     return Outline.around(values > level, origin)
 
 
-def _along(
-    values: Array, axis: int, first: int, factor: float, wanted: range, length: int = 0
-) -> Array:
-    """Resize one axis by a `factor`, as Pillow does. The values start at its pixel `first`.
+class _Axis(NamedTuple):
+    """How an axis is resized by a `factor`, to give its new pixels from `start` to `stop`.
 
-    Beyond them it is zero, unless it has a `length`, past which nothing counts.
+    The values begin at its old pixel `first`. Beyond them it is zero, unless it has a `length`,
+    past which nothing counts.
     """
-    before, after = values.shape[:axis], values.shape[axis + 1 :]
-    rows = np.array(values, np.float32, order="C")
-    rows = rows.reshape(math.prod(before), values.shape[axis], math.prod(after))
-    blended = _blended(rows, int(first), float(factor), wanted.start, wanted.stop, length)
-    return blended.reshape(*before, len(wanted), *after)
+
+    first: int
+    factor: float
+    start: int
+    stop: int
+    length: int = 0
+
+    @classmethod
+    def to_show(cls, span: slice, old: int, new: int) -> Self:
+        start, stop, _ = span.indices(new)
+        first = math.floor((start - 1) * old / new - 2)
+        return cls(max(first, 0), new / old, start, stop, old)
+
+    @classmethod
+    def of_window(cls, first: int, side: int, old: int, new: int) -> Self:
+        factor = new / old
+        start = min(max(math.floor((first - 0.5) * factor), 0), new)
+        stop = min(math.ceil((first + side + 0.5) * factor), new)
+        return cls(int(first), factor, start, max(start, stop))
+
+    @property
+    def needed(self) -> slice:
+        """The old pixels that have a part in the new ones."""
+        return slice(self.first, min(math.ceil((self.stop + 1) / self.factor + 2), self.length))
+
+
+def _resized(values: Array, axes: Sequence[_Axis]) -> Array:
+    """Along the first so many axes. Each takes its turn at the front, so whole rows are added."""
+    for axis in axes:
+        length, *others = values.shape
+        rows = np.array(values, np.float32, order="C").reshape(length, math.prod(others))
+        values = _blended(rows, *axis).T.reshape(*others, axis.stop - axis.start)
+    return values.transpose(*range(-len(axes), values.ndim - len(axes)))
 
 
 @njit(cache=True)
 def _blended(rows: Array, first: int, factor: float, start: int, stop: int, length: int) -> Array:
-    result = np.zeros((len(rows), stop - start, rows.shape[2]), np.float32)
+    result, sums = np.empty((stop - start, rows.shape[1]), np.float32), np.empty(rows.shape[1])
     support = max(1 / factor, 1.0)
-    sums = np.empty(rows.shape[2])
     for new in range(start, stop):
         centre = (new + 0.5) / factor
         low, high = math.floor(centre - support + 0.5), math.floor(centre + support + 0.5)
         if length:
             low, high = max(low, 0), min(high, length)
-        weights = np.maximum(1 - np.abs(np.arange(low, high) + 0.5 - centre) / support, 0)
-        weights /= weights.sum()
-        for row in range(len(rows)):
-            sums[:] = 0
-            for old in range(max(low, first), min(high, first + rows.shape[1])):
+        sums[:], total = 0, 0.0
+        for old in range(low, high):
+            weight = max(1 - abs(old + 0.5 - centre) / support, 0)
+            total += weight
+            if first <= old < first + len(rows):
                 for k in range(len(sums)):
-                    sums[k] += weights[old - low] * rows[row, old - first, k]
-            for k in range(len(sums)):
-                result[row, new - start, k] = sums[k]
+                    sums[k] += weight * rows[old - first, k]
+        for k in range(len(sums)):
+            result[new - start, k] = sums[k] * (1 / total)
     return result

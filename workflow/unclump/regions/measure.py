@@ -1,11 +1,11 @@
-"""Measuring all of a forest's regions at once. Each is a run, so running sums serve them all."""
+"""Measuring all of a forest's regions at once. Each is a run of the flooding order."""
 
 import numpy as np
 from numba import njit
 
 from unclump.core.arrays import Array
 from unclump.core.outlines import Outline
-from unclump.regions.tree import Forest
+from unclump.regions.tree import Forest, place_of
 
 
 @njit(cache=True)
@@ -30,8 +30,20 @@ def node_sums(forest: Forest, values: Array) -> Array:
 
 def centroids(forest: Forest) -> Array:
     """(n, 2) x, y."""
-    y, x = np.divmod(forest.order, np.int32(forest.levels.shape[1]))
-    return np.stack([node_sums(forest, x), node_sums(forest, y)], axis=1) / forest.area[:, None]
+    return _centroids(forest.order, forest.start, forest.stop, forest.levels.shape[1])
+
+
+@njit(cache=True)
+def _centroids(order: Array, start: Array, stop: Array, width: int) -> Array:
+    centres = np.empty((len(start), 2))
+    for node in range(len(start)):
+        total_x = total_y = 0
+        for pixel in order[start[node] : stop[node]]:
+            y, x = place_of(pixel, width)
+            total_x, total_y = total_x + x, total_y + y
+        area = stop[node] - start[node]
+        centres[node] = total_x / area, total_y / area
+    return centres
 
 
 def dots_inside(forest: Forest, dots: Array) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ of Nistér and Stewénius). Each pool then fills without interruption, so every 
 unbroken run of the flooding order, and it is finished before the region that holds it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -60,6 +60,13 @@ def extremal_regions(levels: Array) -> Forest:
 
 
 @njit(cache=True)
+def place_of(pixel: int, width: int) -> tuple[Any, Any]:
+    """The y and x of a flat index: `divmod`, without the cost of its care for signs."""
+    y = np.int64(np.uint32(pixel) // np.uint32(width))
+    return y, pixel - y * width
+
+
+@njit(cache=True)
 def parents_of(start: Array) -> Array:
     """Each run adopts the earlier, still parentless runs that start inside it."""
     parent = np.full(len(start), -1, np.int32)
@@ -103,7 +110,7 @@ def _flood(levels: Array) -> tuple[Array, Array, Array, Array]:
                 pool_level[pools], pool_start[pools] = water, flooded
                 break
         else:
-            order[flooded] = pixel - width - 1 - 2 * (pixel // (width + 2))
+            order[flooded] = pixel - width - 1 - 2 * place_of(pixel, width + 2)[0]
             flooded += 1
             while water < LEVELS and top[water] == bottom[water]:
                 water += 1
@@ -129,7 +136,7 @@ def _boxes(order: Array, start: Array, stop: Array, parent: Array, width: int) -
             node = parent[node]
         while ahead >= 0 and stop[ahead] > rank:
             node, ahead = ahead, ahead - 1
-        y, x = divmod(order[rank], width)
+        y, x = place_of(order[rank], width)
         _widen(box, node, y, x, y, x)
     for node in range(len(start) - 1):
         _widen(box, parent[node], box[node, 0], box[node, 1], box[node, 2], box[node, 3])

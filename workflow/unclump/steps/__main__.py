@@ -4,6 +4,7 @@ The function's own signature says which options there are, and their types.
 """
 
 import argparse
+import gc
 import inspect
 import signal
 import sys
@@ -39,12 +40,17 @@ def main(name: str, *arguments: str) -> None:
 
 def _run(name: str, arguments: tuple[str, ...]) -> None:
     module, _, function = name.partition(".")
+    # Searching the libraries for garbage, as they load and at exit, is a quarter of a short job.
+    gc.disable()
     step = getattr(import_module(f"unclump.steps.{module}"), function)
+    gc.freeze()
+    gc.enable()
     parser = argparse.ArgumentParser(prog=name, argument_default=argparse.SUPPRESS)
     for option, parameter in inspect.signature(step).parameters.items():
         many = get_origin(parameter.annotation) is list
         parser.add_argument(f"--{option}", nargs="*" if many else "?")
     validate_call(step)(**vars(parser.parse_args(arguments)))
+    gc.freeze()
 
 
 def _fail(cause: Cause, *problems: str) -> NoReturn:

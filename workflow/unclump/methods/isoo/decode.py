@@ -12,7 +12,6 @@ from unclump.core.arrays import Array, Shape
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline, connected_outlines
 from unclump.evaluation.masks import without_duplicates
-from unclump.imaging.scaling import BILINEAR
 from unclump.imaging.windows import Window
 from unclump.methods.isoo.plan import IsooPlan
 
@@ -128,7 +127,9 @@ def _patches(maps: Array, full: Shape, plan: IsooPlan) -> Objects:
     outlines, scores, classes = [], [], []
     for name, small in zip(plan.patch_classes.values(), maps, strict=True):
         # Still as bytes, since floats of a large image's size would take a gigabyte more.
-        large = np.asarray(Image.fromarray(small).resize(list(full[::-1]), BILINEAR))
+        large = np.asarray(
+            Image.fromarray(small).resize(list(full[::-1]), Image.Resampling.BILINEAR)
+        )
         for outline in connected_outlines(large > 127):
             outlines.append(outline)
             scores.append(large[outline.slices][outline.mask].mean() / 255)

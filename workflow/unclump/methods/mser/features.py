@@ -11,7 +11,7 @@ from numba import njit
 
 from unclump.core.arrays import Array
 from unclump.regions.measure import ranks
-from unclump.regions.tree import Forest
+from unclump.regions.tree import Forest, place_of
 
 INTENSITY_BINS, STEP_BINS, RINGS, SECTORS, AREA_BINS = 10, 6, 5, 12, 10
 DILATIONS = (2, 4)
@@ -79,7 +79,7 @@ def _trace_border(framed_rank: Array, order: Array, start: int, stop: int, borde
     """Fill `border` with x, y and the outward direction of each border pixel. Returns how many."""
     count, width = 0, framed_rank.shape[1] - 2
     for pixel in order[start:stop]:
-        y, x = divmod(pixel, width)
+        y, x = place_of(pixel, width)
         up = not start <= framed_rank[y, x + 1] < stop
         down = not start <= framed_rank[y + 2, x + 1] < stop
         left = not start <= framed_rank[y + 1, x] < stop
