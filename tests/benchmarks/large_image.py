@@ -13,7 +13,6 @@ from unclump import ROOT
 from unclump.core.samples import SAMPLES, Sample
 from unclump.datasets.demo import clumped_cells, overlapping_leaves
 from unclump.evaluation.points import tally_points
-from unclump.imaging.normalise import Normaliser
 from unclump.project.kept_models import model_folder
 from unclump.steps.batches import read_results
 
@@ -44,11 +43,7 @@ def predict_as_the_workflow_does(name, path):
 def agreement_with_a_part(name, image, points):
     """The F1 between the whole's objects and a corner's own, under the whole's normalisation."""
     model, inner = unclump.load(ROOT / "results/models" / name), PART - 200
-    normaliser = model.plan.normalise
-    corner, real = normaliser(image)[:PART, :PART].copy(), Normaliser.__call__
-    Normaliser.__call__ = lambda _, given, _diameter: given
-    own = model.detector.predict(corner).points
-    Normaliser.__call__ = real
+    own = model.detector.find(model.plan.normalise(image)[:PART, :PART]).points
     return tally_points(*(xy[(xy < inner).all(axis=1)] for xy in (points, own)), radius=1).f1
 
 

@@ -22,12 +22,15 @@ def main():
         delta=1, min_area=10, max_area=10_000, max_variation=2, min_diversity=0.2
     )
     opencv.setPass2Only(True)
-    times = {"unclump ms": [], "OpenCV ms": []}
+    finders = {"unclump": model.predict, "OpenCV": opencv.detectRegions}
+    finders["without warnings"] = model.detector.predict
+    times = {name: [] for name in finders}
     with threadpool_limits(1):
         for image in images * 6:
-            for name, find in zip(times, (model.predict, opencv.detectRegions), strict=True):
+            for name, find in finders.items():
                 started = time.perf_counter()
                 find(image)
                 times[name].append(1000 * (time.perf_counter() - started))
-    row = {name: float(np.median(values[len(images) :])) for name, values in times.items()}
-    show(row | {"ratio": row["unclump ms"] / row["OpenCV ms"]})
+    medians = {name: float(np.median(values[len(images) :])) for name, values in times.items()}
+    for name, median in medians.items():
+        show({"what": name, "ms": median, "ratio": median / medians["OpenCV"]})

@@ -121,22 +121,14 @@ def assert_equals_a_fresh_run(lab, fresh, edits):
     assert [name for name in rerun | expected if rerun.get(name) != expected.get(name)] == [], edits
 
 
-@pytest.mark.parametrize("seed", os.environ.get("UNCLUMP_SEEDS", "0").split(","))
-def test_every_kind_of_edit_in_a_random_order(tmp_path, seed):
-    (folder := tmp_path / "project").mkdir()
-    lab = Lab(folder, seed)
-    lab.run(folder)
-    edits = [name for name in dir(lab) if name.startswith("edit_")]
-    lab.rng.shuffle(edits)
-    for start in range(0, len(edits), EDITS_PER_RUN):
-        for edit in edits[start : start + EDITS_PER_RUN]:
-            getattr(lab, edit)()
-        assert_equals_a_fresh_run(lab, tmp_path / f"fresh{start}", edits[: start + EDITS_PER_RUN])
+@pytest.fixture(scope="module", params=os.environ.get("UNCLUMP_SEEDS", "0").split(","))
+def lab(request, tmp_path_factory):
+    """The tests share it, and run in order."""
+    return Lab(tmp_path_factory.mktemp("project"), request.param)
 
 
-def test_going_back_to_an_earlier_state_and_moving_an_edited_export(tmp_path):
-    (folder := tmp_path / "project").mkdir()
-    lab = Lab(folder, 0)
+def test_going_back_to_an_earlier_state_and_moving_an_edited_export(lab):
+    folder = lab.folder
     first = lab.run(folder)
     edited = folder / "results/predictions/m/d/rois/f5.zip"
     edited.write_bytes(b"corrected")
@@ -152,3 +144,12 @@ def test_going_back_to_an_earlier_state_and_moving_an_edited_export(tmp_path):
     edited.rename(folder / "corrected.zip")
     assert lab.run(folder) == first
     assert "Nothing to be done" in snakemake(folder)
+
+
+def test_every_kind_of_edit_in_a_random_order(lab, tmp_path):
+    edits = [name for name in dir(lab) if name.startswith("edit_")]
+    lab.rng.shuffle(edits)
+    for start in range(0, len(edits), EDITS_PER_RUN):
+        for edit in edits[start : start + EDITS_PER_RUN]:
+            getattr(lab, edit)()
+        assert_equals_a_fresh_run(lab, tmp_path / f"fresh{start}", edits[: start + EDITS_PER_RUN])
