@@ -15,9 +15,10 @@ from unclump.regions.tree import Forest, place_of
 
 INTENSITY_BINS, STEP_BINS, RINGS, SECTORS, AREA_BINS = 10, 6, 5, 12, 10
 DILATIONS = (2, 4)
+DIAGONAL_DILATIONS = tuple(round(radius / math.sqrt(2)) for radius in DILATIONS)
 # Edges in normalised intensity, and in levels. Both are finest where faint cells differ from noise.
-INTENSITY_EDGES = np.array([-0.7, -0.4, -0.2, -0.07, 0.07, 0.2, 0.4, 0.7, 1.1], np.float32)
-STEP_EDGES = np.array([0, 6, 15, 32, 64])
+INTENSITY_EDGES = tuple(np.array([-0.7, -0.4, -0.2, -0.07, 0.07, 0.2, 0.4, 0.7, 1.1], np.float32))
+STEP_EDGES = (0, 6, 15, 32, 64)
 
 
 def candidate_features(forest: Forest, image: Array, least_area: int, most_area: int) -> Array:
@@ -64,8 +65,8 @@ def _border_histograms(
         count = _trace_border(framed_rank, order, start[node], stop[node], border)
         for k in range(count):
             x, y, out_x, out_y = border[k, 0], border[k, 1], border[k, 2], border[k, 3]
-            for d, radius in enumerate(DILATIONS):
-                reach = round(radius / math.sqrt(2)) if out_x and out_y else radius
+            for d in range(len(DILATIONS)):
+                reach = DIAGONAL_DILATIONS[d] if out_x and out_y else DILATIONS[d]
                 far_x, far_y = x + reach * out_x, y + reach * out_y
                 if (out_x or out_y) and 0 <= far_x < width and 0 <= far_y < height:
                     step = np.int32(levels[far_y, far_x]) - np.int32(levels[y, x])
@@ -119,8 +120,8 @@ def _sector(u: float, v: float) -> int:
 
 
 @njit(cache=True)
-def _bin(value: float, edges: Array) -> int:
+def _bin(value: float, edges: tuple) -> int:
     index = 0
-    for edge in edges:
-        index += value > edge
+    for k in range(len(edges)):
+        index += value > edges[k]
     return index
