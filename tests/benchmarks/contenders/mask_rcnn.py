@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
+from scipy.special import expit
 from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
@@ -18,8 +19,8 @@ from unclump.imaging.scaling import outline_above, resize, scaled_shape
 
 BACKBONE = "timm/resnet18.a1_in1k"
 CROP, LEARNING_RATE = 192, 4e-4
-THRESHOLDS = np.linspace(0.1, 0.98, 45)
-BOX_OVERLAPS = (0.3, 0.4, 0.5, 0.6, 0.7)  # above which the less sure of two boxes is dropped
+THRESHOLDS = expit(np.linspace(-4, 7, 56))  # 0.02 to 0.999, as its scores crowd near 1
+BOX_OVERLAPS = np.linspace(0.1, 0.9, 9)  # above which the less sure of two boxes is dropped
 
 
 def train(contest, folder, seconds):
@@ -27,7 +28,8 @@ def train(contest, folder, seconds):
     rng, scale = np.random.default_rng(0), OVERSAMPLE * contest.scale
     scenes = [cut_to_region(example, scale) for example in contest.training]
     side = np.median([np.sqrt(o.mask.size) for _, objects in scenes for o in objects.outlined])
-    settings = {"scale": scale, "side": side, "threshold": THRESHOLDS[0], "overlap": 0.7}
+    lenient = {"threshold": THRESHOLDS[0], "overlap": BOX_OVERLAPS[-1]}
+    settings = {"scale": scale, "side": side} | lenient
     network = _network(settings)
     pretrained = load_file(hf_hub_download(BACKBONE, "model.safetensors"))
     assert not network.backbone.body.load_state_dict(pretrained, strict=False).missing_keys
@@ -62,7 +64,7 @@ def _network(settings):
         box_batch_size_per_image=48,
         box_score_thresh=settings["threshold"],
         box_nms_thresh=settings["overlap"],
-        box_detections_per_img=200,
+        box_detections_per_img=300,
     )
     network.transform.resize = lambda image, target: (image, target)  # it is the right size already
     return network.to(memory_format=torch.channels_last)
