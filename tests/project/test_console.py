@@ -17,6 +17,16 @@ def test_time_remaining_counts_every_planned_batch():
     assert meter.bar(now=70) == "[#####---------------] 25%, 1 min 15 s remaining"
 
 
+def test_the_teachers_pace_is_not_taken_for_that_of_training():
+    meter = Meter()
+    meter.note(Event("progress", text="Outlining with SAM 2", done=1, total=20), now=0)
+    assert meter.title("Training m") == "Training m (Outlining with SAM 2)"
+    meter.note(Event("progress", text="Training", done=10, total=1000), now=30)
+    meter.note(Event("progress", text="Training", done=100, total=1000), now=39)
+    assert meter.title("Training m") == "Training m"
+    assert meter.bar(now=39).endswith("10%, 1 min 30 s remaining")
+
+
 def test_a_warning_is_shown_once_and_a_flood_is_cut_short():
     console = Console(screen := io.StringIO(), "run.log")
     for number in [0, *range(500)]:

@@ -19,7 +19,8 @@ class Meter:
     """One stage's progress, over all its jobs."""
 
     jobs: dict[str, tuple[int, int]] = field(default_factory=dict)
-    first: tuple[float, float] | None = None  # the time and the share done, when first heard
+    part: str = ""  # such as the teacher's outlining, which comes before the steps of training
+    first: tuple[float, float] | None = None  # the time and the share done, when the part began
 
     @property
     def share(self) -> float:
@@ -28,8 +29,11 @@ class Meter:
 
     def note(self, event: Event, now: float) -> None:
         self.jobs[event.job] = event.done, event.total
-        if event.kind == "progress" and not self.first:
-            self.first = now, self.share
+        if event.kind == "progress" and (not self.first or event.text != self.part):
+            self.part, self.first = event.text, (now, self.share)
+
+    def title(self, stage: str) -> str:
+        return stage if stage.startswith(self.part) else f"{stage} ({self.part})"
 
     def bar(self, now: float) -> str:
         filled = int(BAR_WIDTH * self.share)
@@ -76,7 +80,7 @@ class Console:
     def refresh(self) -> None:
         now = time.monotonic()
         busy = [(stage, m) for stage, m in self._meters.items() if m.first and m.share < 1]
-        status = "; ".join(f"{stage} {meter.bar(now)}" for stage, meter in busy)
+        status = "; ".join(f"{meter.title(stage)} {meter.bar(now)}" for stage, meter in busy)
         if self.screen.isatty():
             width = shutil.get_terminal_size().columns - 1
             self._write(f"{status or self._stage + '...':.{width}}")

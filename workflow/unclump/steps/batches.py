@@ -60,7 +60,7 @@ def write_batch(
         report = ProgressReporter()
         for done, sample in enumerate(samples, 1):
             yield record(sample)
-            report(Progress("Counting", done, len(samples)))
+            report(Progress("", done, len(samples)))  # its rule names the stage
 
     with keeping_files_open():
         write_records(out, records())

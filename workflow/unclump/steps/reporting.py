@@ -43,4 +43,4 @@ class ProgressReporter:
     def __call__(self, progress: Progress) -> None:
         if progress.done == progress.total or time.monotonic() > self._due:
             self._due = time.monotonic() + SECONDS_BETWEEN_EVENTS
-            tell("progress", done=progress.done, total=progress.total)
+            tell("progress", text=progress.stage, done=progress.done, total=progress.total)
