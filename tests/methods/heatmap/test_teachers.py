@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+import torch
 from scipy import ndimage
 
 import unclump
@@ -16,6 +17,7 @@ from unclump.core.settings import TrainingSettings
 from unclump.datasets.demo import clumped_cells
 from unclump.evaluation.sizes import size_scores
 from unclump.io.pretrained import DIGESTS, sam2_folder
+from unclump.methods.heatmap.sam2 import _linear_by_convolution
 from unclump.methods.heatmap.teaching import needs_sam2, outlined
 
 
@@ -64,6 +66,12 @@ def test_sam2_outlines_nuclei_in_tissue(monkeypatch):
     scores = size_scores([(taught.examples[0].objects, truth.objects)])
     assert taught.outlining.source == "sam2" and scores["outlines"] >= 8
     assert scores["outline_dice"] > 0.8 and abs(scores["area_error"]) < 0.25
+
+
+def test_a_convolution_stands_in_for_a_linear_layer():
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(6, 4), torch.randn(2, 6, 3, 5).movedim(1, -1)
+    torch.testing.assert_close(_linear_by_convolution(layer, inputs), layer(inputs))
 
 
 def test_a_folder_with_other_files_or_a_slip_is_refused(tmp_path):

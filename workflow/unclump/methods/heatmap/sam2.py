@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import Sam2Config, Sam2Model
 from transformers.utils import logging as library_logging
 
@@ -72,9 +73,20 @@ def _load(folder: Path) -> Any:
     config: Any = Sam2Config.from_pretrained(folder, local_files_only=True)
     config.prompt_encoder_config.image_size = SIDE
     config.vision_config.backbone_feature_sizes = [[SIDE // step] * 2 for step in (4, 8, 16)]
-    return Sam2Model.from_pretrained(
+    model: Any = Sam2Model.from_pretrained(
         folder, config=config, local_files_only=True, use_safetensors=True
     )
+    for layer in model.vision_encoder.modules():
+        if isinstance(layer, nn.Linear):
+            layer.forward = partial(_linear_by_convolution, layer)  # type: ignore[method-assign]
+    return model
+
+
+def _linear_by_convolution(layer: nn.Linear, inputs: Tensor) -> Tensor:
+    """The same (..., features) values. On AMD's CPUs, torch convolves twice as fast."""
+    column = inputs.reshape(1, -1, 1, layer.in_features).movedim(-1, 1)
+    outputs = F.conv2d(column, layer.weight[..., None, None], layer.bias)
+    return outputs.movedim(1, -1).reshape(*inputs.shape[:-1], layer.out_features)
 
 
 @dataclass(frozen=True)
