@@ -50,6 +50,7 @@ ENVIRONMENTS = {
     "spotiflow": "torchvision",
     "mask_rcnn": "torchvision",
 }
+WITH_WEIGHTS = ("cellpose", "stardist")
 TIMES_OUR_TRAINING = {"cellpose": 3, "stardist": 3, "spotiflow": 1, "mask_rcnn": 2}
 LEAST_SECONDS = {"spotiflow": 300, "mask_rcnn": 960}
 
@@ -66,10 +67,12 @@ class Peer(NamedTuple):
     dataset: str
     name: str
     pretrained: bool
+    resolution: float
 
     @property
     def folder(self):
-        return FOLDER / f"{self.dataset}_{self.name}{'_pretrained' if self.pretrained else ''}"
+        weights = "_pretrained" if self.pretrained else ""
+        return FOLDER / f"{self.dataset}_{self.name}_{self.resolution:g}{weights}"
 
     def run(self, step, *arguments, threads):
         own = ENVIRONMENTS.get(self.name)
@@ -106,7 +109,8 @@ def write_contest(dataset, options):
     plan = unclump.load(folder_of(ours_on(dataset)[0], 0)).plan
     samples = samples_of(dataset, "train", options.mirror)
     training_set = training_set_of(images_to_learn_from(samples))
-    shared = {"scale": plan.scale, "radius": public_datasets()[dataset].match_radius or 0}
+    radius = public_datasets()[dataset].match_radius or 0
+    shared = {"scale": options.resolution * plan.scale, "radius": radius}
     parts = {"train": training_set.training, "validation": training_set.validation}
     records = ({"split": s} | shared | pack_example(e) for s in parts for e in parts[s])
     write_records(FOLDER / f"{dataset}.zip", records)
@@ -166,11 +170,12 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("pairs", nargs="*", help="such as dsb2018, or dsb2018/cellpose")
     arguments.add_argument("--pretrained", action="store_true", help="Cellpose's and StarDist's")
+    arguments.add_argument("--resolution", type=float, default=1, help="as a share of unclump's")
     arguments.add_argument("--train-only", action="store_true")
     options = arguments.parse_args()
     options.keep = True
     peers = [
-        Peer(dataset, name, options.pretrained and name in ("cellpose", "stardist"))
+        Peer(dataset, name, options.pretrained and name in WITH_WEIGHTS, options.resolution)
         for dataset, names in PEERS.items()
         for name in names
         if not options.pairs or {dataset, f"{dataset}/{name}"} & set(options.pairs)

@@ -1,6 +1,6 @@
 """Runs a benchmark by name. Run these by hand, on an idle machine.
 
-    python3 do benchmark peers [DATASET[/PEER] ...] [--pretrained] [--mirror FOLDER] [--cores N]
+    python3 do benchmark peers [DATASET[/PEER] ...] [--pretrained] [--resolution SHARE] [--cores N]
     python3 do benchmark accuracy METHOD DATASET [--seed N ...] [--mirror FOLDER] [--cores N]
     python3 do benchmark fields [METHOD/DATASET ...] [--keep] [--mirror FOLDER] [--cores N]
     python3 do benchmark outlines [METHOD/DATASET[/OUTLINES] ...] [--keep] [--mirror FOLDER]

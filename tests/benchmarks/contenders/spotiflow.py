@@ -11,12 +11,12 @@ from safetensors.torch import load_file, save_file
 from spotiflow.model import Spotiflow, SpotiflowModelConfig
 from spotiflow.model.trainer import SpotiflowModelCheckpoint
 
-from contenders.contest import Clock, cut_to_region, stretched
+from contenders.contest import OVERSAMPLE, Clock, cut_to_region, stretched
 from unclump.core.objects import Objects
 from unclump.evaluation.thresholds import threshold_for_points
 from unclump.imaging.scaling import rescale_points, resize, scaled_shape
 
-OVERSAMPLE, SIGMA, CROP, LEARNING_RATE = 1.4, 2.0, 48, 2e-3
+SIGMA, CROP, LEARNING_RATE = 2.0, 48, 2e-3
 THRESHOLDS = np.linspace(0.1, 0.98, 45)
 
 
@@ -38,7 +38,7 @@ class AgainstTheClock(SpotiflowModelCheckpoint):
 
 def train(contest, folder, seconds):
     pl.seed_everything(0)
-    scale = min(OVERSAMPLE * contest.scale, 1.0)
+    scale = OVERSAMPLE * contest.scale
     dotted = (
         replace(e, objects=replace(e.objects, outlines=(None,) * len(e.objects)))
         for e in contest.training
