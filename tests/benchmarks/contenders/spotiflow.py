@@ -17,7 +17,7 @@ from unclump.evaluation.thresholds import threshold_for_points
 from unclump.imaging.scaling import rescale_points, resize, scaled_shape
 
 SIGMA, CROP, LEARNING_RATE = 2.0, 48, 2e-3
-THRESHOLDS = np.linspace(0.1, 0.98, 45)
+THRESHOLDS = np.linspace(0.02, 0.98, 49)
 
 
 class AgainstTheClock(SpotiflowModelCheckpoint):
