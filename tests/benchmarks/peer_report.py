@@ -16,16 +16,8 @@ NAMES = {
 }
 BY_DOTS = ("spotiflow", "blob_log")
 ANNOTATED = {"/0": "dots", "/20": "dots and\n20 outlines", "": "all outlines"}
-HEADER = [
-    "dataset",
-    "score",
-    "unclump",
-    "peer",
-    "its score",
-    "verdict",
-    "training, s",
-    "s per image",
-]
+HEADER = ["dataset", "score", "peer", "its score", "unclump's lead", "verdict"]
+HEADER += ["its training, s", "its s per image", "unclump's share of that"]
 
 
 def write_report(rows, folder):
@@ -50,12 +42,13 @@ def comparisons(scores):
         yield [
             f"`{peer['dataset']}`",
             score.replace("_", " "),
-            f"{mean:.3f} ({low:.3f} to {high:.3f})",
             NAMES[peer["name"]],
             f"{peer[score]:.3f}",
+            f"{mean - peer[score]:+.3f}",
             verdict(mean - peer[score], high - low),
-            f"{own['training_s'].mean():.0f} and {peer['training_s']:.0f}",
-            f"{own['prediction_s'].mean():.2f} and {peer['prediction_s']:.2f}",
+            f"{peer['training_s']:.0f}",
+            f"{peer['prediction_s']:.2f}",
+            f"{own['prediction_s'].mean() / peer['prediction_s']:.2f}",
         ]
 
 
