@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -9,6 +11,7 @@ from unclump.analysis.measurements import measure
 from unclump.analysis.totals import totals
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.core.settings import Filters
 from unclump.imaging.artefacts import padding_of
 
@@ -52,6 +55,21 @@ def test_rings_and_totals_agree_with_brute_force():
         assert columns["total_a"][index] == pytest.approx(above * mask.sum())
     assert columns["background_a"] == pytest.approx([100] * 3, abs=1)
     assert columns["noise_a"] == pytest.approx([5] * 3, rel=0.2)
+
+
+@pytest.mark.parametrize("z_step", [None, 1.0, 2.0])
+def test_the_ring_of_a_ragged_object_agrees_with_a_distance_transform(z_step):
+    rng, shape = np.random.default_rng(0), (12, 20, 24) if z_step else (20, 24)
+    for _ in range(10):
+        mask = np.zeros(shape, bool)
+        part = mask[tuple(slice(start, start + 7) for start in rng.integers(0, 10, len(shape)))]
+        part[:] = rng.random(part.shape) < 0.6
+        outline = Outline.around(mask, (0,) * len(shape))
+        pixels = rng.random((*shape, 1))
+        objects = replace(Objects.of(shape, outlines=[outline]), z_step=z_step)
+        gaps = ndimage.distance_transform_edt(~mask, (z_step, 1, 1) if z_step else 1)
+        expected = pixels[(gaps > 1) & (gaps <= 4)].mean()
+        assert measure(objects, pixels, ["a"], None, 12)["ring_a"] == pytest.approx([expected])
 
 
 def test_the_background_is_local_and_neither_cytoplasm_nor_padding():

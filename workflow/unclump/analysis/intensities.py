@@ -106,23 +106,27 @@ def _lower_in_planes(
     gaps: Array, mask: Array, origin: tuple[int, ...], reach: int, z_step: float
 ) -> None:
     for z, y, x in np.argwhere(mask):
-        own = 0 if _is_inner(mask, z, y, x, len(gaps) == 1) else reach
-        z, y, x, planes = z + origin[0], y + origin[1], x + origin[2], int(own / z_step)
-        for plane in range(max(z - planes, 0), min(z + planes + 1, len(gaps))):
+        planes = _nearest_to(z, mask[:, y, x], int(reach / z_step), origin[0], gaps.shape[0])
+        rows = _nearest_to(y, mask[z, :, x], reach, origin[1], gaps.shape[1])
+        columns = _nearest_to(x, mask[z, y], reach, origin[2], gaps.shape[2])
+        z, y, x = z + origin[0], y + origin[1], x + origin[2]
+        for plane in range(*planes):
             depth = round(((plane - z) * z_step) ** 2)
-            for row in range(max(y - own, 0), min(y + own + 1, gaps.shape[1])):
-                for column in range(max(x - own, 0), min(x + own + 1, gaps.shape[2])):
+            for row in range(*rows):
+                for column in range(*columns):
                     squared = depth + (row - y) ** 2 + (column - x) ** 2
                     gaps[plane, row, column] = min(gaps[plane, row, column], squared)
 
 
-@njit(cache=True)
-def _is_inner(mask: Array, z: int, y: int, x: int, is_flat: bool) -> bool:
-    depth, height, width = mask.shape
-    if not (0 < y < height - 1 and 0 < x < width - 1 and (is_flat or 0 < z < depth - 1)):
-        return False
-    in_plane = mask[z, y - 1, x] & mask[z, y + 1, x] & mask[z, y, x - 1] & mask[z, y, x + 1]
-    return in_plane and (is_flat or mask[z - 1, y, x] & mask[z + 1, y, x])
+@njit(cache=True, inline="always")
+def _nearest_to(k: int, line: Array, reach: int, origin: int, length: int) -> tuple[int, int]:
+    """The span of an axis that pixel `k` of a `line` through a mask may be the nearest one to.
+
+    Where the mask goes on to one side, the next pixel is nearer to everything on that side.
+    """
+    before = 0 if k > 0 and line[k - 1] else reach
+    after = 0 if k + 1 < len(line) and line[k + 1] else reach
+    return max(origin + k - before, 0), min(origin + k + after + 1, length)
 
 
 @njit(cache=True)
