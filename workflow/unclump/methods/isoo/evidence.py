@@ -63,10 +63,8 @@ def gather_evidence(network: Network, normalised: Array, plan: IsooPlan, lowest:
     parts = []
     inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, plan.window // 2 + 1)
     for tile, part in inputs:
-        views = [View.of(network, part, plan, axes) for axes in (MIRRORS if plan.mirrors else [()])]
-        parts.append(_read_tile(network, views, tile, plan, lowest))
-        semantic = views[0].outputs.semantic[0, 1:]
-        patches[:, *tile.core] = _as_bytes(semantic[:, *tile.core_in_view].sigmoid())
+        patches[:, *tile.core], *found = _read_tile(network, part, tile, plan, lowest)
+        parts.append(found)
     points, scores, labels, sizes, planes = map(np.concatenate, zip(*parts, strict=True))
     full, distances = normalised.shape[:2], np.ones(len(points))
     is_whole = np.ones(len(points), bool)
@@ -109,8 +107,11 @@ def _sighting(distance: float, point: Array, refined: Array, shape: Shape, full:
 
 
 def _read_tile(
-    network: Network, views: list[View], tile: Tile, plan: IsooPlan, lowest: float
+    network: Network, part: Tensor, tile: Tile, plan: IsooPlan, lowest: float
 ) -> tuple[Array, ...]:
+    """The core's patches, then its objects' evidence. The views are large, and end here."""
+    views = [View.of(network, part, plan, axes) for axes in (MIRRORS if plan.mirrors else [()])]
+    patches = _as_bytes(views[0].outputs.semantic[0, 1:][:, *tile.core_in_view].sigmoid())
     probabilities = torch.stack([view.probabilities for view in views]).mean(dim=0)
     points, scores, labels, voters = find_points(probabilities[:, *tile.whole].cpu().numpy(), plan)
     kept = np.flatnonzero(tile.owns(points) & (scores > lowest))
@@ -121,7 +122,8 @@ def _read_tile(
         sizes.append(own.cpu().numpy())
         planes.append(view.restored(drawn))
     mean = np.asarray(np.mean(planes, axis=0, dtype=np.float32).round(), np.uint8)
-    return points[kept] + tile.origin, scores[kept], labels[kept], np.mean(sizes, axis=0), mean
+    placed = points[kept] + tile.origin
+    return patches, placed, scores[kept], labels[kept], np.mean(sizes, axis=0), mean
 
 
 def _planes(
