@@ -60,7 +60,7 @@ class Model:
         normalised = detector.plan.prepare(image)
         found = detector.find(normalised)
         references = self.provenance.references
-        raw = with_channels(image, detector.plan.normaliser.channels, detector.plan.axes)
+        raw = with_channels(image, normalised.shape[-1], detector.plan.axes)
         return judged(raw, normalised, found, detector.plan.diameter, references)
 
     def save(self, folder: str | Path) -> None:

@@ -28,14 +28,19 @@ def with_channels(image: Array, count: int, axes: int = 2) -> Array:
         )
         raise InputError(f"expected {kind}, but the shape is {image.shape}")
     image = image[..., None] if image.ndim == axes else image
-    if axes == 2 and image.shape[2] == 4 and count != 4 and np.ptp(image[..., 3]) == 0:
-        image = image[..., :3]  # opaque alpha
+    if axes == 2 and count != 4:
+        image = without_alpha(image)
     if image.shape[-1] == count or (count == 1 and distinct_channels(image) == 1):
         return image[..., :count]
     raise InputError(
         f"the image has {image.shape[-1]} channel(s), but the model learns from images with"
         f" {count}; choose them with 'channels'"
     )
+
+
+def without_alpha(image: Array) -> Array:
+    """(h, w, channels), less a fourth channel that is the same everywhere."""
+    return image[..., :3] if image.shape[2] == 4 and np.ptp(image[..., 3]) == 0 else image
 
 
 def _is_flat_colour(image: Array, axes: int) -> bool:

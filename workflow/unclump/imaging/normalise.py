@@ -13,8 +13,7 @@ from unclump.core.arrays import Array, Box, quantile
 from unclump.core.examples import Example, sections
 from unclump.core.objects import class_names
 from unclump.core.volumes import volume_of
-from unclump.imaging.artefacts import blank_drawn_pixels, blank_specks, mend_hot_pixels
-from unclump.imaging.channels import distinct_channels, with_channels
+from unclump.imaging.channels import distinct_channels, with_channels, without_alpha
 from unclump.imaging.depth import PlaneLevels, contrasts_by_depth
 from unclump.imaging.levels import (
     TYPICAL_PEAK,
@@ -30,7 +29,6 @@ from unclump.imaging.levels import (
 
 LIMIT = 4.0
 USUAL_DIAMETER = 16.0
-SMALLEST_DIAMETER_FOR_HOT_PIXELS = 5
 # A floor sits a little below the least contrast seen in training, so that it seldom acts. Above
 # the most, it would fade the cells of a noisier image, and an empty one is quiet enough already.
 FLOOR_SHARE, LEAST_FLOOR, MOST_FLOOR = 0.75, 3.0, 16.0
@@ -59,12 +57,14 @@ class Normaliser(BaseModel, frozen=True):
             size. Without it, and in format 1, they are the whole field's median and spread.
         rank: the quantile of the field's peaks that is taken for a typical cell's.
         grounds: the quantile of a block that is each channel's background, if not the median.
+        any_channels: it takes images with any number of channels, as the pretrained base does.
     """
 
     floors: tuple[float, ...]
     by_cells: bool = False
     rank: float = TYPICAL_PEAK
     grounds: tuple[float, ...] = ()
+    any_channels: bool = False
 
     @classmethod
     def fit(cls, examples: Sequence[Example], diameter: float | None = None) -> Self:
@@ -93,6 +93,13 @@ class Normaliser(BaseModel, frozen=True):
     def channels(self) -> int:
         return len(self.floors)
 
+    def for_image(self, image: Array) -> Self:
+        """One that takes `any_channels` gets a floor for each of this image's."""
+        if not self.any_channels:
+            return self
+        count = distinct_channels(without_alpha(np.atleast_3d(image)))
+        return self.model_copy(update={"floors": self.floors[:1] * count, "any_channels": False})
+
     def __call__(
         self, image: Array, diameter: float = USUAL_DIAMETER, z_step: float | None = None
     ) -> Array:
@@ -103,6 +110,8 @@ class Normaliser(BaseModel, frozen=True):
         """
         if z_step:
             return self._in_depth(with_channels(image, self.channels, axes=3), diameter, z_step)
+        if self.any_channels:
+            return self.for_image(image)(image, diameter)
         image = with_channels(image, self.channels)
         result = np.empty((self.channels, *image.shape[:2]), np.float32)
         for index, (plane, floor) in enumerate(zip(result, self.floors, strict=True)):
@@ -158,12 +167,8 @@ def _clean(raw: Array, diameter: float, out: Array) -> float:
     if raw.dtype.kind == "f":
         out[np.isinf(out)] = np.nan
     noise = pixel_noise(out)
-    if diameter >= SMALLEST_DIAMETER_FOR_HOT_PIXELS:
-        mend_hot_pixels(out, noise)
-    blank_drawn_pixels(out, diameter, noise)
     if len(values := some_values(out)):
         out -= np.float32(quantile(values, 0.5))
-        blank_specks(out, diameter, typical_contrast(out, diameter, noise))
     return noise
 
 
