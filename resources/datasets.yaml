@@ -227,3 +227,43 @@ bbbc050:
   sha256: 6d5623233e93364c50c27519aa5c9ef4d8c0c92fe9a282ab8db11e348b96c2ad
   test: ["test_*"]
   match_radius: 9
+
+coelho_3t3:
+  title: Nuclei of 3T3 cells, fluorescence
+  credit: Coelho, Shariff and Murphy 2009
+  terms: No licence stated
+  url: https://github.com/luispedro/Coelho2009_ISBI_NuclearSegmentation/archive/9629f3a8829982726327802af55ab6ae7a2b5316.tar.gz
+  folder: data
+  files: ["images/dna-images/ic100/*.png", "preprocessed-data/ic100/*.png"]
+  sha256: 8731f4a3a58204ed085ad5d392f13852682cd17e858613fc294eba7e657b0960
+  test: ["test_*"]
+
+coelho_u2os:
+  title: Nuclei of U2OS cells, fluorescence
+  credit: Coelho, Shariff and Murphy 2009
+  terms: No licence stated
+  url: https://github.com/luispedro/Coelho2009_ISBI_NuclearSegmentation/archive/9629f3a8829982726327802af55ab6ae7a2b5316.tar.gz
+  folder: data
+  files: ["images/dna-images/gnf/*.png", "preprocessed-data/gnf/*.png"]
+  sha256: fcfc488848aee2183213d9aae14dfe6381b75baf3aa65d0d514ce73fb44a6c00
+  test: ["test_*"]
+
+deepcell_nuclei:
+  title: Nuclei of several cell lines, fluorescence
+  credit: Van Valen et al. 2016
+  terms: No licence stated
+  url: https://github.com/CovertLab/DeepCell/archive/b72ee72e972192ceba43b1997b4543dfeb24b568.tar.gz
+  folder: training_data/nuclei
+  files: ["set?/nuclear.png", "set?/feature_1.png"]
+  sha256: 08846ff56c20be68d79fd8d436eee5aa9686894970fffca84c704b65a84f7379
+  test: ["test_*"]
+
+deepcell_ecoli:
+  title: E. coli, phase contrast
+  credit: Van Valen et al. 2016
+  terms: No licence stated
+  url: https://github.com/CovertLab/DeepCell/archive/b72ee72e972192ceba43b1997b4543dfeb24b568.tar.gz
+  folder: training_data
+  files: ["ecoli*/phase.tif", "ecoli*/feature_1.*"]
+  sha256: e1f8b178ec4c8005ad983d88f42ecbee126fab6b3766d6c9de68e6440de4c233
+  test: ["test_*"]

@@ -11,6 +11,7 @@ __version__ = "0.2.0"
 
 # Holds workflow/, envs/, resources/ and config/, in a checkout and in a wheel alike.
 ROOT = Path(__file__).resolve().parents[2]
+BASE_FOLDER = ROOT / "resources/base"  # the pretrained model that ships
 
 _HOMES = {
     "Cancelled": "unclump.core.runs",

@@ -43,7 +43,7 @@ class Outlining(BaseModel, frozen=True):
     There are none if the teacher failed.
     """
 
-    source: Literal["drawn", "regions", "sam2"]
+    source: Literal["drawn", "base", "regions", "sam2"]
     outlines: int = 0
     sure: float = 1.0
 

@@ -12,6 +12,7 @@ StackRule = Literal["max", "mean", "split", "volume"]
 Stack = StackRule | dict[Literal["Z", "T"], StackRule]
 Export = Literal["fiji", "qupath", "napari", "labels"]
 
+SCRATCH = "scratch"
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
 OBJECT_COLUMNS = (
     r"sample|image|object|x|y|z|class|score|outline|measured_in|overlap_share|touches_border"
@@ -202,9 +203,9 @@ class TrainingSettings(Section):
     steps: Count | None = None
     """Networks: the number of training steps. By default, the preset's."""
     start_from: str | None = None
-    """Networks: the folder of an earlier model to go on from, in a third of the steps."""
+    """Networks: the folder of an earlier model to go on from, or `scratch` for random weights."""
     teacher: Annotated[str, Field(min_length=1)] | None = None
-    """`heatmap`: what outlines cells that have only dots: `regions`, `sam2`, or SAM 2's folder."""
+    """`heatmap`: what outlines cells that have only dots: `base`, `regions`, `sam2` or its folder."""
     preset: Preset = "default"
     """`isoo`: `default` is sized for a CPU, and `paper` is the published network and schedule."""
     scale: Positive | None = None
@@ -217,6 +218,15 @@ class TrainingSettings(Section):
     """`isoo`: the width, in layers, of the Gaussian that projects a volume back to a mask."""
     semantic_classes: dict[int, str] = {}
     """`isoo`: names for the values in the `semantic` images, such as `{1: chlorosis}`."""
+
+    @property
+    def starts_from_scratch(self) -> bool:
+        return self.start_from == SCRATCH
+
+    @property
+    def earlier_model(self) -> str | None:
+        """The folder that `start_from` names, if it names one."""
+        return None if self.starts_from_scratch else self.start_from
 
 
 class ModelSettings(TrainingSettings):

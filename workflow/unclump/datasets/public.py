@@ -5,19 +5,22 @@ paths are Path objects.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+from scipy import ndimage
 from scipy.io import loadmat
+from skimage.segmentation import expand_labels
 
 from unclump.core.arrays import Array
 from unclump.core.objects import DEFAULT_CLASS, Objects
-from unclump.core.outlines import Outline
+from unclump.core.outlines import Outline, outlines_of_labels
 from unclump.io.annotations.coco import write_coco
 from unclump.io.annotations.dots import write_dots
-from unclump.io.annotations.masks import write_mask_folder
+from unclump.io.annotations.masks import write_label_image, write_mask_folder
 from unclump.io.annotations.polygons import fill
 from unclump.io.files import files_under
 from unclump.io.images.decoding import open_image
@@ -27,6 +30,8 @@ from unclump.io.tables.delimited import write_table
 Rows = Iterator[dict[str, Any]]
 
 FIRST_TREATED_COLUMN = 13
+PARTS = ("train", "test")  # into which a set with no published split is dealt, in turn
+DEEPCELL_EDGE = 2  # pixels
 BRCA_CLASSES = ("lymphocyte", "tumour", "stromal")
 
 
@@ -151,13 +156,34 @@ def bbbc050(source: Path, folder: Path) -> Rows:
         yield {"sample": f"{part}_{image.stem}", "image": image, "annotation": labels}
 
 
+def coelho_3t3(source: Path, folder: Path) -> Rows:
+    """The same layout holds the U2OS images."""
+    labels = sorted(source.glob("preprocessed-data/*/*.png"))
+    for part, path in zip(cycle(PARTS), labels):
+        image = source / "images/dna-images" / path.parent.name / path.name
+        yield {"sample": f"{part}_{path.stem}", "image": image, "annotation": path}
+
+
+def deepcell_nuclei(source: Path, folder: Path) -> Rows:
+    """The same layout holds the bacteria. A cell is marked as its inside, less a wide edge."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for part, inside in zip(cycle(PARTS), sorted(source.glob("**/feature_1.*"))):
+        sample = "_".join([part, *inside.relative_to(source).parts[:-1]])
+        (image,) = (path for path in inside.parent.iterdir() if path.stem in ("nuclear", "phase"))
+        labels = expand_labels(ndimage.label(open_image(inside).pixels[..., 0])[0], DEEPCELL_EDGE)
+        objects = Objects.of(labels.shape, outlines=outlines_of_labels(labels))
+        write_label_image(annotation := folder / f"{sample}.tif", objects)
+        yield {"sample": sample, "image": image, "annotation": annotation}
+
+
 CONVERTERS: dict[str, Callable[[Path, Path], Rows]] = {
     convert.__name__: convert
     for convert in (
         *(hela, bm_graz, dsb2018, isbi2015, isbi2014, bbbc010, bbbc010_by_treatment),
         *(monuseg, usiigaci, vgg_cells, adipocytes, brca_m2c, bbbc050),
+        *(coelho_3t3, deepcell_nuclei),
     )
-}
+} | {"coelho_u2os": coelho_3t3, "deepcell_ecoli": deepcell_nuclei}
 
 
 def _bright_pixels(path: Path) -> Array:

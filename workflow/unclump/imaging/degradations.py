@@ -109,16 +109,18 @@ def _noise(image: Array, diameter: float, rng: Generator) -> Array:
     """Read noise, and shot noise that grows with the signal. Resizing leaves either in grains."""
     width = rng.uniform(0, 0.06) * diameter
     grains = smooth_noise(image.shape if rng.random() < 0.5 else image.shape[1:], width, rng)
-    strength = MOST_NOISE * rng.random() ** 1.5 / max(1.5 * width, 1)
+    contrast = np.quantile(np.abs(image[..., ::3, ::3]), 0.99).clip(0.3, 1)  # of the cells here
+    strength = MOST_NOISE * contrast * rng.random() ** 1.5 / max(1.5 * width, 1)
     shot = rng.random()
     return image + strength * grains * np.sqrt(1 - shot + 2 * shot * image.clip(0, 4))
 
 
 def _clipped_background(image: Array, _diameter: float, rng: Generator) -> Array:
     """A black level that was set too high, or a threshold that zeroed all below it."""
-    if image.mean() < 0:  # the cells are dark, and it is a white background that clips
-        return image.clip(max=rng.uniform(-0.1, 0.1))
-    level = rng.uniform(0, 0.25)
+    low, high = np.quantile(image[..., ::3, ::3], [0.02, 0.98])
+    if low < -high / 3:  # not all that shows is bright, and nobody would clip the rest away
+        return image
+    level = rng.uniform(0, 0.25) * min(high, 1)
     return np.where(image > level, image - level * rng.uniform(-0.5, 1), 0)
 
 

@@ -65,6 +65,7 @@ class Normaliser(BaseModel, frozen=True):
     rank: float = TYPICAL_PEAK
     grounds: tuple[float, ...] = ()
     any_channels: bool = False
+    limit: float = LIMIT
 
     @classmethod
     def fit(cls, examples: Sequence[Example], diameter: float | None = None) -> Self:

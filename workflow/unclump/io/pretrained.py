@@ -14,7 +14,7 @@ DIGESTS = {
     "config.json": "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
     "model.safetensors": "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
 }
-TEACHERS = ("regions", "sam2")
+TEACHERS = ("base", "regions", "sam2")
 
 
 def named_folder(teacher: str | None) -> Path | None:
@@ -22,7 +22,7 @@ def named_folder(teacher: str | None) -> Path | None:
     if not teacher or teacher in TEACHERS:
         return None
     if not (folder := as_path(teacher)).is_dir():
-        raise InputError(f"the teacher '{teacher}' is not regions or sam2, and is no folder")
+        raise InputError(f"the teacher '{teacher}' is not base, regions or sam2, and is no folder")
     return folder
 
 

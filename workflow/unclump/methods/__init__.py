@@ -29,7 +29,7 @@ def check_volumes(settings: TrainingSettings) -> None:
             " 'method: heatmap', or project the stack with 'stack: max'"
         )
     if settings.teacher not in (None, "regions"):
-        raise InputError("SAM 2 outlines no volumes; remove 'teacher', or set it to regions")
+        raise InputError("only regions outline volumes; remove 'teacher', or set it to regions")
 
 
 def check_start(settings: TrainingSettings, earlier: TrainingSettings) -> None:

@@ -29,7 +29,7 @@ class Method:
 
     def steps_for(self, settings: TrainingSettings) -> int:
         from_scratch = self.steps[settings.preset]
-        return settings.steps or (from_scratch // 3 if settings.start_from else from_scratch)
+        return settings.steps or (from_scratch // 3 if settings.earlier_model else from_scratch)
 
     def needs_validation(self, settings: TrainingSettings) -> bool:
         return settings.preset not in self.untuned_presets

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 WARM_UP_SHARE = 0.05
+CONTRAST_BLOCK = 4  # input pixels; local contrast is measured on a grid this coarse
 
 
 class Architecture(BaseModel, frozen=True):
@@ -19,6 +20,9 @@ class Architecture(BaseModel, frozen=True):
             first layer sees thin edges that the working scale would blur, at almost no cost.
         decoder_convolutions: how many follow each upsampling.
         apron: output pixels of background that surround an image in prediction.
+        contrast_blocks: the network first measures the local contrast, over a square of so many
+            blocks of CONTRAST_BLOCK pixels; 0 if it reads the image as it is.
+        least_contrast: what is added to that contrast, so that a flat area stays flat.
     """
 
     axes: Literal[2, 3] = 2
@@ -28,6 +32,8 @@ class Architecture(BaseModel, frozen=True):
     oversample: int = 1
     decoder_convolutions: int = 1
     apron: int = 0
+    contrast_blocks: int = 0
+    least_contrast: float = 0.0
 
     @property
     def stride(self) -> int:
@@ -46,7 +52,12 @@ class Architecture(BaseModel, frozen=True):
     @property
     def reach(self) -> int:
         """How far from a tile's edge zero padding can change the output."""
-        return self._convolution_reach + self.stride if self.padded else 0
+        contrast = CONTRAST_BLOCK * (self.contrast_blocks + 2) * bool(self.contrast_blocks)
+        return (
+            self._convolution_reach + self.stride + contrast // self.oversample
+            if self.padded
+            else 0
+        )
 
     def output_size(self, at_least: int) -> int:
         """The smallest output side, from `at_least` up, for which every pooling is even."""
@@ -55,12 +66,16 @@ class Architecture(BaseModel, frozen=True):
 
 
 class Schedule(BaseModel, frozen=True):
-    """`cosine` is Muon, warmed up and annealed. `stepped` is Adam, cut to a fifth four times."""
+    """`cosine` is Muon, warmed up and annealed. `stepped` is Adam, cut to a fifth four times.
+
+    For the last `frozen_share` of the steps, batch norms keep the statistics that they have.
+    """
 
     kind: Literal["cosine", "stepped"] = "cosine"
     steps: int
     learning_rate: float
     weight_decay: float
+    frozen_share: float = 0.0
 
     def rate(self, step: int) -> float:
         if self.kind == "stepped":

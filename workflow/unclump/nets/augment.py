@@ -46,6 +46,11 @@ class Warp:
         displacements = rng.normal(0, ELASTIC_SHARE * size, (1, axes, *[3] * axes))
         return cls(size, *(torch.tensor(a).float() for a in (centre, matrix, displacements)))
 
+    @property
+    def magnification(self) -> float:
+        """How many times larger a cell is in the crop than in the image."""
+        return abs(float(self.matrix.det())) ** (-1 / len(self.centre))
+
     def to_image(self, points: Tensor) -> Tensor:
         offsets = points + self._displacement(points) - (self.size - 1) / 2
         return offsets @ self.matrix.T + self.centre

@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from copy import deepcopy
 from typing import TypeVar
 
 import numpy as np
@@ -25,7 +24,6 @@ log = logging.getLogger(__name__)
 
 Batch = TypeVar("Batch")
 
-TRIAL = range(200, 300)  # the steps of a short run's ending
 SECONDS_BETWEEN_REPORTS = 20
 SECONDS_BETWEEN_CHECKPOINTS = 10  # or more, so that saving takes at most a fiftieth of the time
 
@@ -37,13 +35,8 @@ def fit(
     loss_of: Callable[[Batch, np.random.Generator], Tensor],
     schedule: Schedule,
     run: Run,
-    is_enough: Callable[[], bool] | None = None,
 ) -> None:
-    """Train in place. Each step has a random stream of its own, so a run can resume anywhere.
-
-    Early on, it tries ending at once. It keeps that ending if the network then `is_enough`, and
-    otherwise goes on as if it had not tried.
-    """
+    """Train in place. Each step has a random stream of its own, so a run can resume anywhere."""
     _start_from(network, run.start)
     on_best_device(network)
     network.train()
@@ -65,23 +58,9 @@ def fit(
         optimiser.step()
         return loss.item()
 
-    def can_end_early(is_enough: Callable[[], bool]) -> bool:
-        before = deepcopy((network.state_dict(), optimiser.state_dict()))
-        for step, batch, rng in drawn(draw, TRIAL, run.seed, workers):
-            take_step(batch, rng, schedule.rate(TRIAL.start) * (TRIAL.stop - step) / len(TRIAL))
-            run.report("Training", TRIAL.start, schedule.steps)
-        network.eval()
-        if is_enough():
-            return True
-        network.train().load_state_dict(before[0])
-        optimiser.load_state_dict(before[1])
-        return False
-
     for step, batch, rng in drawn(draw, range(first, schedule.steps), run.seed, workers):
-        if is_enough and step == TRIAL.start and can_end_early(is_enough):
-            log.info("Training ends after %d steps, since more would add little", TRIAL.stop)
-            run.report("Training", schedule.steps, schedule.steps)
-            return
+        if step >= (1 - schedule.frozen_share) * schedule.steps:
+            _freeze_norms(network)
         losses.note(step + 1, take_step(batch, rng, schedule.rate(step)))
         run.report("Training", step + 1, schedule.steps)
         if path and (now := time.monotonic()) > due:
@@ -109,6 +88,13 @@ def drawn(
             if len(waiting) > 2 * workers:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
+
+
+def _freeze_norms(network: nn.Module) -> None:
+    """A batch of a few crops has statistics of its own, which prediction will not have."""
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
+            module.eval()
 
 
 def _start_from(network: nn.Module, weights: Mapping[str, Array]) -> None:

@@ -56,18 +56,33 @@ def unshuffled(maps: Tensor, factor: int) -> Tensor:
     return blocks.permute(0, 1, *order).reshape(len(maps), -1, *shape)
 
 
+def window_steps(points: Tensor, window: int, strides: Tensor | None = None) -> Tensor:
+    """(n, axes, window): the x, y(, z) of the window around each point.
+
+    With (n,) `strides`, a window takes only every so many pixels, and so spans more.
+    """
+    steps = torch.arange(window, device=points.device) - window // 2
+    if strides is not None:
+        steps = steps * strides[:, None, None]
+    return torch.floor(points + 0.5).long()[:, :, None] + steps
+
+
 def window_pixels(points: Tensor, window: int) -> list[Tensor]:
     """The x, y(, z) of the window around each point, each running along its own axis."""
-    steps = torch.arange(window, device=points.device) - window // 2
-    return along_axes(torch.floor(points + 0.5).long()[:, :, None] + steps)
+    return along_axes(window_steps(points, window))
 
 
 def cut_windows(maps: Tensor, images: Tensor, points: Tensor, window: int) -> Tensor:
     """(n, c, window, ...) from (batch, c, *shape), around points in the given `images`."""
+    return cut_at(maps, images, window_steps(points, window))
+
+
+def cut_at(maps: Tensor, images: Tensor, steps: Tensor) -> Tensor:
+    """Likewise at the given `window_steps`. Beyond a map's edge, a window holds zeros."""
     _, channels, *shape = maps.shape
     flat = images.view(-1, *[1] * len(shape))
     inside = torch.ones_like(flat, dtype=torch.bool)
-    for pixels, side in zip(window_pixels(points, window)[::-1], shape, strict=True):
+    for pixels, side in zip(along_axes(steps)[::-1], shape, strict=True):
         flat = flat * side + pixels.clamp(0, side - 1)
         inside = inside & (pixels >= 0) & (pixels < side)
     # Unlike plain indexing, index_select sums its gradient in a repeatable order on a CPU.

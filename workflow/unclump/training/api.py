@@ -107,9 +107,9 @@ def _settings(given: dict[str, Any]) -> tuple[TrainingSettings, ImageSettings]:
 
 
 def _start(settings: TrainingSettings) -> Path | None:
-    if not settings.start_from:
+    if not settings.earlier_model:
         return None
-    folder = Path(settings.start_from).expanduser()
+    folder = Path(settings.earlier_model).expanduser()
     problems = Problems()
     with problems.gathering("start_from"):
         check_start(settings, read_card(folder).settings)

@@ -1,7 +1,6 @@
 """Choosing what it takes to be a cell, once the network has learned."""
 
 import logging
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +8,10 @@ import numpy as np
 from unclump.core.examples import Example, TrainingSet
 from unclump.core.objects import Objects
 from unclump.evaluation.masks import without_duplicates
-from unclump.evaluation.sizes import size_scores
 from unclump.evaluation.thresholds import BIAS_WEIGHT, Choice, steadiest_best, threshold_for_points
 from unclump.methods.heatmap.detector import HeatmapDetector
 from unclump.methods.heatmap.network import Network
 from unclump.methods.heatmap.plan import HeatmapPlan
-from unclump.methods.heatmap.teaching import Outlined
 from unclump.nets.devices import predicting
 
 log = logging.getLogger(__name__)
@@ -23,12 +20,6 @@ THRESHOLDS = np.linspace(0.06, 0.8, 38).round(2)
 CELL_MASSES = (0.7, 0.76, 0.82, 0.88, 0.94, 1.0, 1.1, 1.25, 1.5)
 # The Dice above which two peaks' outlines are one cell, and what each must gain to be chosen.
 DUPLICATES = {0.7: 0.0, 0.5: 0.002, 1.0: 0.002}
-ENOUGH_F1 = 0.955
-ENOUGH_DICE = {
-    "drawn": 0.92,
-    "regions": 0.8,
-    "sam2": 0.8,
-}  # a teacher's own errors cannot be learned
 
 
 def calibrated(network: Network, plan: HeatmapPlan, training_set: TrainingSet) -> HeatmapDetector:
@@ -51,33 +42,6 @@ def calibrated(network: Network, plan: HeatmapPlan, training_set: TrainingSet) -
         detector, choice = replace(detector, duplicate=dice), choices[dice]
     log.info("The threshold %.2f gives an F1 of %.3f on the annotated images", *choice[1:])
     return replace(detector, threshold=choice.threshold)
-
-
-def leaves_little_to_learn(
-    network: Network, plan: HeatmapPlan, training_set: TrainingSet, taught: Outlined
-) -> bool:
-    """Whether peaks alone find nearly every cell, with the outlines that were taught.
-
-    Classes, and cells that share a peak, take far longer to learn.
-    """
-    if len(plan.classes) > 1:
-        return False
-    examples = training_set.for_calibration
-    detector = HeatmapDetector(plan, THRESHOLDS[0], network, cell_mass=math.inf)
-    with predicting():
-        maps = (detector.maps_of(plan.normalise(example.image)) for example in examples)
-        found = [
-            detector.points_in(m, e.objects.shape) for m, e in zip(maps, examples, strict=True)
-        ]
-    choice = _best_threshold(found, examples, plan)
-    log.debug("A short training would give an F1 of %.3f", choice.f1)
-    if choice.f1 < ENOUGH_F1 or not plan.window:
-        return choice.f1 >= ENOUGH_F1
-    detector = replace(detector, threshold=choice.threshold)
-    pairs = [(e.truth, detector.predict(e.image)) for e in taught.examples if e.truth.outlined]
-    dice = size_scores(pairs)["outline_dice"]
-    log.debug("Its outlines would have a Dice of %.3f", dice)
-    return dice >= ENOUGH_DICE[taught.outlining.source]
 
 
 @predicting()

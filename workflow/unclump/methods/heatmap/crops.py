@@ -1,26 +1,34 @@
 """Training images at the working scale, and augmented crops of them."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.random import Generator
+from scipy import ndimage
 from torch import Tensor
 
 from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.examples import Example
-from unclump.core.outlines import Outline
-from unclump.imaging.scaling import rescale_points, resize, resize_window
-from unclump.imaging.shapes import elongation, width_of
+from unclump.imaging.degradations import compressed, degraded, linear, log_uniform
+from unclump.imaging.scaling import rescale_points, resize
+from unclump.imaging.shapes import width_of
 from unclump.methods.heatmap.plan import MOST_STRETCH, HeatmapPlan
-from unclump.nets.augment import Warp, change_gain, change_intensity, finer, random_centre, sample
+from unclump.methods.heatmap.targets import SEEDS, MaskAtlas
+from unclump.nets.augment import Warp, finer, random_centre, sample
+from unclump.nets.masks import cut_at, window_steps
 from unclump.nets.peaks import gaussians, peak_targets
 from unclump.nets.tiling import network_input
 
-NARROWEST_PEAK, WIDEST_PEAK = 0.8, 2.0  # as multiples of a typical cell's
-POINT_DRIFT, DRIFT_PER_ELONGATION = 1.0, 0.7  # in peak widths
+NARROWEST_PEAK, WIDEST_PEAK = 0.8, 2.5  # as multiples of a typical cell's
 LEAST_MAGNIFICATION, MOST_MAGNIFICATION = 1.5, 7.0
+HIDDEN = 0.6  # of a typical cell's area. Behind less than that, a cell can still be seen
+
+# Changes a crop's (channels, *shape) linear values, before they are degraded.
+Recolouring = Callable[[Array, Generator], Array]
 
 
 class Crop(NamedTuple):
@@ -31,53 +39,29 @@ class Crop(NamedTuple):
         peaks: (1 + classes, s, s) probabilities.
         density: (s, s) the sum of an equal Gaussian at each dot.
         known: (s, s) 1 where the dots are complete.
-        masks: (n, 2 s, 2 s) the share of each pixel that each cell covers.
-        nearness: (n, s, s) how well each pixel would serve as each cell's point.
+        seeds, strides: (n, 2) x, y and (n,), which place a window of the side w on each cell.
+        masks: (n, 2, 2 w, 2 w) the share of each pixel that the cell covers, and where it is seen.
     """
 
     image: Tensor
     peaks: Tensor
     density: Tensor
     known: Tensor
+    seeds: Tensor
+    strides: Tensor
     masks: Tensor
-    nearness: Tensor
 
 
-class Mask(NamedTuple):
-    """One cell's outline at the input's scale. `origin` and `span` are in working pixels."""
+class DottedImage(NamedTuple):
+    """In working pixels. `learned` are the points inside its region, and only those have masks."""
 
-    cell: int
-    values: Tensor
-    origin: Tensor
-    span: tuple[float, ...]
-    drift: float
-
-    @classmethod
-    def of(cls, cell: int, outline: Outline, full: Shape, plan: HeatmapPlan, sigma: float) -> Self:
-        fine = tuple(2 * side for side in plan.working(full))
-        values, origin = resize_window(outline.mask, outline.origin, full, fine)
-        length = elongation(outline, plan.z_step) * plan.scale
-        return cls(
-            cell=cell,
-            values=torch.tensor(values)[None, None],
-            origin=torch.tensor(origin[::-1]) / 2,
-            span=tuple(side / 2 for side in values.shape),
-            drift=POINT_DRIFT * sigma + DRIFT_PER_ELONGATION * length,
-        )
-
-
-@dataclass(frozen=True)
-class DottedImage:
-    """`learned` are the points inside its region, and `masks` those cells' outlines, if any."""
-
-    shape: Shape
     image: Tensor
     known: Tensor
     points: Tensor
     sigmas: Tensor
     labels: Tensor
-    learned: Array
-    masks: list[Mask]
+    learned: Tensor
+    masks: MaskAtlas
 
     @classmethod
     def of(cls, example: Example, areas: Array, plan: HeatmapPlan) -> Self:
@@ -88,89 +72,134 @@ class DottedImage:
         points = rescale_points(objects.points, full, shape)
         learned = values_at(region, objects.points)
         sigmas = peak_widths(areas, plan)
-        masks = [
-            Mask.of(k, outline, full, plan, sigmas[k])
-            for k, outline in enumerate(objects.outlines)
-            if outline and learned[k]
+        outlines = [
+            o if counts else None for o, counts in zip(objects.outlines, learned, strict=True)
         ]
         normalised = plan.normalise(example.image)
         return cls(
-            shape=shape,
             image=network_input(normalised, shape, plan.architecture).contiguous(),
             known=torch.from_numpy(resize(region, shape))[None, None],
             points=torch.tensor(points).float(),
             sigmas=torch.tensor(sigmas).float(),
             labels=torch.tensor(objects.labels(plan.classes)),
-            learned=points[learned],
-            masks=masks,
+            learned=torch.tensor(points[learned]),
+            masks=MaskAtlas.of(outlines, points, sigmas, full, shape),
         )
 
-    def random_crop(self, plan: HeatmapPlan, most_masks: int, rng: np.random.Generator) -> Crop:
-        centre = random_centre(self.learned, self.shape, plan.crop, rng)
-        return self._crop(Warp.random(plan.crop, centre, plan.stretch, rng), plan, most_masks, rng)
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.known.shape[2:])
 
-    def outlined_crop(self, plan: HeatmapPlan, most_masks: int, rng: np.random.Generator) -> Crop:
+    def random_crop(
+        self,
+        plan: HeatmapPlan,
+        most_masks: int,
+        rng: Generator,
+        recolour: Recolouring | None = None,
+    ) -> Crop:
+        centre = random_centre(self.learned.numpy(), self.shape, plan.crop, rng)
+        # What lies beyond the image teaches nothing, so a crop shows only a little of that.
+        sides = np.array(self.shape[::-1])
+        inset = np.minimum(plan.crop / 3, sides / 2)
+        warp = Warp.random(plan.crop, centre.clip(inset, sides - inset), plan.stretch, rng)
+        return self._crop(warp, plan, most_masks, rng, recolour)
+
+    def outlined_crop(self, plan: HeatmapPlan, most_masks: int, rng: Generator) -> Crop:
         """One that shows an outlined cell, stretched well, since there are few shapes to learn."""
-        point = self.points[self.masks[rng.integers(len(self.masks))].cell].numpy()
-        centre = point + rng.uniform(-plan.crop / 4, plan.crop / 4, plan.axes)
+        centre = self._an_outlined_point(rng) + rng.uniform(-1, 1, plan.axes) * plan.crop / 4
         return self._crop(Warp.random(plan.crop, centre, MOST_STRETCH, rng), plan, most_masks, rng)
 
-    def magnified_crop(self, plan: HeatmapPlan, rng: np.random.Generator) -> Crop:
+    def magnified_crop(self, plan: HeatmapPlan, rng: Generator) -> Crop:
         """A giant cell. It teaches the head to go on to a cell's edge, and the peaks nothing.
 
         Otherwise the head would draw a cell of the usual size in the middle of a larger one.
         """
-        mask = self.masks[rng.integers(len(self.masks))]
-        zoom = math.exp(rng.uniform(*np.log([LEAST_MAGNIFICATION, MOST_MAGNIFICATION])))
-        centre = (
-            self.points[mask.cell].numpy() + rng.uniform(-1, 1, plan.axes) * plan.crop / 3 / zoom
-        )
+        zoom = log_uniform(LEAST_MAGNIFICATION, MOST_MAGNIFICATION, rng)
+        centre = self._an_outlined_point(rng) + rng.uniform(-1, 1, plan.axes) * plan.crop / 3 / zoom
         warp = Warp.random(plan.crop, centre, plan.stretch, rng)
-        warp = replace(warp, matrix=warp.matrix / zoom)
-        crop = self._crop(warp, plan, 0, rng)
-        masks = self._sampled([mask], warp.grid())
-        anywhere_on_it = (_coarse(masks) > 0.9).float()
-        return crop._replace(known=0 * crop.known, masks=masks, nearness=anywhere_on_it)
+        crop = self._crop(replace(warp, matrix=warp.matrix / zoom), plan, 1, rng)
+        return crop._replace(known=0 * crop.known)
+
+    def _an_outlined_point(self, rng: Generator) -> Array:
+        return self.points[rng.choice(self.masks.cells)].numpy()
 
     def _crop(
-        self, warp: Warp, plan: HeatmapPlan, most_masks: int, rng: np.random.Generator
+        self,
+        warp: Warp,
+        plan: HeatmapPlan,
+        most_masks: int,
+        rng: Generator,
+        recolour: Recolouring | None = None,
     ) -> Crop:
         grid = warp.grid()
-        near = (self.points - warp.centre).norm(dim=1) < plan.crop * math.sqrt(plan.axes / 2)
+        fine = finer(grid, 2)
+        image, hidden, doubtful = self._pixels(fine, plan, rng, recolour)
+        corners = grid.flatten(0, -2).aminmax(dim=0)
+        spare = 3 * self.sigmas[:, None]
+        near = ((self.points > corners.min - spare) & (self.points < corners.max + spare)).all(
+            dim=1
+        )
         points = warp.to_crop(self.points[near])
-        peaks = gaussians(points, self.sigmas[near], plan.crop)
-        image = sample(self.image[None], finer(grid, plan.architecture.oversample), self.shape)[0]
-        placed = torch.full_like(self.points, -1).index_put((near,), points)
-        chosen = self._masks_in(placed, plan.crop, most_masks, rng)
-        masks = self._sampled(chosen, grid)
-        drifts = torch.tensor([mask.drift for mask in chosen], dtype=torch.float32)
-        nearness = gaussians(placed[[mask.cell for mask in chosen]], drifts, plan.crop)
+        seen = ~torch.from_numpy(values_at(hidden, 2 * points.numpy() + 0.5))
+        points, near = points[seen], near.nonzero()[:, 0][seen]
+        peaks = gaussians(points, self.sigmas[near] * warp.magnification, plan.crop)
+        known = sample(self.known, grid[None], self.shape)[0, 0]
+        inside = near[((points > 0) & (points < plan.crop - 1)).all(dim=1)]
         return Crop(
-            image=change_intensity(change_gain(image, rng), rng),
-            peaks=peak_targets(peaks, self.labels[near], len(plan.classes)),
-            density=gaussians(points, plan.sigma, plan.crop).sum(dim=0),
-            known=sample(self.known, grid[None], self.shape)[0, 0],
-            masks=masks,
-            nearness=nearness * (_coarse(masks) + 0.01),
+            image,
+            peak_targets(peaks, self.labels[near], len(plan.classes)),
+            gaussians(points, plan.sigma, plan.crop).sum(dim=0),
+            known * torch.from_numpy(~doubtful[*[slice(None, None, 2)] * plan.axes]),
+            *self._windows(
+                self._some_masks(inside, most_masks, rng), warp, fine, hidden, plan, rng
+            ),
         )
 
-    def _masks_in(
-        self, placed: Tensor, side: int, most: int, rng: np.random.Generator
-    ) -> list[Mask]:
-        """A random few of those whose cells have been `placed` in the crop."""
-        inside = ((placed > 0) & (placed < side - 1)).all(dim=1).tolist()
-        options = [mask for mask in self.masks if inside[mask.cell]]
-        return [options[k] for k in rng.permutation(len(options))[:most]]
+    def _pixels(
+        self, fine: Tensor, plan: HeatmapPlan, rng: Generator, recolour: Recolouring | None
+    ) -> tuple[Tensor, Array, Array]:
+        """The degraded input at the `fine` points, where it hides cells, and what is doubtful."""
+        values = linear(sample(self.image[None], fine, self.shape)[0].numpy())
+        diameter = 2 * plan.scale * plan.diameter
+        image, hidden, doubtful = degraded(
+            recolour(values, rng) if recolour else values, diameter, rng, plan.degradation
+        )
+        if hidden.any():
+            hidden = hidden & (
+                ndimage.uniform_filter(np.float32(hidden), int(diameter / 2)) > HIDDEN
+            )
+        within = sample(torch.ones(1, 1, *self.shape), fine, self.shape)[0] > 0.5
+        return torch.from_numpy(compressed(image, plan.normaliser.limit)) * within, hidden, doubtful
 
-    def _sampled(self, masks: list[Mask], grid: Tensor) -> Tensor:
-        if not masks:
-            return torch.zeros(0, *(2 * side for side in grid.shape[:-1]))
-        fine = finer(grid, 2)
-        return torch.cat([sample(m.values, fine - m.origin, m.span)[0] for m in masks])
+    def _some_masks(self, cells: Tensor, most: int, rng: Generator) -> Tensor:
+        options = np.flatnonzero(np.isin(self.masks.cells, cells))
+        return torch.from_numpy(rng.permutation(options)[:most])
 
-
-def _coarse(masks: Tensor) -> Tensor:
-    return masks[:, *[slice(None, None, 2)] * (masks.ndim - 1)]
+    def _windows(
+        self,
+        which: Tensor,
+        warp: Warp,
+        fine: Tensor,
+        hidden: Array,
+        plan: HeatmapPlan,
+        rng: Generator,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The seeds, strides and masks of a `Crop`."""
+        side = plan.window or 0
+        if not len(which):
+            return torch.zeros(0, plan.axes), which, torch.zeros(0, 2, *[2 * side] * plan.axes)
+        chosen = which, torch.from_numpy(rng.integers(SEEDS, size=len(which)))
+        seeds = warp.to_crop(self.masks.seeds[chosen]).clamp(0, plan.crop - 1)
+        strides = torch.ones_like(which)
+        if plan.embedding:  # its pixels are independent, so a large cell's may be sampled
+            spans = 2 * self.masks.reaches[chosen] * warp.magnification + 2
+            strides = (spans / side).ceil().long().clamp(max=math.ceil(2 * plan.crop / side))
+        steps = (2 * window_steps(seeds, side, strides)[..., None] + torch.arange(2)).flatten(2)
+        shown = torch.from_numpy(~hidden)[None, ..., None]
+        maps = torch.cat([fine, shown, torch.ones_like(shown)], dim=-1).movedim(-1, 1)
+        cut = cut_at(maps, torch.zeros_like(which), steps).movedim(1, -1)
+        masks = self.masks.read(which, cut[..., :-2]) * cut[..., -2]
+        return seeds, strides, torch.stack([masks, cut[..., -1]], dim=1)
 
 
 def peak_widths(areas: Array, plan: HeatmapPlan) -> Array:

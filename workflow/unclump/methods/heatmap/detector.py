@@ -67,8 +67,10 @@ class HeatmapDetector(Detector):
     @predicting()
     def find(self, normalised: Array) -> Objects:
         plan = self.plan
+        if plan.window and plan.embedding:
+            return self._outlined_by_embedding(normalised)
         if plan.window:
-            return self._outlined_by_head(normalised)
+            return self._outlined_by_unet(normalised)
         found = self.points_in(self.maps_of(normalised), normalised.shape[:-1])
         if not (plan.outliner and plan.appearance):
             return found
@@ -78,7 +80,7 @@ class HeatmapDetector(Detector):
     def maps_of(self, normalised: Array) -> Iterator[Maps]:
         plan = self.plan
         shape = plan.working(normalised.shape)
-        margin = REACH + max(REACH + 3, (plan.window or 0) // 2 + 1)
+        margin = REACH + max(REACH + 3, max(plan.windows) // 2 + 1)
         inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, margin)
         for tile, outputs in outputs_by_tile(self.network, inputs, plan.architecture):
             logits = outputs.logits[0, :, *tile.whole]
@@ -108,13 +110,47 @@ class HeatmapDetector(Detector):
         found = Objects.of(full, points, scores=scores, classes=np.array(self.plan.classes)[labels])
         return replace(found, z_step=self.plan.z_step)
 
-    def _outlined_by_head(self, normalised: Array) -> Objects:
+    def windows_at(self, normalised: Array, points: Array) -> list[Window | None]:
+        """The whole mask that the head draws at each of the (n, 2) x, y points, if it draws one."""
+        full = normalised.shape[:-1]
+        shape = self.plan.working(full)
+        working = rescale_points(points, full, shape).clip(0, np.subtract(shape[::-1], 1))
+        windows: dict[int, Window | None] = {}
+        for maps in self.maps_of(normalised):
+            owned = np.flatnonzero(maps.tile.owns(working - maps.tile.origin))
+            drawn = self._whole_windows(maps, working[owned], shape)
+            windows.update(zip(owned.tolist(), drawn, strict=True))
+        return [windows[k] for k in range(len(points))]
+
+    def _outlined_by_embedding(self, normalised: Array) -> Objects:
+        full = normalised.shape[:-1]
+        tiles: list[Cells] = []
+        outlines: list[Outline | None] = []
+        for maps in self.maps_of(normalised):
+            tiles.append(cells := self._cells(maps))
+            windows = self._whole_windows(maps, cells.points, self.plan.working(full))
+            outlines += [window and window.outline(full) for window in windows]
+        found = replace(self._objects(tiles, full), outlines=tuple(outlines))
+        return without_duplicates(found, self.duplicate).in_reading_order()
+
+    def _whole_windows(self, maps: Maps, points: Array, shape: Shape) -> list[Window | None]:
+        """At working points. A mask that runs into its window is drawn again, in a wider one."""
+        windows: list[Window | None] = [None] * len(points)
+        for side in self.plan.windows:
+            waiting = [k for k, window in enumerate(windows) if not window]
+            masks = self._masks(maps.evidence, points[waiting] - maps.tile.origin, side)
+            for k, mask in zip(waiting, masks, strict=True):
+                window = Window.around(mask, points[k], shape, detail=2).main_piece()
+                windows[k] = None if window.is_cut else window
+        return windows
+
+    def _outlined_by_unet(self, normalised: Array) -> Objects:
         tiles: list[Cells] = []
         nearest: list[Outline | None] = []
         widest: list[Outline | None] = []
         for maps in self.maps_of(normalised):
             tiles.append(cells := self._cells(maps))
-            masks = self._masks(maps.evidence, cells.points - maps.tile.origin)
+            masks = self._masks(maps.evidence, cells.points - maps.tile.origin, *self.plan.windows)
             for near, wide in map(partial(self._outlines, normalised), cells.points, masks):
                 nearest.append(near)
                 widest.append(wide)
@@ -123,14 +159,14 @@ class HeatmapDetector(Detector):
         found = without_parts_of_giants(found, self.plan.largest / self.plan.scale)
         return without_duplicates(found, self.duplicate).in_reading_order()
 
-    def _masks(self, evidence: Any, points: Array) -> Iterator[Array]:
+    def _masks(self, evidence: Any, points: Array, side: int) -> Iterator[Array]:
         """The probabilities in the window around each point of one (1, c, ...) map."""
         evidence = evidence.movedim(1, -1).contiguous().movedim(-1, 1)
-        at_once = max(MASK_PIXELS_AT_ONCE // (self.plan.window or 1) ** self.plan.axes, 2)
+        at_once = max(MASK_PIXELS_AT_ONCE // side**self.plan.axes, 2)
         for start in range(0, len(points), at_once):
             some = torch.tensor(points[start : start + at_once]).to(evidence)
             first = some.new_zeros(len(some), dtype=torch.long)
-            yield from self.network.mask_logits(evidence, first, some).sigmoid().cpu().numpy()
+            yield from self.network.mask_logits(evidence, first, some, side).sigmoid().cpu().numpy()
 
     def _outlines(
         self, normalised: Array, point: Array, mask: Array
@@ -149,7 +185,7 @@ class HeatmapDetector(Detector):
         point = rescale_points(image_point, full, shape)
         tile, part = input_around(normalised, shape, plan.architecture, point, plan.window or 0)
         evidence = outputs_of(self.network, part, plan.architecture).evidence[:, :, *tile.whole]
-        mask = next(self._masks(evidence, (point - tile.origin)[None]))
+        mask = next(self._masks(evidence, (point - tile.origin)[None], *plan.windows))
         window = Window.around(mask, point, shape, detail=2).main_piece()
         return Sighting.of(distance, point, window, full, plan.z_step)
 

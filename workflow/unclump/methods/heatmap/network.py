@@ -6,23 +6,23 @@ import torch
 from torch import Tensor, nn
 
 from unclump.methods.heatmap.plan import HeatmapPlan
-from unclump.nets.masks import MaskHead, cut_windows, unshuffled, whereabouts
+from unclump.nets.contrast import with_local_contrast
+from unclump.nets.embedding import EmbeddingHead
+from unclump.nets.masks import MaskHead, cut_windows, unshuffled, whereabouts, window_steps
 from unclump.nets.unet import RARE, Decoder, Encoder, head
 
 HEAD_FEATURES = 12
 
 
 class Outputs(NamedTuple):
-    """All are (batch, ..., *shape).
+    """Both are (batch, ..., *shape).
 
     Attributes:
         logits: of the background, then of each class's peaks, then of any density.
-        heat: the probability of a peak of any class.
-        evidence: what the head reads: some features, the heat, and the input's own pixels.
+        evidence: what the mask head reads.
     """
 
     logits: Tensor
-    heat: Tensor
     evidence: Tensor
 
 
@@ -30,32 +30,52 @@ class Network(nn.Sequential):
     """A Sequential, because saved weights name its first three parts by their numbers."""
 
     def __init__(self, plan: HeatmapPlan) -> None:
-        channels, features = plan.normaliser.channels, plan.decoder_widths[0]
+        shape, features = plan.architecture, plan.decoder_widths[0]
         super().__init__(
-            Encoder(channels, plan.architecture),
-            Decoder(plan.decoder_widths, plan.architecture),
+            Encoder(plan.colours + bool(shape.contrast_blocks), shape),
+            Decoder(plan.decoder_widths, shape),
             head(features, [0.0] + [RARE] * (len(plan.classes) + plan.counts_crowds)),
         )
         self.plan = plan
-        if plan.window:
-            hints = 1 + channels * plan.architecture.oversample**plan.axes
+        if plan.window and plan.embedding:
+            self.embeddings = EmbeddingHead(features, plan.embedding)
+        elif plan.window:
+            hints = 1 + plan.colours * shape.oversample**plan.axes
             self.masks = MaskHead(features, HEAD_FEATURES, hints, plan.head)
 
     def forward(self, image: Tensor) -> Outputs:
+        plan = self.plan
         encoder, decoder, peaks, *_ = self
-        features = decoder(encoder(image))
+        if plan.architecture.contrast_blocks:
+            features = decoder(encoder(with_local_contrast(image, plan.colours, plan.architecture)))
+        else:
+            features = decoder(encoder(image))
         logits = peaks(features)
-        heat = 1 - logits[:, : 1 + len(self.plan.classes)].detach().softmax(dim=1)[:, :1]
-        if not self.plan.window:
-            return Outputs(logits, heat, features[:, :0])
-        pixels = unshuffled(image, self.plan.architecture.oversample)
-        parts = [self.masks.squeeze(features), heat, pixels]
+        if not plan.window:
+            return Outputs(logits, features[:, :0])
+        if plan.embedding:
+            return Outputs(logits, self.embeddings.embed(features))
+        heat = 1 - logits[:, : 1 + len(plan.classes)].detach().softmax(dim=1)[:, :1]
+        parts = [
+            self.masks.squeeze(features),
+            heat,
+            unshuffled(image, plan.architecture.oversample),
+        ]
         evidence = torch.cat([part.movedim(1, -1) for part in parts], dim=-1).movedim(-1, 1)
-        return Outputs(logits, heat, evidence)
+        return Outputs(logits, evidence)
 
-    def mask_logits(self, evidence: Tensor, images: Tensor, points: Tensor) -> Tensor:
-        """(n, 2 window, ...), for (n, axes) points in the given `images`."""
-        window = self.plan.window or 0
+    def mask_logits(
+        self,
+        evidence: Tensor,
+        images: Tensor,
+        points: Tensor,
+        side: int,
+        strides: Tensor | None = None,
+    ) -> Tensor:
+        """(n, 2 side, ...), in a window around each of (n, axes) points in the given `images`."""
+        if self.plan.embedding:
+            steps = window_steps(points, side, strides)
+            return self.embeddings.draw(evidence, images, points, steps)
         return self.masks.draw(
-            [cut_windows(evidence, images, points, window), whereabouts(points, window)]
+            [cut_windows(evidence, images, points, side), whereabouts(points, side)]
         )

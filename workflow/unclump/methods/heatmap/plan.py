@@ -1,26 +1,44 @@
 """What `heatmap` works out from the training images before it learns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from unclump.core.arrays import Array
+from unclump.core.card import Outlining
+from unclump.core.examples import Example
 from unclump.core.objects import class_names
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, nearest_gaps, packed_diameter
-from unclump.imaging.normalise import Normaliser
+from unclump.imaging.normalise import LEAST_FLOOR, Normaliser
 from unclump.imaging.shapes import diagonal, reach, thickness, width_of
 from unclump.imaging.tiles import round_up
 from unclump.methods.heatmap import HEATMAP
-from unclump.methods.heatmap.teaching import Outlined
 from unclump.methods.plan import Plan
 from unclump.nets.architecture import Architecture, Schedule
 from unclump.regions.outlining import Outliner
 
 # Among packed cells, the scale grows until the closest tenth are this far apart, within a limit.
 WORKING_GAP, MOST_WORKING_DIAMETER = 4.5, 13.0
+WIDEST_WINDOW = 64
+MOST_SCALE = 1.0
+DEGRADATION = 0.6
+FINE_TUNING = Schedule(steps=200, learning_rate=1.5e-3, weight_decay=0.0, frozen_share=1.0)
+DEEPEST_LAYER = "0.levels.3.1.0.weight"  # of the base. The networks of format 2 have a level fewer
 STRETCH_PER_SPREAD, LEAST_STRETCH, MOST_STRETCH = 0.6, 0.06, 0.25
+
+
+class Outlined(NamedTuple):
+    """Training images with the outlines to learn from, which many cells may lack.
+
+    `areas` has for each image each cell's, in pixels, or NaN.
+    """
+
+    examples: list[Example]
+    areas: list[Array]
+    diameter: float
+    outlining: Outlining
 
 
 class Budget(NamedTuple):
@@ -42,9 +60,26 @@ class Budget(NamedTuple):
     steps: float
     network: Architecture
     decoder: tuple[int, ...]
-    head: Architecture
+    head: Architecture = Architecture(widths=(16, 24, 32))
+    embedding: int = 0
 
 
+BASE = Budget(
+    diameter=9.0,
+    thickness=5.0,
+    sigma=1.4,
+    windows=(20, 48),
+    spare=6,
+    crop=48,
+    pixels=8 * 48**2,
+    tile=768,
+    steps=1.0,
+    network=Architecture(
+        widths=(32, 48, 80, 128), oversample=2, apron=8, contrast_blocks=9, least_contrast=0.03
+    ),
+    decoder=(32, 48, 80),
+    embedding=16,
+)
 FLAT = Budget(
     diameter=8.0,
     thickness=5.0,
@@ -57,7 +92,6 @@ FLAT = Budget(
     steps=1.0,
     network=Architecture(widths=(24, 40, 64), oversample=2, apron=8),
     decoder=(16, 32),
-    head=Architecture(widths=(16, 24, 32)),
 )
 SOLID = Budget(
     diameter=6.0,
@@ -82,9 +116,12 @@ class HeatmapPlan(Plan, frozen=True):
         counts_crowds: the network has a last output for the density of cells. Format 1 had none.
         window: the side of the square that the head draws a mask in; None if it has no head.
         largest: the longest diagonal of an outline's box in training, but for a few.
+        embedding: the channels of each pixel's embedding, from which masks are drawn; 0 if a
+            U-Net of the shape `head` draws them.
         outliner, appearance: format 1 outlines each cell with these, in place of a head.
         sigma: the width of a typical cell's peak.
         stretch: the largest log stretch in augmentation.
+        degradation: how often training crops are degraded, against the base's.
     """
 
     schedule: Schedule
@@ -94,18 +131,36 @@ class HeatmapPlan(Plan, frozen=True):
     window: int | None = None
     largest: float = 0.0
     head: Architecture = FLAT.head
+    embedding: int = 0
     outliner: Outliner | None = None
     appearance: Appearance | None = None
     sigma: float = FLAT.sigma
     crop: int = FLAT.crop
     batch: int = 8
     stretch: float = 0.2
+    degradation: float = 1.0
+
+    @property
+    def colours(self) -> int:
+        """The network's input channels. One that is like the base sees grey as three equal ones."""
+        channels = self.normaliser.channels
+        return 3 if self.embedding and channels == 1 else channels
+
+    @property
+    def windows(self) -> tuple[int, ...]:
+        """The sides that are tried in turn, until a mask fits. A U-Net knows only its own."""
+        window = self.window or 0
+        return (window, 2 * window, max(3 * window, WIDEST_WINDOW)) if self.embedding else (window,)
 
 
-def make_plan(outlined: Outlined, settings: TrainingSettings) -> HeatmapPlan:
+def make_plan(
+    outlined: Outlined, settings: TrainingSettings, start: Mapping[str, Array]
+) -> HeatmapPlan:
+    """`start` holds the weights of an earlier model to go on from, if there is one."""
     examples, areas, diameter, outlining = outlined
     z_step = examples[0].objects.z_step
-    budget = SOLID if z_step else FLAT
+    budget = SOLID if z_step else FLAT if start and DEEPEST_LAYER not in start else BASE
+    is_fine_tuning = budget is BASE and not settings.starts_from_scratch
     axes = budget.network.axes
     cells = [(c.outline, np.array(c.point)) for e in examples for c in e.truth if c.outline]
     scale = _scale(diameter, [example.truth.positions for example in examples], budget)
@@ -113,16 +168,28 @@ def make_plan(outlined: Outlined, settings: TrainingSettings) -> HeatmapPlan:
     if cells:
         thin = float(np.quantile([thickness(outline, z_step) for outline, _ in cells], 0.25))
         length = 2 * float(np.quantile([reach(*cell, z_step) for cell in cells], 0.95))
-        for_thin = min(budget.thickness / thin, (budget.windows[1] - budget.spare) / length, 1.0)
+        for_thin = min(
+            budget.thickness / thin, (budget.windows[1] - budget.spare) / length, MOST_SCALE
+        )
         scale = max(scale, for_thin)
         wanted = round_up(scale * length + budget.spare, budget.head.stride)
         window = int(np.clip(wanted, *budget.windows))
         largest = scale * float(np.quantile([diagonal(o, z_step) for o, _ in cells], 0.99))
     crop = max(budget.crop, window or 0)
-    steps = settings.steps or round(budget.steps * HEATMAP.steps_for(settings))
+    classes = class_names(example.truth for example in examples)
+    normaliser = Normaliser.fit(examples, diameter)
+    if budget is BASE:  # it has learned what noise looks like, and needs no floor to fade it
+        normaliser = normaliser.model_copy(update={"floors": (LEAST_FLOOR,) * normaliser.channels})
+    schedule = Schedule(
+        steps=settings.steps or round(budget.steps * HEATMAP.steps_for(settings)),
+        learning_rate=5e-3,
+        weight_decay=0.05,
+    )
+    if is_fine_tuning:
+        schedule = FINE_TUNING.model_copy(update={"steps": settings.steps or FINE_TUNING.steps})
     return HeatmapPlan(
-        normaliser=Normaliser.fit(examples, diameter),
-        classes=class_names(example.truth for example in examples),
+        normaliser=normaliser,
+        classes=classes,
         diameter=diameter,
         scale=scale,
         z_step=z_step,
@@ -131,6 +198,7 @@ def make_plan(outlined: Outlined, settings: TrainingSettings) -> HeatmapPlan:
         architecture=budget.network,
         decoder_widths=budget.decoder,
         head=budget.head,
+        embedding=budget.embedding,
         counts_crowds=True,
         window=window,
         largest=largest,
@@ -138,17 +206,18 @@ def make_plan(outlined: Outlined, settings: TrainingSettings) -> HeatmapPlan:
         crop=crop,
         batch=round(budget.pixels / crop**axes),
         stretch=_stretch(width_of(np.concatenate(areas), z_step)),
-        schedule=Schedule(steps=steps, learning_rate=5e-3, weight_decay=0.05),
+        degradation=DEGRADATION,
+        schedule=schedule,
     )
 
 
 def _scale(diameter: float, dots: Sequence[Array], budget: Budget) -> float:
     """Packed cells that are close are small. Others overlap, and no scale would part them."""
     working = budget.diameter
-    if budget is FLAT and packed_diameter(dots):
+    if budget is not SOLID and packed_diameter(dots):
         for_smallest = WORKING_GAP * diameter / max(np.quantile(nearest_gaps(dots), 0.1), 1)
         working = np.clip(for_smallest, budget.diameter, MOST_WORKING_DIAMETER)
-    return min(working / diameter, 1.0)
+    return min(working / diameter, MOST_SCALE)
 
 
 def _stretch(widths: Array) -> float:

@@ -1,0 +1,113 @@
+"""The outlines of one training image at the working scale, ready to be cut into windows."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unclump.core.arrays import Array, Shape
+from unclump.core.outlines import Outline
+from unclump.imaging.scaling import resize_window
+from unclump.nets.augment import sample
+
+SEEDS = 12
+# How far a peak may lie from its cell's point: in peak widths, and in the cell's own spread.
+DRIFT, DRIFT_PER_ELONGATION = 0.6, 0.6
+ANYWHERE = 0.25  # the share of seeds that lie anywhere on the cell, as a click or a second peak may
+
+
+class MaskAtlas(NamedTuple):
+    """n masks, stacked along the first axis of one array, so that one call reads many.
+
+    Points are x, y(, z). The first four are in the mask's pixels, which are half a working one.
+
+    Attributes:
+        values: (1, 1, ...) the share of each pixel that a cell covers. Zeros frame each mask.
+        corners, sizes: (n, axes) each frame's first pixel in `values`, and its extent.
+        origins: (n, axes) that pixel's place in the image.
+        cells: (n,) the index of each mask's cell.
+        seeds: (n, SEEDS, axes) working points at which the head may be asked for each.
+        reaches: (n, SEEDS) how far the mask goes from each seed, in working pixels.
+    """
+
+    values: Tensor
+    corners: Tensor
+    sizes: Tensor
+    origins: Tensor
+    cells: Tensor
+    seeds: Tensor
+    reaches: Tensor
+
+    @classmethod
+    def of(
+        cls,
+        outlines: Sequence[Outline | None],
+        points: Array,
+        sigmas: Array,
+        full: Shape,
+        working: Shape,
+    ) -> Self:
+        """From outlines in an image of the shape `full`, and their cells' working points."""
+        axes, fine = len(full), tuple(2 * side for side in working)
+        rng = np.random.default_rng(0)
+        cells, frames, origins, seeds, reaches = [], [], [], [], []
+        for cell, outline in enumerate(outlines):
+            if not outline:
+                continue
+            values, origin = resize_window(outline.mask, outline.origin, full, fine)
+            pixels = (np.argwhere(values >= values.max() / 2) + origin)[:, ::-1] / 2 - 0.25
+            cells.append(cell)
+            frames.append(np.pad(values, 1))
+            origins.append(np.subtract(origin[::-1], 1))
+            seeds.append(_seeds(pixels, points[cell], sigmas[cell], rng))
+            reaches.append(np.sqrt(np.square(pixels - seeds[-1][:, None]).sum(axis=2).max(axis=1)))
+        stacked, corners = _stacked(frames, axes)
+        sizes = [frame.shape[::-1] for frame in frames]
+        return cls(
+            torch.from_numpy(stacked)[None, None],
+            *(_floats(rows, axes) for rows in (corners, sizes, origins)),
+            cells=torch.tensor(cells, dtype=torch.long),
+            seeds=_floats(seeds, SEEDS, axes),
+            reaches=_floats(reaches, SEEDS),
+        )
+
+    def read(self, which: Tensor, places: Tensor) -> Tensor:
+        """(m, *shape): each of the masks `which`, at its own (m, *shape, axes) working points."""
+        origins, sizes, corners = (
+            rows[which].view(len(which), *[1] * (places.ndim - 2), places.shape[-1])
+            for rows in (self.origins, self.sizes, self.corners)
+        )
+        within = (2 * places + 0.5 - origins).clamp(min=0).minimum(sizes - 1)
+        read = sample(self.values, (within + corners).flatten(0, 1)[None], self.values.shape[2:])
+        return read.view(places.shape[:-1])
+
+
+def _seeds(pixels: Array, point: Array, sigma: float, rng: np.random.Generator) -> Array:
+    """Most are near the cell's point. Along a long cell, a peak may slide far from that."""
+    offsets = pixels - pixels.mean(axis=0)
+    spreads = np.sqrt(np.linalg.eigvalsh(offsets.T @ offsets / len(pixels)).clip(0))
+    drift = DRIFT * sigma + DRIFT_PER_ELONGATION * np.ptp(spreads)
+    near = np.exp(-np.square(pixels - point).sum(axis=1) / (2 * drift**2)) + 1e-9
+    odds = (1 - ANYWHERE) * near / near.sum() + ANYWHERE / len(pixels)
+    return pixels[rng.choice(len(pixels), SEEDS, p=odds)]
+
+
+def _stacked(frames: list[Array], axes: int) -> tuple[Array, Array]:
+    """One array that holds them all, and the x, y(, z) at which each starts."""
+    shapes = np.reshape([frame.shape for frame in frames], (-1, axes)).astype(int)
+    stops = shapes[:, 0].cumsum()
+    stacked = np.zeros((max(stops, default=1), *shapes.max(axis=0, initial=1)[1:]), np.float32)
+    corners = np.zeros_like(shapes)
+    corners[:, -1] = stops - shapes[:, 0]
+    for frame, start in zip(frames, corners[:, -1], strict=True):
+        stacked[start:][tuple(map(slice, frame.shape))] = frame
+    return stacked, corners
+
+
+def _floats(rows: Sequence[object] | Array, *shape: int) -> Tensor:
+    return torch.tensor(np.reshape(rows, (len(rows), math.prod(shape))), dtype=torch.float32).view(
+        -1, *shape
+    )

@@ -1,0 +1,1 @@
+"""The corpus, the generated cells and the recipe of the weights that ship."""

@@ -1,0 +1,82 @@
+"""Training the base from random weights."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from unclump.core.arrays import Array
+from unclump.core.objects import DEFAULT_CLASS
+from unclump.core.runs import Run
+from unclump.imaging.normalise import LEAST_FLOOR, Normaliser
+from unclump.methods.heatmap.crops import Crop, DottedImage
+from unclump.methods.heatmap.loss import training_loss
+from unclump.methods.heatmap.network import Network
+from unclump.methods.heatmap.plan import BASE, HeatmapPlan
+from unclump.nets.architecture import Schedule
+from unclump.nets.loop import fit
+from unclump.pretraining.sources import SOURCES
+
+STEPS = 20_000
+MASKS_PER_CROP = 10
+EMPTY_SHARE = 0.03
+SHARES = {name: source.share for name, source in SOURCES.items()} | {"empty": EMPTY_SHARE}
+SHARES["generated"] = 1 - sum(SHARES.values())
+
+
+def base_plan(steps: int = STEPS) -> HeatmapPlan:
+    """For cells as wide as the network's input has them. `rescaled` gives it for any others."""
+    return HeatmapPlan(
+        normaliser=Normaliser(floors=(LEAST_FLOOR,), by_cells=True, any_channels=True),
+        classes=[DEFAULT_CLASS],
+        diameter=BASE.network.oversample * BASE.diameter,
+        scale=1 / BASE.network.oversample,
+        tile=BASE.tile,
+        architecture=BASE.network,
+        decoder_widths=BASE.decoder,
+        embedding=BASE.embedding,
+        counts_crowds=True,
+        window=BASE.windows[0],
+        sigma=BASE.sigma,
+        crop=56,
+        batch=8,
+        stretch=0.28,
+        schedule=Schedule(steps=steps, learning_rate=4e-3, weight_decay=0.05, frozen_share=0.1),
+    )
+
+
+def pretrain(corpus: Mapping[str, Sequence[DottedImage]], plan: HeatmapPlan, run: Run) -> Network:
+    """`corpus` holds the images of each of the SHARES."""
+    images = [image for name in SHARES for image in corpus[name]]
+    odds = np.concatenate([share * _odds(corpus[name]) for name, share in SHARES.items()])
+    torch.manual_seed(run.seed)
+    network = Network(plan)
+
+    def draw(_step: int, rng: Generator) -> list[Crop]:
+        chosen = rng.choice(len(images), plan.batch, p=odds)
+        crops = [images[k].random_crop(plan, MASKS_PER_CROP, rng, recoloured) for k in chosen]
+        return [crop._replace(image=crop.image.expand(plan.colours, -1, -1)) for crop in crops]
+
+    fit(network, draw, lambda crops, _: training_loss(network, crops), plan.schedule, run)
+    return network
+
+
+def recoloured(image: Array, rng: Generator) -> Array:
+    """Cells may be dark or bright, and grey or of any colour."""
+    chance = rng.random()
+    if len(image) == 1 and chance < 0.12:  # one dye, shown in some of three channels
+        image = (
+            image * rng.permutation([1, *(rng.random(2) < 0.4)]).astype(np.float32)[:, None, None]
+        )
+    elif len(image) > 1 and chance < 0.2:
+        image = np.tensordot(rng.dirichlet([1] * len(image)).astype(np.float32), image, 1)[None]
+    elif len(image) > 1 and chance < 0.35:
+        image = rng.permutation(image)
+    return -image if rng.random() < 0.1 else image
+
+
+def _odds(images: Sequence[DottedImage]) -> Array:
+    """An image with more cells is drawn more often, but not in proportion."""
+    weights = np.array([len(image.points) + 2 for image in images]) ** 0.4
+    return weights / weights.sum()
