@@ -12,7 +12,7 @@ from typing import Any
 
 from unclump.core.errors import InputError, Problems
 from unclump.io.files import replacing
-from unclump.io.tables.workbooks import read_worksheets
+from unclump.io.tables.workbooks import Worksheet, read_worksheets, refuse_uncalculated
 
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 20
@@ -67,8 +67,9 @@ def lines_from_header(path: Path, is_header: Callable[[list[str]], bool]) -> lis
 def readings_of(path: Path) -> Iterator[dict[str, list[Line]]]:
     """Every way to read a whole file as titled sheets: a workbook's one, or one per delimiter."""
     if path.suffix.lower() == ".xlsx":
-        sheets = read_worksheets(path, fill_merged=True)
-        yield {title: _numbered(rows) for title, rows in sheets.items()}
+        sheets = read_worksheets(path)
+        refuse_uncalculated(sheets, path)
+        yield {sheet.title: _lines_of(sheet) for sheet in sheets}
     else:
         text = read_text(path, save_as='"CSV UTF-8"')
         yield from ({"": _numbered(_csv_rows(text, one, path))} for one in DELIMITERS)
@@ -81,7 +82,7 @@ def rows_of(lines: list[Line], path: Path, known: Sequence[str]) -> list[TableRo
     problems = Problems(
         f"{path}: has two columns named '{name}'"
         for name in names
-        if name and names.count(name) > 1
+        if name and names.count(name) > 1 and not _is_one_column(name, names, lines)
     )
     for number, cells in lines:
         if any(cells[len(names) :]):
@@ -102,6 +103,12 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_()\[\]-]+", "_", re.sub("[µμ]", "u", name.lower())).strip("_")
 
 
+def _is_one_column(name: str, names: list[str], lines: list[Line]) -> bool:
+    """A header that is merged over neighbouring columns, with one value in each row."""
+    span = slice(names.index(name), names.index(name) + names.count(name))
+    return set(names[span]) == {name} and all(len({*cells[span]} - {""}) < 2 for _, cells in lines)
+
+
 def _by_name(names: list[str], cells: list[str]) -> dict[str, str]:
     """Of several columns with no name, such as row numbers and a stray separator, one is kept."""
     named: dict[str, str] = {}
@@ -111,17 +118,23 @@ def _by_name(names: list[str], cells: list[str]) -> dict[str, str]:
 
 
 def _workbook_lines(path: Path, is_header: Callable[[list[str]], bool]) -> list[Line]:
+    sheets = read_worksheets(path)
     tables = {
-        title: _numbered(rows)[start:]
-        for title, rows in read_worksheets(path).items()
-        if (start := _header_index(rows, is_header)) is not None
+        sheet.title: _lines_of(sheet)[start:]
+        for sheet in sheets
+        if (start := _header_index(sheet.rows.values(), is_header)) is not None
     }
+    refuse_uncalculated((sheet for sheet in sheets if sheet.title in tables or not tables), path)
     if len(tables) > 1:
         raise InputError(
             f"{path}: the worksheets {' and '.join(map(repr, tables))} each hold such a table;"
             " join them, or save each as a file of its own"
         )
     return next(iter(tables.values()), [])
+
+
+def _lines_of(sheet: Worksheet) -> list[Line]:
+    return [(number, list(map(_plain, cells))) for number, cells in sheet.rows.items()]
 
 
 def _csv_rows(text: str, delimiter: str, path: Path) -> Iterator[list[str]]:

@@ -31,7 +31,7 @@ def grids_in(lines: list[Line]) -> Iterator[Grid]:
                 for column, text in zip(columns, texts, strict=False)
                 if text
             }
-            above = lines[max(index - MOST_ROWS_UP_TO_A_TITLE, 0) : index]
+            above = [line for line in lines[:index] if number - line[0] <= MOST_ROWS_UP_TO_A_TITLE]
             yield Grid(number, cells[start - 1], _title(above, start - 1, len(columns)), wells)
 
 
