@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,20 @@ def test_a_card_that_is_too_old_gives_way_to_the_cpu_unless_it_was_promised(monk
     assert devices.best_device().type == "cpu" and "no kernel image" in caplog.text
     monkeypatch.setenv("UNCLUMP_DEVICE", "cuda")
     with pytest.raises(unclump.InputError, match="too old"):
+        devices.best_device()
+
+
+def test_a_driver_that_is_too_old_is_named_as_the_cause(monkeypatch, caplog):
+    def is_available():
+        text = "The NVIDIA driver on your system is too old (found version 12060). Please update"
+        warnings.warn(f"CUDA initialization: {text}", stacklevel=1)
+        return False
+
+    monkeypatch.setattr(torch.cuda, "is_available", is_available)
+    assert devices.best_device().type == "cpu"
+    assert "too old (found version 12060)), so the CPU is used" in caplog.text
+    monkeypatch.setenv("UNCLUMP_DEVICE", "cuda")
+    with pytest.raises(unclump.InputError, match="driver on your system is too old"):
         devices.best_device()
 
 

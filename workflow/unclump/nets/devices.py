@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -19,8 +20,20 @@ log = logging.getLogger(__name__)
 def best_device() -> torch.device:
     """CUDA if it works. The workflow sets UNCLUMP_DEVICE to insist on "cuda" or "cpu"."""
     wanted = os.environ.get("UNCLUMP_DEVICE", "auto")
-    if wanted != "cpu" and torch.cuda.is_available():
+    if wanted == "cpu":
+        return torch.device("cpu")
+    # With a driver that it cannot use, torch sees no card, and gives the cause in one warning.
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        is_available = torch.cuda.is_available()
+    if is_available:
         return _card_or_cpu(insist=wanted == "cuda")
+    if caught:
+        cause = str(caught[-1].message).removeprefix("CUDA initialization: ").partition(". ")[0]
+        return _cpu_instead(
+            f"cannot use the NVIDIA driver ({cause})",
+            "update the driver, or install a torch that is built for it",
+            insist=wanted == "cuda",
+        )
     if wanted == "cuda":
         raise InputError(
             f"this job was promised a GPU, but torch {torch.__version__} sees none;"
@@ -39,10 +52,14 @@ def _card_or_cpu(insist: bool) -> torch.device:
         return torch.device("cuda")
     if lock:
         lock.release()
-    problem = f"torch {torch.__version__} cannot run on this GPU, which may be too old ({fault})"
+    problem = f"cannot run on this GPU, which may be too old ({fault})"
+    return _cpu_instead(problem, "install a torch that supports it", insist)
+
+
+def _cpu_instead(problem: str, remedy: str, insist: bool) -> torch.device:
     if insist:
-        raise InputError(f"{problem}; install a torch that supports it, or set 'gpu: false'")
-    log.warning("%s, so the CPU is used", problem)
+        raise InputError(f"torch {torch.__version__} {problem}; {remedy}, or set 'gpu: false'")
+    log.warning("torch %s %s, so the CPU is used; %s", torch.__version__, problem, remedy)
     return torch.device("cpu")
 
 
