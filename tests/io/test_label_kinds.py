@@ -5,9 +5,10 @@ import pytest
 import tifffile
 from PIL import Image
 from scipy import ndimage
+from skimage.segmentation import expand_labels, find_boundaries
 
 import unclump
-from support import SHARED, disk, needs_shared, objects_of
+from support import SHARED, dice, disk, needs_shared, objects_of
 from unclump.core.errors import InputError
 from unclump.io.annotations.masks import write_label_image
 
@@ -76,10 +77,63 @@ def test_a_mask_with_soft_edges_is_black_and_white(tmp_path, soften):
 
 def test_what_no_cut_can_recover_is_refused(tmp_path):
     smoothed = ndimage.gaussian_filter(painted(range(10, 250, 12)), 1)
-    rims = painted([1]) + painted([1]) * ~ndimage.binary_erosion(painted([1]))
-    for pixels, name in (smoothed, "a.png"), (rims, "a.png"), (painted([100, 250]), "a.jpg"):
+    for pixels, name in (smoothed, "a.png"), (painted([100, 250]), "a.jpg"):
         with pytest.raises(InputError, match="is not a label image"):
             read(tmp_path, pixels, name)
+
+
+def clumps(radius=9):
+    """Labels of cells that touch in pairs, side by side and at a slant."""
+    centres = np.zeros(SHAPE, int)
+    for k, (x, y) in enumerate((x, y) for y in (18, 60, 102) for x in (18, 65, 112)):
+        centres[y, x], centres[y + 4 * (k % 3), x + 14] = 2 * k + 1, 2 * k + 2
+    return expand_labels(centres, radius)
+
+
+@pytest.mark.parametrize(
+    "values", [(0, 1, 2), (0, 255, 128), (1, 2, 3), ((0, 0, 0), *PALETTE[:2]), PALETTE[:3]]
+)
+@pytest.mark.parametrize("kind", ["thin", "wide", "between"])
+def test_a_mask_of_inside_and_border_gives_whole_cells(tmp_path, caplog, values, kind):
+    truth = clumps()
+    border = {
+        "thin": find_boundaries(truth, mode="inner"),
+        "wide": ndimage.binary_dilation(find_boundaries(truth, mode="inner"), iterations=2),
+        "between": find_boundaries(expand_labels(truth, 9)),
+    }[kind]
+    found = read(tmp_path, np.array(values, np.uint8)[(truth > 0) * (1 + border)])
+    assert len(found) == 18 and set(found.classes) == {"object"} and "border" in caplog.text
+    for index, (x, y) in enumerate(np.rint(found.points).astype(int)):
+        assert dice(found.mask(index), truth == truth[y, x]) > 0.96
+
+
+def test_bordered_cells_keep_their_classes_and_the_smallest_count(tmp_path):
+    truth = clumps()
+    border = find_boundaries(truth, mode="inner")
+    found = read(tmp_path, np.where(border, 3, (truth > 0) * (1 + truth % 2)).astype(np.uint8))
+    assert sorted(found.classes) == ["1"] * 9 + ["2"] * 9
+    pixels = ((truth > 0) * (1 + border)).astype(np.uint8)
+    pixels[124:126, 150:154] = 2
+    assert len(read(tmp_path, pixels)) == 19
+
+
+def test_bordered_cells_may_fill_the_field_but_not_be_black_on_white(tmp_path):
+    confluent = 1 + find_boundaries(clumps(radius=200))
+    assert len(read(tmp_path, confluent.astype(np.uint8))) == 18
+    inverted = np.where(find_boundaries(clumps()), 128, 255 * (clumps() == 0))
+    with pytest.raises(InputError, match="may need inverting"):
+        read(tmp_path, inverted.astype(np.uint8))
+
+
+def test_a_thin_label_between_two_others_is_no_border(tmp_path):
+    labels = np.zeros(SHAPE, np.uint8)
+    labels[10:30, 10:53] = [1] * 20 + [2] * 3 + [3] * 20
+    assert len(read(tmp_path, labels)) == 3
+
+
+def test_a_wide_ring_is_a_class_and_no_border(tmp_path):
+    nuclei, cells = ([disk(SHAPE, *xy, radius) for xy in CENTRES] for radius in (5, 12))
+    assert set(read(tmp_path, painted([1], nuclei) + painted([1], cells)).classes) == {"1", "2"}
 
 
 @pytest.mark.parametrize("radius", [0, 1, 2.5])

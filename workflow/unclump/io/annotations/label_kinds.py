@@ -14,6 +14,7 @@ from skimage.measure import label
 from unclump.core.arrays import Array, Box
 from unclump.core.errors import InputError
 from unclump.core.outlines import Outline
+from unclump.io.annotations.borders import cells_within_borders
 from unclump.io.annotations.marks import Mark
 from unclump.io.images.labels import brightness, colour_name
 
@@ -33,10 +34,16 @@ def marks_of_labels(
 ) -> list[Mark]:
     """Each mark's plane is {"page": the first that it lies in}. It is projected, unless `solid`."""
     patches = label(labels, connectivity=3)
-    if is_lossy or _is_blended(labels, patches):
-        labels = _hardened(brightness(labels) if is_colour else labels, path)
-        patches = label(labels, connectivity=3)
-    refuse_inverted(path, labels)
+    bordered = None if is_lossy else cells_within_borders(labels)
+    if bordered and not _is_blended(*bordered):
+        labels, patches = bordered
+        refuse_inverted(path, patches)  # by patch, since many cells may line a confluent field
+        log.warning("%s: is read as inside and border, and each cell includes its border", path)
+    else:
+        if is_lossy or _is_blended(labels, patches):
+            labels = _hardened(brightness(labels) if is_colour else labels, path)
+            patches = label(labels, connectivity=3)
+        refuse_inverted(path, labels)
     if not patches.any():
         return []
     values, areas = _value_of_each(patches, labels), np.bincount(patches.ravel())[1:]
