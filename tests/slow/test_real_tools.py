@@ -201,6 +201,24 @@ def test_imagej_opens_a_volumes_points_on_their_planes(tmp_path, size, frame):
 
 
 @needs_imagej
+@pytest.mark.parametrize(
+    ("size", "frame", "z"),
+    [("1, 1, 4", 2, None), ("2, 1, 4", 2, None), ("1, 4, 1", None, 2), ("1, 3, 4", 3, 1)],
+)
+def test_imagej_opens_a_split_stacks_outlines_on_their_plane(tmp_path, size, frame, z):
+    write_rois(tmp_path / "rois.zip", OBJECTS, frame, z)
+    macro = f"""
+    newImage("a", "8-bit black grayscale-mode", 240, 200, {size});
+    roiManager("Open", folder + "rois.zip");
+    roiManager("select", 0); Stack.getPosition(c, z, t);
+    setResult("z", 0, z - 1); setResult("t", 0, t - 1);
+    saveAs("Results", folder + "Results.csv");
+    """
+    (row,) = imagej(tmp_path, macro)
+    assert (int(row["z"]), int(row["t"])) == (z or 0, frame or 0)
+
+
+@needs_imagej
 def test_imagej_opens_a_label_volume_with_its_planes_and_their_step(tmp_path):
     write_label_image(tmp_path / "labels.tif", SOLID, pixel_size_um=0.5)
     macro = """

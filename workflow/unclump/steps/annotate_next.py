@@ -8,6 +8,7 @@ from unclump.analysis.annotate_next import suggest
 from unclump.core.objects import Objects
 from unclump.core.samples import read_manifest
 from unclump.io.annotations.fiji import write_rois
+from unclump.io.annotations.planes import frame_and_z
 from unclump.io.files import safe_file_name
 from unclump.io.guarded import GuardedFolder
 from unclump.io.model_folders import read_card
@@ -25,8 +26,8 @@ def write(model: Path, manifest: Path, found: list[Path], out: Path, receipt: Pa
     results = read_results([suggestion.sample for suggestion in suggestions], found)
     for (sample, reason), result in zip(suggestions, results, strict=True):
         name = f"{safe_file_name(sample.name)}.zip"
-        frame = sample.reading.plane.get("T")
-        folder.write(name, partial(write_rois, objects=cast(Objects, result.found), frame=frame))
+        plane = frame_and_z(sample.reading.plane)
+        folder.write(name, partial(write_rois, objects=cast(Objects, result.found), **plane))
         rois = (folder.folder / name).as_posix()
         rows.append({"image": sample.label, "reason": reason, "sample": sample.name, "rois": rois})
     folder.keep_only({path.name for path in folder.wanted})

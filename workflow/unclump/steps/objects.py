@@ -40,7 +40,8 @@ def write_objects(
         first = SOLID_COLUMNS if card.z_step else OBJECT_COLUMNS
         columns = list(dict.fromkeys([*first, *survey.columns, "measured_in", *markers]))
         write_table(table, columns, (row for pair in images() for row in object_rows(*pair, gates)))
-        write_coco(masks, ((s.label, _kept_outlines(c)) for s, c in images()), classes)
+        outlined = ((s.label, _kept_outlines(c), s.reading.plane) for s, c in images())
+        write_coco(masks, outlined, classes)
 
     export(folder / "objects.csv", folder / "instances.json", card.classes, "", design)
     table, masks = folder / "patches.csv", folder / "patches.json"

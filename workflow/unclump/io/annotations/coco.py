@@ -10,8 +10,9 @@ import numpy as np
 from pycocotools import mask as coco_masks
 
 from unclump.core.arrays import Shape
+from unclump.core.errors import InputError
 from unclump.core.objects import Objects
-from unclump.io.annotations.marks import Drawing, Geometry, Mark, check_shape
+from unclump.io.annotations.marks import Drawing, Geometry, Mark, Plane, check_shape
 from unclump.io.annotations.naming import choose_image
 from unclump.io.annotations.polygons import box, fill
 from unclump.io.annotations.rle import compress_runs, expand_runs, outline_of_runs, run_lengths
@@ -28,8 +29,9 @@ CVATS_LICENSES = [{"name": "", "id": 0, "url": ""}]
 def read_coco(content: Any, path: Path, facts: ImageFacts) -> Drawing:
     """The objects of one image, from a dataset or from a bare list of results."""
     content = {"annotations": content} if isinstance(content, list) else content
-    image = _image_of(content, path, facts.name)
-    entries = [entry for entry in content["annotations"] if entry["image_id"] == image["id"]]
+    image, *_ = own = _images_of(content, path, facts.name)
+    planes = {one["id"]: one.get("plane", {}) for one in own}
+    entries = [entry for entry in content["annotations"] if entry["image_id"] in planes]
     shape = (image["height"], image["width"]) if "height" in image else facts.shape
     shape = shape or tuple(entries[0]["segmentation"]["size"])
     check_pixels(path, shape)
@@ -43,6 +45,7 @@ def read_coco(content: Any, path: Path, facts: ImageFacts) -> Drawing:
             f"annotation {entry.get('id', number)}",
             _geometry(entry, shape),
             str(names.get(entry["category_id"], entry["category_id"])),
+            plane=planes[entry["image_id"]],
             role="crowd" if entry.get("iscrowd") else "object",
         )
         for number, entry in enumerate(entries, 1)
@@ -50,13 +53,19 @@ def read_coco(content: Any, path: Path, facts: ImageFacts) -> Drawing:
     return Drawing(marks, shape, drawn="images" in content)
 
 
-def _image_of(content: dict[str, Any], path: Path, name: str | None) -> dict[str, Any]:
+def _images_of(content: dict[str, Any], path: Path, name: str | None) -> list[dict[str, Any]]:
+    """One image or, as unclump lists a split stack, one for each of its planes."""
     if images := content.get("images"):
-        return images[choose_image([image["file_name"] for image in images], path, name)]
+        files = list(dict.fromkeys(image["file_name"] for image in images))
+        file = files[choose_image(files, path, name)]
+        own = [image for image in images if image["file_name"] == file]
+        if len({str(image.get("plane")) for image in own}) < len(own):
+            raise InputError(f"{path}: lists several images named {file}")
+        return own
     # A list of results names no files, so its images go by their numbers.
     numbers = list(dict.fromkeys(entry["image_id"] for entry in content["annotations"]))
     index = choose_image(list(map(str, numbers)), path, name) if len(numbers) > 1 else 0
-    return {"id": numbers[index]}
+    return [{"id": numbers[index]}]
 
 
 def _geometry(entry: dict[str, Any], shape: Shape) -> Geometry:
@@ -78,16 +87,25 @@ def _geometry(entry: dict[str, Any], shape: Shape) -> Geometry:
     return x + width / 2 - 0.5, y + height / 2 - 0.5
 
 
-def write_coco(path: Path, images: Iterable[tuple[str, Objects]], classes: Sequence[str]) -> None:
-    """Write (file name, objects) pairs as they come, since a plate's masks would fill memory."""
+def write_coco(
+    path: Path,
+    images: Iterable[tuple[str, Objects] | tuple[str, Objects, Plane]],
+    classes: Sequence[str],
+) -> None:
+    """Each image is a file name, its objects and, in a split stack, its plane.
+
+    They are written as they come, since a plate's masks would fill memory.
+    """
     listed: list[dict[str, Any]] = []
 
     def annotations() -> Iterator[dict[str, Any]]:
-        for image_id, (name, objects) in enumerate(images, 1):
+        for image_id, (name, objects, *plane) in enumerate(images, 1):
             if objects.is_volume:  # which COCO has no form for
                 continue
             height, width = objects.shape
             listed.append({"id": image_id, "file_name": name, "height": height, "width": width})
+            if any(plane):
+                listed[-1]["plane"] = dict(plane[0])
             yield from _annotations(objects, image_id, classes.index)
 
     categories = [{"id": index, "name": name} for index, name in enumerate(classes, 1)]

@@ -61,10 +61,12 @@ def areas_in_tiff(path: Path) -> list[Mark]:
     return [mark for mark in _marks_of([*overlay, *selection], ImageFacts()) if mark.outline]
 
 
-def write_rois(path: Path, objects: Objects, frame: int | None = None) -> None:
+def write_rois(
+    path: Path, objects: Objects, frame: int | None = None, z: int | None = None
+) -> None:
     """A ROI set, in the order of objects.csv. An object with no outline is a point.
 
-    So is each object of a volume, on its own plane, and in the `frame` of a movie.
+    So is each object of a volume, on its own plane. A split stack gives `frame` and `z`.
     """
     with zipfile.ZipFile(path, "w") as archive:
         for index, cell in enumerate(objects):
@@ -73,13 +75,12 @@ def write_rois(path: Path, objects: Objects, frame: int | None = None) -> None:
                 roi = _area_roi(rings_of(cell.outline))
             else:
                 roi = _point_roi(objects.points[index, :2])
-            if cell.z is not None:
-                roi.z_position, roi.t_position = (
-                    round(cell.z) + 1,
-                    0 if frame is None else frame + 1,
-                )
+            depth = z if cell.z is None else round(cell.z)
+            roi.z_position, roi.t_position = (0 if k is None else k + 1 for k in (depth, frame))
             roi.name = f"{index + 1:04}" + ("" if name == DEFAULT_CLASS else f" class={name}")
-            entry = zipfile.ZipInfo(re.sub(r"[^\w =-]", "_", roi.name) + ".roi")
+            # In a movie with one channel, ImageJ 1.53 takes the frame only from such a file name.
+            prefix = f"{frame + 1:04}-0000-" if frame is not None and depth is None else ""
+            entry = zipfile.ZipInfo(prefix + re.sub(r"[^\w =-]", "_", roi.name) + ".roi")
             archive.writestr(entry, roi.tobytes())
 
 

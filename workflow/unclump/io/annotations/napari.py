@@ -44,12 +44,15 @@ def read_napari(lines: list[Line], path: Path, facts: ImageFacts) -> Drawing:
     return Drawing(_shapes(rows, dots, path) if has_shapes else dots, is_one_count=True)
 
 
-def write_napari_points(path: Path, objects: Objects, frame: int | None = None) -> None:
-    """A volume's points are put on whole planes, and in the `frame` of a movie."""
+def write_napari_points(
+    path: Path, objects: Objects, frame: int | None = None, z: int | None = None
+) -> None:
+    """A volume's points are put on whole planes. A split stack gives `frame` and `z`."""
     places = objects.points[:, ::-1].copy()
     if objects.is_volume:
         places[:, 0] = np.rint(places[:, 0])
-        places = places if frame is None else np.insert(places, 0, frame, axis=1)
+    for index in (None if objects.is_volume else z, frame):
+        places = places if index is None else np.insert(places, 0, index, axis=1)
     columns = ["index", *(f"axis-{k}" for k in range(places.shape[1])), "class", "score"]
     values = zip(
         range(len(objects)), *places.T.tolist(), objects.classes, objects.scores, strict=True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from unclump.core.errors import InputError, Problems
 from unclump.io.annotations.marks import Mark, Plane, raise_first, with_regions
@@ -34,6 +35,11 @@ def plane_of_zt(z: int | None, t: int | None, facts: ImageFacts) -> Plane:
     if facts.axes and len(axes) == 1 and stated and len(moved) <= 1:
         return {axes[0]: sum(moved)}
     return stated
+
+
+def frame_and_z(plane: Plane) -> dict[str, Any]:
+    """A plane as the writers take it. Other tools call unexplained pages Z."""
+    return {"frame": plane.get("T"), "z": plane.get("Z", plane.get("page"))}
 
 
 def leading_axes(largest: Sequence[int], facts: ImageFacts) -> list[str]:

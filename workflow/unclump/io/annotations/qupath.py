@@ -45,18 +45,21 @@ def read_qupath(content: Any, path: Path, facts: ImageFacts) -> Drawing:
     return Drawing(cells + _beside(cells, _without_landmarks(annotations, cells, path)))
 
 
-def write_qupath(path: Path, objects: Objects, frame: int | None = None) -> None:
+def write_qupath(
+    path: Path, objects: Objects, frame: int | None = None, z: int | None = None
+) -> None:
     """As annotations, since QuPath does not let detections be reshaped. In 3D they are points."""
     features = []
     for index, cell in enumerate(objects):
         outline, name = cell.outline if cell.z is None else None, cell.class_name
         dot = {"type": "Point", "coordinates": (objects.points[index, :2] + 0.5).round(3).tolist()}
-        if cell.z is not None:
-            dot["plane"] = {"c": -1, "z": round(cell.z), "t": frame or 0}
         properties: dict[str, Any] = {"objectType": "annotation", "name": str(index + 1)}
         if name != DEFAULT_CLASS:
             properties["classification"] = {"name": name}
         geometry = mapping(trace(outline)) if outline else dot
+        depth = z if cell.z is None else round(cell.z)
+        if (depth, frame) != (None, None):
+            geometry["plane"] = {"c": -1, "z": depth or 0, "t": frame or 0}
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), "utf-8")
 
