@@ -139,6 +139,12 @@ def test_qupaths_annotations_are_not_among_its_cells(tmp_path):
     assert (cell.x, cell.y, cell.class_name) == (2, 3, "Positive")
 
 
+@pytest.mark.parametrize("rows", ["10.5;20\n1,200;15", "10,5;20\n1.200;15"])
+def test_a_thousands_separator_beside_decimals_is_refused(tmp_path, rows):
+    with pytest.raises(InputError, match="row 3: .* thousands separator"):
+        unclump.read_annotation(write(tmp_path / "a.csv", f"x;y\n{rows}"))
+
+
 def test_a_dot_saved_twice_is_one_dot(tmp_path, caplog):
     assert len(unclump.read_annotation(table(tmp_path, [*DOTS, *DOTS[:3]]))) == len(DOTS)
     assert "3 mark(s) were saved twice" in caplog.text

@@ -1,20 +1,17 @@
 """The XML of Fiji's Cell Counter. Markers are always in pixels, and each type is a class."""
 
-from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from unclump.core.errors import InputError
 from unclump.io.annotations.marks import Drawing, Mark
 from unclump.io.annotations.planes import plane_of_slice
 from unclump.io.images.facts import ImageFacts
 
 
-def read_cell_counter(path: Path, facts: ImageFacts) -> Drawing:
-    root = ElementTree.parse(path).getroot()
-    if root.tag == "annotations" and {"image", "track", "meta"} & {child.tag for child in root}:
-        raise InputError(f"{path}: is CVAT's own XML, which is not read; export it as COCO 1.0")
-    if root.find("Marker_Data") is None:
-        raise InputError(f"{path}: is not a Cell Counter file")
+def is_cell_counter(root: Element) -> bool:
+    return root.find("Marker_Data") is not None
+
+
+def read_cell_counter(root: Element, facts: ImageFacts) -> Drawing:
     marks = []
     for kind in root.iter("Marker_Type"):
         unnamed = f"type {kind.findtext('Type', '').strip()}"

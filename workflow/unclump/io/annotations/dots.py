@@ -40,12 +40,23 @@ log = logging.getLogger(__name__)
 
 # Columns that part a table's images without naming their files.
 IMAGE_NUMBERS = ("imagenumber", "scene")
-KNOWN = (*CLASS_COLUMNS, *FIJI_MEASUREMENTS, *PLANE_COLUMNS, *IMAGE_NUMBERS, "label", "object_type")
+QUPATH_COLUMNS = ("object_type", "roi", "num_points", "num_detections")
+KNOWN = (
+    *CLASS_COLUMNS,
+    *FIJI_MEASUREMENTS,
+    *PLANE_COLUMNS,
+    *IMAGE_NUMBERS,
+    *QUPATH_COLUMNS,
+    "label",
+)
 
 
 def read_dots(lines: list[Line], path: Path, facts: ImageFacts) -> Drawing:
     axes, rows = _dot_rows(lines, path)
-    rows = _cell_rows(_rows_of_image(rows, path, facts.name), path)
+    rows = _rows_of_image(rows, path, facts.name)
+    _refuse_groups(rows, "points", path)
+    rows = _cell_rows(rows, path)
+    _refuse_groups(rows, "detections", path)
     is_measured = _is_fijis(rows) and bool(rows[0].cells.keys() & FIJI_MEASUREMENTS)
     if is_measured:
         rows = _with_positions(rows, path, axes)
@@ -145,6 +156,21 @@ def _rows_of_image(rows: list[TableRow], path: Path, name: str | None) -> list[T
     return rows
 
 
+def _refuse_groups(rows: list[TableRow], members: str, path: Path) -> None:
+    """QuPath gives one centroid for all the points or detections that an annotation holds."""
+    for row in rows:
+        count = row.cells.get(f"num_{members}", "")
+        if NUMBER.fullmatch(count):
+            is_group = parse_number(count, members) > 1
+        else:
+            is_group, count = row.cells.get("roi", "").lower() == members, "any number of"
+        if is_group:
+            raise InputError(
+                f"{path}, row {row.number}: stands for {count} {members}, and gives only their"
+                " centre; in QuPath, export the objects as GeoJSON"
+            )
+
+
 def _cell_rows(rows: list[TableRow], path: Path) -> list[TableRow]:
     """QuPath also measures the annotations and tiles that its cells were detected in."""
     kinds = [row.cells.get("object_type", "").lower() for row in rows]
@@ -205,7 +231,8 @@ def _depth(row: TableRow, facts: ImageFacts) -> float | None:
     for column in Z_COLUMNS:
         if NUMBER.fullmatch(text := row.cells.get(column, "")):
             return parse_number(text, column)
-    if not (facts.is_volume and row.cells.get(Z_IN_UM)) or row.cells.keys() & {"slice", "z_pos"}:
+    has_depth = facts.is_volume or ("Z" in facts.axes and facts.z_step_um)
+    if not (has_depth and row.cells.get(Z_IN_UM)) or row.cells.keys() & {"slice", "z_pos"}:
         return None
     if not facts.z_step_um:
         raise InputError("z is in µm, but the step between planes is unknown; set z_step_um")
@@ -234,14 +261,15 @@ def _is_centroid(row: TableRow) -> bool:
 
 
 def _refuse_thousands(path: Path, rows: list[TableRow], axes: Axes, facts: ImageFacts) -> None:
-    """Refuse 1,234 or 1.234 among whole numbers, where it could be either side of a thousand."""
+    """Refuse 1,234 or 1.234 where no other number shows that its mark is a decimal one."""
     cells = [(row, row.cells[axis]) for row in rows for axis in axes[:2]]
-    marked = [(row, text) for row, text in cells if "." in text or "," in text]
-    grouped = (re.fullmatch(r"([1-9]\d?)[.,](\d{3})", text) for _, text in marked)
     largest = max(facts.shape or [np.inf])
-    if marked and all(match and int(match[1] + match[2]) <= largest for match in grouped):
-        row, text = marked[0]
-        raise InputError(
-            f"{path}, row {row.number}: '{text}' may hold a thousands separator;"
-            " save the numbers without one"
-        )
+    for separator in ".,":
+        marked = [(row, text) for row, text in cells if separator in text]
+        grouped = (re.fullmatch(r"([1-9]\d?)[.,](\d{3})", text) for _, text in marked)
+        if marked and all(match and int(match[1] + match[2]) <= largest for match in grouped):
+            row, text = marked[0]
+            raise InputError(
+                f"{path}, row {row.number}: '{text}' may hold a thousands separator;"
+                " save the numbers without one"
+            )

@@ -17,7 +17,7 @@ import tifffile
 
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
-from unclump.io.annotations.cell_counter import read_cell_counter
+from unclump.io.annotations.cell_counter import is_cell_counter, read_cell_counter
 from unclump.io.annotations.coco import read_coco
 from unclump.io.annotations.dot_columns import axes_among
 from unclump.io.annotations.dots import images_in_table, read_dots
@@ -34,8 +34,11 @@ from unclump.io.annotations.planes import (
     stack_axes,
 )
 from unclump.io.annotations.qupath import is_geojson, read_qupath
+from unclump.io.annotations.trackmate import as_dot_table, is_trackmate
+from unclump.io.annotations.voc import images_in_voc, is_voc, read_voc
 from unclump.io.annotations.volumes import objects_in_volume
 from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
+from unclump.io.images.calibration import checked_step
 from unclump.io.images.facts import ImageFacts
 from unclump.io.tables.delimited import Line, column_key, lines_from_header
 
@@ -44,6 +47,11 @@ log = logging.getLogger(__name__)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")  # Fiji once saved text tables as .xls
 JSON_SUFFIXES = (".json", ".geojson", ".gz")
 ANNOTATION_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".roi", ".zip", ".xml", ".npy")
+KNOWN_FORMATS = (
+    "unclump reads Cell Counter and Pascal VOC (.xml), Fiji ROIs (.roi, .zip), QuPath (.geojson),"
+    " COCO and labelme (.json), tables of dots such as Fiji's, napari's and TrackMate's spots"
+    " (.csv, .xlsx), and masks or label images"
+)
 
 # What the parsers raise for a file that is cut short, or is not what its name says.
 MALFORMED = (
@@ -81,7 +89,8 @@ def read_annotation(
     facts = _given_facts(shape[1:] if shape and depth else shape, image, pixel_size_um, plane or {})
     if stack == "volume":
         axes = facts.axes or ({} if plane else depth)
-        facts = replace(facts, is_volume=True, axes=axes, z_step_um=z_step_um)
+        step = checked_step(z_step_um or facts.z_step_um, facts.pixel_size_um, str(image or path))
+        facts = replace(facts, is_volume=True, axes=axes, z_step_um=step)
     with naming_the_file(path):
         drawing = _in_plane(path, facts)
         if not stack and (planes := merged_planes(drawing.marks)):
@@ -125,8 +134,11 @@ def images_named_in(path: Path) -> list[str]:
     with suppress(*MALFORMED):
         check_size(path, path.stat().st_size)
         if path.suffix.lower() in TABLE_SUFFIXES:
-            lines = _table_lines(path)
+            lines = _table_lines(path, ImageFacts())
             return [] if _is_naparis(lines) else images_in_table(lines, path)
+        if path.suffix.lower() == ".xml":
+            root = ElementTree.parse(path).getroot()
+            return images_in_voc(root) if is_voc(root) else []
         if path.suffix.lower() in JSON_SUFFIXES:
             content = read_json(path)
             if is_labelme(content):
@@ -207,21 +219,33 @@ def read_drawing(path: Path, facts: ImageFacts) -> Drawing:
     if suffix in (".roi", ".zip"):
         return read_rois(path, facts)
     if suffix == ".xml":
-        return read_cell_counter(path, facts)
+        return _read_xml(path, facts)
     if suffix in JSON_SUFFIXES:
         content = read_json(path)
         if is_labelme(content):
             return read_labelme(content, path, facts)
         return (read_qupath if is_geojson(content) else read_coco)(content, path, facts)
     if suffix in TABLE_SUFFIXES:
-        lines = _table_lines(path)
+        lines = _table_lines(path, facts)
         return (read_napari if _is_naparis(lines) else read_dots)(lines, path, facts)
     if suffix == ".npy":
         raise InputError(
             f"{path}: is not read, since Cellpose's _seg.npy is a pickle, which can run code; in"
             " Cellpose, export the masks as PNG or TIFF, or the outlines as ImageJ ROIs"
         )
-    raise InputError(f"{path}: is not a known kind of annotation; save a table as CSV")
+    raise InputError(f"{path}: is not a known kind of annotation; {KNOWN_FORMATS}")
+
+
+def _read_xml(path: Path, facts: ImageFacts) -> Drawing:
+    root = ElementTree.parse(path).getroot()
+    if is_cell_counter(root):
+        return read_cell_counter(root, facts)
+    if is_voc(root):
+        return read_voc(root, path, facts)
+    if root.tag == "annotations" and {"image", "track", "meta"} & {child.tag for child in root}:
+        raise InputError(f"{path}: is CVAT's own XML, which is not read; export it as COCO 1.0")
+    name = root.tag.rpartition("}")[2]
+    raise InputError(f"{path}: is an unknown kind of XML (<{name}>); {KNOWN_FORMATS}")
 
 
 def is_label_image(path: Path) -> bool:
@@ -237,9 +261,12 @@ def _refuse_own_image(path: Path, facts: ImageFacts) -> None:
         )
 
 
-def _table_lines(path: Path) -> list[Line]:
-    if lines := lines_from_header(path, lambda keys: is_napari(keys) or bool(axes_among(keys))):
-        return lines
+def _table_lines(path: Path, facts: ImageFacts) -> list[Line]:
+    kinds = is_napari, is_trackmate, axes_among
+    if lines := lines_from_header(path, lambda keys: any(kind(keys) for kind in kinds)):
+        keys = list(map(column_key, lines[0][1]))
+        is_spots = is_trackmate(keys) and not axes_among(keys)
+        return as_dot_table(lines, path, facts) if is_spots else lines
     raise InputError(
         f"{path}, row 1: needs a header that names the columns 'x' and 'y', with their unit if it"
         " is not pixels, as in 'x_um' and 'y_um'"
