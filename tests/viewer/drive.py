@@ -50,6 +50,11 @@ class User:
     def press(self, button):
         QTest.mouseClick(getattr(self.panel, button).native, Qt.MouseButton.LeftButton)
 
+    def button_places(self):
+        QTest.qWait(50)
+        buttons = (getattr(self.panel, name).native for name in ("dot", "finished", "next_doubt"))
+        return [(button.mapToGlobal(QPoint()), button.size()) for button in buttons]
+
     def choose(self, name):
         rows = self.panel.samples.native
         rows.setCurrentRow(next(k for k, line in enumerate(self.lines) if line.startswith(name)))
@@ -88,6 +93,7 @@ class User:
 def first_sitting(user):
     """Click, train, correct, and be killed in the middle of the next image."""
     panel, canvas = user.panel, user.canvas
+    places = user.button_places()
     user.choose("broken")
     assert "cannot be read" in user.said
     user.choose("a")
@@ -113,6 +119,7 @@ def first_sitting(user):
 
     user.press("train")
     user.wait(lambda: panel.progress.visible and panel.progress.value > 2)
+    assert user.button_places() == places
     user.press("train")
     user.wait(lambda: not panel.is_training)
     assert "cancelled" in user.said and not Path("results/quick_models").exists()
@@ -157,6 +164,44 @@ def second_sitting(user):
     user.choose("b")
     user.wait(lambda: user.canvas.found is not None)
     assert len(user.canvas.sketch().regions) == 1
+
+
+def careless_sitting(user):
+    """With a model from two earlier rounds, add a missed cell and press Finished at once."""
+    panel, canvas = user.panel, user.canvas
+    user.choose("a")
+    user.wait(lambda: canvas.found is not None)
+    places, count = user.button_places(), len(canvas.found)
+    user.click(1, 1)
+    for _ in range(2):
+        user.press("finished")
+        assert f"{count} found cell(s) have no mark" in user.said and panel.offer.visible
+    assert user.button_places() == places and not list(Path("annotations").glob("*.zip"))
+    user.press("take_found")
+    assert f"Saved {count + 1} dots" in user.said and not panel.offer.visible
+
+    user.choose("b")
+    user.wait(lambda: canvas.found is not None)
+    user.press("correct")
+    canvas.dots.selected_data = {0}
+    canvas.dots.remove_selected()
+    user.press("finished")  # a dot that was deleted is not asked about
+    assert f"Saved {len(canvas.found) - 1} dots" in user.said
+
+    user.choose("c")
+    user.wait(lambda: canvas.found is not None)
+    user.press("finished")
+    user.press("reject_found")
+    assert "Saved 0 dots" in user.said
+
+    user.press("undo")
+    assert canvas.found is None and "undone" in user.said
+    user.wait(lambda: canvas.found is not None)
+    user.press("undo")
+    user.wait(lambda: panel.background.is_idle)
+    assert panel.model is None and not canvas.cells.data.any()
+    user.press("undo")
+    assert "no training" in user.said and user.button_places() == places
 
 
 def remark_sitting(user):

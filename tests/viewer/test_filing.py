@@ -1,5 +1,6 @@
 """What the window leaves in a project. None of this needs napari."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,14 +9,16 @@ import openpyxl
 import pytest
 import tifffile
 
-from support import images, rows_of, write
+import unclump
+from support import disk, images, objects_of, rows_of, write
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.annotations.sketches import Sketch, read_sketch, write_sketches
 from unclump.io.examples import read_example
 from unclump.viewer import filing
-from unclump.viewer.correcting import with_found
+from unclump.viewer.correcting import unmarked, with_found
+from unclump.viewer.learning import latest_model, save_round, undo_round
 from unclump.viewer.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -68,7 +71,7 @@ def test_a_workbook_is_edited_unless_that_would_lose_a_formulas_value():
     project("samples.xlsx")
     filing.finish(entry("a"), DOTS)
     assert entry("a").sample.annotated and entry("a").sample.extra == {"dose": "1.5"}
-    book.active["B3"] = "=B2*2"
+    book.create_sheet("notes")["A1"] = "=Sheet!B2*2"
     book.save("samples.xlsx")
     filing.save_draft(entry("b"), DOTS)
     with pytest.raises(InputError, match="has formulas"):
@@ -150,3 +153,26 @@ def test_correcting_adds_no_second_dot_and_leaves_a_finished_part_alone():
     assert len(with_found(DOTS, found, diameter=6).dots) == 5
     parts = replace(DOTS, regions=[SQUARE, SQUARE + 21])
     assert with_found(parts, found, diameter=6).dots[2:].tolist() == [[25, 25]]
+
+
+def test_found_cells_with_no_mark_are_noticed_in_every_part():
+    found = Objects.of((40, 40), [[5, 4], [2, 2], [12, 14], [25, 25], [35, 5]])
+    assert unmarked(DOTS, found, 6).tolist() == [False, True, False, True, True]
+    parts = replace(DOTS, regions=[SQUARE, SQUARE + 21])
+    assert unmarked(parts, found, 6).tolist() == [False, True, False, True, False]
+    assert not unmarked(DOTS, objects_of([disk((40, 40), 20, 15, 9)]), 6).any()
+
+
+def test_rounds_of_training_are_undone_back_to_the_workflows_model():
+    model = unclump.load(Path(__file__).parents[1] / "models/format_1/mser")
+    model.save("results/models/m")
+    os.utime("results/models/m/model.json", (0, 0))
+    for size in range(1, 14):
+        provenance = model.provenance.model_copy(update={"pixel_size_um": size})
+        save_round(replace(model, provenance=provenance), "m")
+    for size in range(13, 2, -1):
+        assert unclump.load(latest_model("m")).provenance.pixel_size_um == size
+        undo_round("m")
+    with pytest.raises(InputError, match="no training"):
+        undo_round("m")
+    assert latest_model("m") == Path("results/models/m") and unclump.load(latest_model("m"))

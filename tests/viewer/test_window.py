@@ -14,6 +14,8 @@ import tifffile
 import unclump
 from support import rows_of, unclump_run, write
 from unclump.datasets.demo import clumped_cells
+from unclump.viewer.learning import save_round
+from unclump.viewer.workspace import enter
 
 pytestmark = pytest.mark.skipif(
     not (find_spec("napari") and shutil.which("xvfb-run")),
@@ -49,6 +51,16 @@ def test_click_train_correct_be_killed_reopen_and_run_the_workflow(tmp_path):
     a, _, c = rows_of(tmp_path / counts)
     assert int(a["annotated"]) == len(clumped_cells(0, 200).objects) and not c["annotated"]
     assert int(c["count"]) == pytest.approx(len(clumped_cells(2, 200).objects), rel=0.12)
+
+
+def test_finished_offers_the_found_cells_and_training_can_be_undone(tmp_path, monkeypatch):
+    for seed, name in enumerate("abc"):
+        tifffile.imwrite(tmp_path / f"{name}.tif", clumped_cells(seed, 200).image[..., 0])
+    monkeypatch.chdir(tmp_path)
+    enter(tmp_path)
+    for _ in range(2):
+        save_round(unclump.load(Path(__file__).parents[1] / "models/format_1/mser"), "cells")
+    assert "done" in drive("careless_sitting", tmp_path).stdout
 
 
 def test_a_stack_with_channels_is_clicked_on_its_own_planes(tmp_path):

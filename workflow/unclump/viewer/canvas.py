@@ -18,10 +18,12 @@ from unclump.io.annotations.masks import label_planes
 from unclump.io.annotations.polygons import ellipse
 from unclump.io.annotations.sketches import Sketch
 from unclump.io.images.pictures import Picture
-from unclump.viewer.correcting import on_planes, scores_of
+from unclump.viewer.correcting import on_planes, scores_of, unmarked
 
 DOT_SIZE, DOUBTFUL_ENLARGEMENT = 6.0, 1.9  # in pixels, until the cells' size is known
+SMALLEST_DOT = 4  # pixels, both of the image and, however far it is zoomed out, of the screen
 TOOLS = {"dots": "add", "outlines": "add_polygon_lasso", "regions": "add_rectangle"}
+OPACITIES = 0.5, 0.9  # of found cells that are filled in, and outlined
 MOST_DOUBTFUL = 0.15  # of an image's cells, so that they still stand out
 
 
@@ -40,6 +42,9 @@ class Canvas:
         self._is_setting = False
         self._visited = 0
         self._class = DEFAULT_CLASS
+        self._had_dot = np.zeros(0, bool)
+        self._diameter = 0.0
+        viewer.scene.camera.events.zoom.connect(self._follow_zoom)
 
     def show(self, picture: Picture, sketch: Sketch) -> None:
         """Layers are used again where they can be. Mesa may crash on drawing after a removal."""
@@ -63,6 +68,15 @@ class Canvas:
         self.set_sketch(sketch)
         self.viewer.scale_bar.visible = is_calibrated
         self.viewer.reset_view()
+        self._follow_zoom()
+
+    def _follow_zoom(self) -> None:
+        """Found cells are filled in where an outline would be thinner than the screen's pixels."""
+        if self._layers and not self._is_setting:
+            contour = int(self.viewer.scene.camera.zoom * self.cells.scale[-1] >= 1)
+            if contour != self.cells.contour:
+                self.cells.contour, self.cells.opacity = contour, OPACITIES[contour]
+                self.restyle()
 
     def clear(self) -> None:
         self.found = None
@@ -76,11 +90,12 @@ class Canvas:
         self._layers = [viewer.add_image(**image, **placed) for image in images]
         drawn = {"ndim": axes, "features": {"class": np.zeros(0, object)}, **placed}
         nothing, hollow = np.zeros((1,) * axes, np.uint8), {"face_color": "transparent"}
-        self.cells = viewer.add_labels(nothing, name="found", opacity=0.9, **placed)
+        self.cells = viewer.add_labels(nothing, name="found", opacity=OPACITIES[1], **placed)
         self.cells.contour = 1
         self.regions = viewer.add_shapes(name="part", edge_color=YELLOW, **hollow, **drawn)
         self.outlines = viewer.add_shapes(name="outlines", edge_color="cyan", **hollow, **drawn)
         self.dots = viewer.add_points(name="dots", out_of_slice_display=axes == 3, **drawn)
+        self.dots.canvas_size_limits = SMALLEST_DOT, self.dots.canvas_size_limits[1]
         self._layers += [self.cells, self.regions, self.outlines, self.dots]
         for layer in self.dots, self.outlines, self.regions:
             layer.events.data.connect(self._changed)
@@ -132,7 +147,8 @@ class Canvas:
         layer.mode = mode or TOOLS[tool]
 
     def show_found(self, found: Objects, diameter: float, doubtful_score: float) -> None:
-        self.found, self.dot_size = found, max(diameter / 3, 4)
+        self.found, self.dot_size = found, max(diameter / 3, SMALLEST_DOT)
+        self._had_dot, self._diameter = np.zeros(len(found), bool), diameter
         own = np.quantile(found.scores, MOST_DOUBTFUL) if len(found) else 0
         self.doubtful_score = min(doubtful_score, float(own))
         labels = np.zeros(found.shape, np.min_scalar_type(len(found) + 1))
@@ -143,6 +159,24 @@ class Canvas:
         self.cells.data, self.cells.editable = labels, False
         self.restyle()
 
+    def forget_found(self) -> None:
+        self.found = None
+        if self._layers:
+            self.cells.data = np.zeros((1,) * self.cells.ndim, np.uint8)
+            self.restyle()
+
+    def note_corrected(self) -> None:
+        """From now on, a found cell that loses its dot was rejected on purpose."""
+        if self.found is not None:
+            whole = replace(self.sketch(), regions=[])
+            self._had_dot |= ~unmarked(whole, self.found, self._diameter)
+
+    def overlooked(self) -> Objects | None:
+        """The found cells that have no mark, and were not rejected."""
+        if self.found is None:
+            return None
+        return self.found[unmarked(self.sketch(), self.found, self._diameter) & ~self._had_dot]
+
     def restyle(self) -> None:
         """Each class has a colour, and a doubtful dot is large, with a magenta ring."""
         sketch = self.sketch()
@@ -152,9 +186,11 @@ class Canvas:
             is_doubtful = self._scores(sketch.dots) < self.doubtful_score
             self.dots.size = self.dot_size * np.where(is_doubtful, DOUBTFUL_ENLARGEMENT, 1)
             self.dots.border_width = 0.2
-            self.dots.border_color = np.where(is_doubtful, MAGENTA, "black").tolist()
-            turns = (self.classes.index(name) % len(CYCLE) for name in sketch.classes)
-            self.dots.face_color = [CYCLE[turn] for turn in turns]
+            colours = [CYCLE[self.classes.index(name) % len(CYCLE)] for name in sketch.classes]
+            # Zoomed out, a dot is mostly rim, and a black one would hide it.
+            rims = "black" if self.cells.contour else colours
+            self.dots.face_color = colours
+            self.dots.border_color = np.where(is_doubtful, MAGENTA, rims).tolist()
 
     def visit_next_doubtful(self) -> str:
         """Show and select the next of the least sure dots, and say which it is."""

@@ -11,10 +11,11 @@ from magicgui.widgets import (
     Select,
 )
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractItemView, QSizePolicy
+from qtpy.QtWidgets import QAbstractItemView, QFrame, QScrollArea, QSizePolicy
 
 NEXT_KEY = "N"
 WIDEST = 420  # pixels, which leaves the image its room
+LINES_OF_TEXT = 15
 
 
 class Controls(Container):
@@ -35,21 +36,30 @@ class Controls(Container):
             text="Finished", tooltip="Every cell here, or in the part, has a mark"
         )
         self.train = PushButton(text="Train")
+        self.undo = PushButton(text="Undo training", tooltip="Go back to the model before the last")
         self.correct = PushButton(text="Correct", tooltip="Turn the found cells into dots to fix")
         self.next_doubt = PushButton(text=f"Next in doubt ({NEXT_KEY})")
         self.progress = ProgressBar(visible=False)
         self.verdict, self.message = _paragraph(), _paragraph()
+        self.take_found = PushButton(text="Take them", tooltip="Put a dot on each, and finish")
+        self.reject_found = PushButton(text="They are no cells", tooltip="Finish without them")
+        self.offer = _row(self.take_found, self.reject_found)
+        self.offer.visible = False
         rows = [
             self.folder,
             self.samples,
-            self.question,
             _row(self.class_name, self.relabel),
             _row(self.dot, self.outline, self.region),
-            _row(self.finished, self.train),
-            self.progress,
+            _row(self.finished, self.train, self.undo),
             _row(self.correct, self.next_doubt),
-            self.verdict,
+        ]
+        # All that comes and goes shares an area of fixed size, so that no button moves.
+        changing = [
+            self.progress,
+            self.question,
             self.message,
+            self.offer,
+            self.verdict,
             _paragraph(
                 "Finished images are saved in annotations/, and listed in the sheet. To train the"
                 " full model and count every image, run 'unclump run' in the project's folder,"
@@ -57,6 +67,8 @@ class Controls(Container):
             ),
         ]
         super().__init__(widgets=rows, labels=False)
+        self._changing = Container(widgets=changing, labels=False)
+        self.native.layout().addWidget(_fixed_area(self._changing))
         self.native.setMaximumWidth(WIDEST)
 
     def reset_choices(self, *_: object) -> None:
@@ -67,6 +79,17 @@ def _row(*widgets: PushButton | LineEdit) -> Container:
     row = Container(widgets=widgets, layout="horizontal", labels=False)
     row.margins = (0, 0, 0, 0)
     return row
+
+
+def _fixed_area(content: Container) -> QScrollArea:
+    content.margins = (0, 0, 0, 0)
+    content.native.layout().addStretch()
+    area = QScrollArea()
+    area.setWidget(content.native)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFixedHeight(LINES_OF_TEXT * area.fontMetrics().lineSpacing())
+    return area
 
 
 def _paragraph(text: str = "") -> Label:

@@ -18,22 +18,37 @@ UNMOVED = 0.01  # pixels
 def with_found(
     sketch: Sketch, found: Objects, diameter: float, chosen: Sequence[int] = ()
 ) -> Sketch:
-    """With a dot for each found cell that has no mark yet. No outline passes for a drawn one.
+    """With a dot for each found cell that has no mark yet.
 
     Where there are regions, only the `chosen` ones get dots or else, if any are, the empty ones.
     """
-    if sketch.regions:
-        empty = [ring for ring in sketch.regions if not inside(ring, sketch.dots).any()]
-        rings = [sketch.regions[k] for k in chosen] or empty or sketch.regions
-        found = found[_in_regions(found.points, rings)]
+    empty = [ring for ring in sketch.regions if not inside(ring, sketch.dots).any()]
+    rings = [sketch.regions[k] for k in chosen] or empty or sketch.regions
+    return with_dots(sketch, found[unmarked(replace(sketch, regions=rings), found, diameter)])
+
+
+def with_dots(sketch: Sketch, cells: Objects) -> Sketch:
+    """Only their dots, so that no found outline passes for a drawn one."""
+    dots = np.concatenate([sketch.dots, on_planes(cells.points)])
+    return replace(sketch, dots=dots, classes=[*sketch.classes, *cells.classes.tolist()])
+
+
+def unmarked(sketch: Sketch, found: Objects, diameter: float) -> Array:
+    """Which found cells the sketch would teach as background: in its regions, with no mark."""
     steps = spacing(len(found.shape), found.z_step)
-    marked = matching(*near_pairs(sketch.dots * steps, found.positions, diameter / 2))[1]
-    is_new = ~np.isin(np.arange(len(found)), marked)
+    used, marked = matching(*near_pairs(sketch.dots * steps, found.positions, diameter / 2))
+    is_unmarked = ~np.isin(np.arange(len(found)), marked)
+    if sketch.regions:
+        is_unmarked &= _in_regions(found.points, sketch.regions)
     for ring in sketch.outlines:
-        is_new &= ~inside(ring, found.points)
-    new = found[is_new]
-    dots = np.concatenate([sketch.dots, on_planes(new.points)])
-    return replace(sketch, dots=dots, classes=[*sketch.classes, *new.classes.tolist()])
+        is_unmarked &= ~inside(ring, found.points)
+    spare = np.delete(
+        sketch.dots, used, axis=0
+    )  # a click on a long cell may be far from its centre
+    for index in np.flatnonzero(is_unmarked):
+        outline = found.outlines[index]
+        is_unmarked[index] = not (outline and outline.holds(spare).any())
+    return is_unmarked
 
 
 def on_planes(points: Array) -> Array:

@@ -1,5 +1,6 @@
 """Quick rounds of training, each of which goes on from the last."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from unclump.core.references import Look
 from unclump.core.runs import Progress, Run
 from unclump.core.samples import Sample
 from unclump.core.settings import TrainingSettings
+from unclump.core.text import natural_order
 from unclump.evaluation.points import point_scores
 from unclump.io.examples import read_annotated_part
 from unclump.io.images.pictures import detection_image, read_picture
@@ -24,6 +26,7 @@ from unclump.viewer.workspace import Workspace
 
 QUICK_MODELS = RESULTS / "quick_models"
 FIRST_STEPS, LATER_STEPS = 220, 100
+MOST_EARLIER_ROUNDS = 10
 
 
 class Round(NamedTuple):
@@ -47,8 +50,35 @@ def train_project(workspace: Workspace, progress: Callable[[Progress], object]) 
         start = None
     settings = TrainingSettings(seed=workspace.model.seed, diameter=workspace.model.diameter)
     result = train_round(rows, list(map(read_annotated_part, rows)), settings, start, progress)
-    result.model.save(QUICK_MODELS / workspace.model_name)
+    save_round(result.model, workspace.model_name)
     return result
+
+
+def save_round(model: Model, name: str) -> None:
+    """The round before is kept, so that this one can be undone."""
+    current, home = QUICK_MODELS / name, QUICK_MODELS / ".earlier" / name
+    model.save(home / "new")
+    earlier = _earlier_rounds(name)
+    if current.exists():
+        earlier.append(current.rename(home / str(int(earlier[-1].name) + 1 if earlier else 1)))
+    (home / "new").rename(current)
+    for folder in earlier[:-MOST_EARLIER_ROUNDS]:
+        shutil.rmtree(folder)
+
+
+def undo_round(name: str) -> None:
+    """A folder that is moved keeps its card's time, so `latest_model` is again what it was."""
+    current = QUICK_MODELS / name
+    if latest_model(name) != current:
+        raise InputError("There is no training from this window to undo")
+    shutil.rmtree(current)
+    if earlier := _earlier_rounds(name):
+        earlier[-1].rename(current)
+
+
+def _earlier_rounds(name: str) -> list[Path]:
+    """Oldest first."""
+    return sorted((QUICK_MODELS / ".earlier" / name).glob("[0-9]*"), key=natural_order)
 
 
 def train_round(

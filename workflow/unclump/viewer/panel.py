@@ -19,8 +19,8 @@ from unclump.viewer import filing
 from unclump.viewer.background import Background
 from unclump.viewer.canvas import Canvas
 from unclump.viewer.controls import NEXT_KEY, Controls
-from unclump.viewer.correcting import with_found
-from unclump.viewer.learning import examine, latest_model, train_project
+from unclump.viewer.correcting import with_dots, with_found
+from unclump.viewer.learning import examine, latest_model, train_project, undo_round
 from unclump.viewer.listing import Tally
 from unclump.viewer.questions import question_about
 from unclump.viewer.remarks import readers_remarks
@@ -29,6 +29,7 @@ from unclump.viewer.workspace import Entry, Workspace, enter
 log = logging.getLogger(__name__)
 
 HOW_TO_CLICK = "Click every cell, or draw a part and click those in it. Then press Finished"
+WOULD_BE_BACKGROUND = "Unless you take them, the model learns that they are background"
 NOTHING_MARKED = "Nothing is marked. If this image holds no cell, press Finished again"
 
 
@@ -81,12 +82,16 @@ class Panel(Controls):
         self.outline.changed.connect(lambda: self._take("outlines"))
         self.region.changed.connect(lambda: self._take("regions"))
         self.finished.changed.connect(lambda: self.finish())
+        self.take_found.changed.connect(lambda: self.finish(True))
+        self.reject_found.changed.connect(lambda: self.finish(False))
+        self.undo.changed.connect(lambda: self.undo_training())
         self.train.changed.connect(lambda: self.train_or_cancel())
         self.correct.changed.connect(lambda: self.start_correcting())
         self.next_doubt.changed.connect(lambda: self.visit())
 
     def say(self, *lines: str) -> None:
         self.message.value = "\n".join(lines[:6])
+        self.offer.visible = False
 
     @guarded
     def open(self, folder: Path) -> None:
@@ -101,8 +106,7 @@ class Panel(Controls):
         self.error = ""
         self.workspace = workspace = Workspace.read()
         self.tally = Tally(workspace.counts(), workspace.to_annotate())
-        if model := latest_model(workspace.model_name):
-            self.background.run(partial(load, model), self._loaded)
+        self._load_latest(workspace)
         self._relist()
         self.say()
         if self.samples.choices:
@@ -138,16 +142,30 @@ class Panel(Controls):
             was_saved = filing.draft_of(self.entry).exists()
             filing.save_draft(self.entry, self.canvas.sketch())
             self.canvas.restyle()
+            if self.offer.visible:  # its number of cells no longer holds
+                self.say(HOW_TO_CLICK)
             if not was_saved:
                 self._relist(self.entry.key)
 
     @guarded
-    def finish(self) -> None:
+    def finish(self, take_found: bool | None = None) -> None:
+        """Found cells with no mark would be learned as background, so the user is asked first."""
         entry = self._open_entry()
         if entry.sample.annotated and not filing.draft_of(entry).exists():
             raise InputError(f"{entry.sample.name} is finished already")
+        if self._is_counting:
+            raise InputError("The cells here are still being found. Press Finished once they show")
+        overlooked = self.canvas.overlooked()
+        if overlooked and take_found is None:
+            self.say(f"{len(overlooked):,} found cell(s) have no mark. {WOULD_BE_BACKGROUND}")
+            self.offer.visible = True
+            return
+        if overlooked and take_found:
+            self.canvas.set_sketch(with_dots(self.canvas.sketch(), overlooked))
+            self.canvas.note_corrected()
+            self.save()
         sketch = self.canvas.sketch()
-        if sketch.is_empty and self.message.value != NOTHING_MARKED:
+        if sketch.is_empty and not overlooked and self.message.value != NOTHING_MARKED:
             raise InputError(NOTHING_MARKED)
         path = filing.finish(entry, sketch)
         lines = [f"Saved {len(sketch.dots):,} dots and {len(sketch.outlines):,} outlines in {path}"]
@@ -177,6 +195,19 @@ class Panel(Controls):
         )
 
     @guarded
+    def undo_training(self) -> None:
+        if not self.workspace:
+            raise InputError("Choose a project's folder first")
+        if self.is_training:
+            raise InputError("Cancel the training, or wait for it, before you undo one")
+        undo_round(self.workspace.model_name)
+        self.model, self.tally, self.error, self.verdict.value = None, Tally(), "", ""
+        self.canvas.forget_found()
+        self._load_latest(self.workspace)
+        self._relist()
+        self.say("The last training is undone. Marks are kept: correct any wrong ones before Train")
+
+    @guarded
     def start_correcting(self) -> None:
         self._open_entry()
         canvas = self.canvas
@@ -186,6 +217,7 @@ class Panel(Controls):
         canvas.set_sketch(
             with_found(canvas.sketch(), canvas.found, self.model.plan.diameter, chosen)
         )
+        canvas.note_corrected()
         canvas.take("dots")
         self.save()
         self.say(
@@ -210,6 +242,15 @@ class Panel(Controls):
     @property
     def _entries(self) -> list[Entry]:
         return self.workspace.entries if self.workspace else []
+
+    @property
+    def _is_counting(self) -> bool:
+        has_model = bool(self.workspace and latest_model(self.workspace.model_name))
+        return has_model and self.canvas.found is None and not self.background.is_idle
+
+    def _load_latest(self, workspace: Workspace) -> None:
+        if folder := latest_model(workspace.model_name):
+            self.background.run(partial(load, folder), self._loaded)
 
     def _open_entry(self) -> Entry:
         if not self.entry:
