@@ -43,6 +43,37 @@ def test_tiff_axes_and_photometry_come_from_the_file(tmp_path):
         unclump.read_image(path)
 
 
+RAMP = np.arange(256, dtype=np.uint8)
+PALETTES = {
+    "grey": (np.stack([RAMP] * 3, 1), GREY),
+    "brightened": (np.stack([np.minimum(RAMP, 127) * 2] * 3, 1), GREY),
+    "shuffled": (np.stack([RAMP * 7] * 3, 1), GREY * 7),
+    "colour": (np.stack([RAMP, RAMP // 2, 255 - RAMP], 1), COLOUR),
+}
+
+
+@pytest.mark.parametrize("ending", ["tif", "png", "bmp"])
+@pytest.mark.parametrize(("palette", "expected"), PALETTES.values(), ids=PALETTES)
+def test_a_palette_never_multiplies_and_a_grey_one_is_no_colour(
+    tmp_path, ending, palette, expected
+):
+    path = tmp_path / f"a.{ending}"
+    if ending == "tif":
+        tifffile.imwrite(path, GREY, photometric="palette", colormap=palette.T * np.uint16(257))
+    else:
+        picture = Image.fromarray(GREY)
+        picture.putpalette(palette.tobytes())
+        picture.save(path)
+    np.testing.assert_array_equal(unclump.read_image(path), expected)
+
+
+@pytest.mark.parametrize(("kind", "pixels"), [(b"P5", GREY), (b"P6", COLOUR)])
+def test_twelve_bits_are_not_stretched(tmp_path, kind, pixels):
+    deep = (pixels * np.uint16(16)).astype(">u2")
+    (tmp_path / "a.pgm").write_bytes(kind + b" 17 12 4095\n" + deep.tobytes())
+    np.testing.assert_array_equal(unclump.read_image(tmp_path / "a.pgm"), deep)
+
+
 def test_a_jpeg_is_turned_upright(tmp_path):
     pixels, exif = np.zeros((16, 32), np.uint8), Image.Exif()
     pixels[:8, :8], exif[0x0112] = 255, 6  # to be shown turned clockwise

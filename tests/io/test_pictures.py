@@ -42,7 +42,7 @@ def test_a_stack_is_projected_or_split_only_as_the_user_says():
     with pytest.raises(InputError, match=r"T = 2, Z = 3\); set the dataset's 'stack'"):
         seen(*samples("s.tif"))
     np.testing.assert_allclose(
-        seen(*samples("s.tif", stack="mean", channels=2))[..., 0],
+        seen(*samples("s.tif", stack={"Z": "mean", "T": "mean"}, channels=2))[..., 0],
         TZCYX[:, :, 1].mean((0, 1)),
         rtol=1e-5,
     )
@@ -51,11 +51,32 @@ def test_a_stack_is_projected_or_split_only_as_the_user_says():
     np.testing.assert_array_equal(seen(second)[..., 0], TZCYX[1, :, 0].max(axis=0))
 
 
+@pytest.mark.parametrize(("rule", "project"), [("max", np.max), ("mean", np.mean)])
+def test_one_rule_for_a_3d_movie_projects_depth_and_keeps_time_apart(rule, project):
+    frames = [seen(frame)[..., 0] for frame in samples("s.tif", stack=rule, channels=[1])]
+    np.testing.assert_allclose(frames, project(TZCYX[:, :, 0], axis=1), rtol=1e-5)
+    with pytest.raises(InputError, match="to project time too"):
+        unclump.read_image("s.tif", stack=rule)
+
+
+@pytest.mark.parametrize("names", [("0", "1", "2"), ("00", "01", "02")])
+def test_a_number_that_is_also_another_channels_name_must_say_which_it_is(names):
+    for value, name in enumerate(names):
+        tifffile.imwrite(f"a_d{name}.tif", np.full((4, 4), value, np.uint8))
+
+    def value_in(channel):
+        return seen(*samples("a_d{channel}.tif", channels=[channel])).max()
+
+    with pytest.raises(InputError, match=f"'name {names[1]}'.*'number 1'"):
+        value_in(1)
+    assert list(map(value_in, ["name 1", "number 1", 0, 3])) == [1, 0, 0, 2]
+
+
 def test_channels_that_are_not_colours_must_be_named():
     with pytest.raises(InputError, match="has the channels 1, 2. Name those"):
-        seen(*samples("s.tif", stack="max"))
+        seen(*samples("s.tif", stack="max")[:1])
     with pytest.raises(InputError, match="has no channel '0', only 1, 2"):
-        seen(*samples("s.tif", stack="max", channels=0))
+        seen(*samples("s.tif", stack="max", channels=0)[:1])
 
 
 @pytest.mark.parametrize(
@@ -111,11 +132,56 @@ def test_the_pixel_size_comes_from_the_file_unless_it_is_set(options, size):
     assert read_picture(*samples("a.tif", pixel_size_um=3)).pixel_size_um == 3
 
 
-@pytest.mark.parametrize("ending", ["oir", "vsi", "ims"])
+@pytest.mark.parametrize("ending", ["oir", "vsi", "ims", "jp2", "MRC", "gif"])
 def test_a_format_that_is_not_read_is_told_how_to_export(ending):
     write(Path(f"raw/a.{ending}"), "")
-    with pytest.raises(InputError, match="Bio-Formats"):
+    with pytest.raises(InputError, match=f"{ending.lower()}\\).*Bio-Formats"):
         seen(*samples("raw"))
+
+
+@pytest.mark.parametrize(
+    ("pixel", "metadata", "step"),
+    [
+        (0.5, {"unit": "micron"}, 1),
+        (0.5, {"unit": "micron", "zunit": "nm", "spacing": 1500}, 1.5),
+        (500, {"unit": "nm", "zunit": "micron", "spacing": 1.5}, 1.5),
+        (500, {"unit": "nm", "zunit": "micron"}, 1),
+        (500, {"unit": "nm"}, None),
+    ],
+)
+def test_imagejs_step_is_the_images_and_its_annotations(pixel, metadata, step):
+    options = {"resolution": (1 / pixel,) * 2, "metadata": {"axes": "ZYX", **metadata}}
+    tifffile.imwrite("a.tif", np.zeros((5, 8, 9), np.uint8), imagej=True, **options)
+    picture = read_picture(*samples("a.tif", stack="volume"))
+    assert (picture.pixel_size_um, picture.z_step_um) == (0.5, step)
+    if step:
+        dots = write(Path("a.csv"), "x_um,y_um,z_um\n1,2,3\n")
+        objects = unclump.read_annotation(dots, image="a.tif", stack="volume")
+        assert objects.points.tolist() == [[2, 4, 3 / step]]
+
+
+@pytest.mark.parametrize("step", [1500, 0.0015])
+def test_an_absurd_step_is_refused_unless_it_is_set_right(step):
+    metadata = {"axes": "ZYX", "unit": "micron", "spacing": step}
+    tifffile.imwrite("a.tif", TZCYX[0, :, 0], imagej=True, resolution=(2, 2), metadata=metadata)
+    for settings in ({}, {"z_step_um": step}):
+        with pytest.raises(InputError, match=f"a.tif: its planes are said to be {step} µm apart"):
+            read_picture(*samples("a.tif", stack="volume", **settings))
+    assert read_picture(*samples("a.tif", stack="volume", z_step_um=1.5)).z_step_um == 1.5
+
+
+@pytest.mark.parametrize("filters", [["DAPI", "Cy5", "FITC"], ["DAPI", "Cy5", "Cy5"]])
+def test_a_qptiff_names_its_channels_and_its_thumbnail_is_no_scene(filters):
+    markers = ["DNA", "CD3", "CD8"]
+    with tifffile.TiffWriter("a.qptiff") as tiff:
+        for plane, name, marker in zip(TZCYX[0, :, 0], filters, markers, strict=True):
+            xml = f"<d><Name>{name}</Name><Biomarker>{marker}</Biomarker></d>"
+            xml = f'<?xml version="1.0" encoding="utf-16"?>{xml}'
+            tiff.write(plane, description=xml, software="PerkinElmer-QPI", metadata=None)
+        tiff.write(np.zeros((4, 4, 3), np.uint8), metadata=None)
+    picture = read_picture(*samples("a.qptiff"))
+    assert picture.names == (filters if "FITC" in filters else markers)
+    np.testing.assert_equal(picture.pixels, np.moveaxis(tifffile.imread("a.qptiff"), 0, 2))
 
 
 def test_an_image_past_the_limit_is_refused_from_its_header():

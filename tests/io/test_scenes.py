@@ -1,5 +1,6 @@
 """What is one image: scenes, sets of files, and files that are not whole."""
 
+import sys
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,6 @@ import pytest
 import tifffile
 import zarr
 from PIL import Image
-from pylibCZIrw import czi
 
 import unclump
 from support import write
@@ -21,11 +21,12 @@ from unclump.evaluation.leakage import source_of, was_learned_from
 from unclump.imaging.scaling import resize
 from unclump.io.examples import read_annotated_part, read_example
 from unclump.io.images.decoding import open_scenes
-from unclump.io.images.listing import list_images
+from unclump.io.images.listing import Listing, list_images
 from unclump.io.images.pictures import read_picture
 from unclump.io.images.scenes import every_plane
 from unclump.io.tables.sheets import read_sheet
 from unclump.project.headers import Headers
+from unclump.project.notes import notes_on
 from unclump.project.reading import as_configured
 
 RANDOM = np.random.default_rng(0)
@@ -185,6 +186,50 @@ def test_a_window_of_a_plane_is_that_part_of_the_array(options):
     np.testing.assert_equal(part[..., 0], ZYX[3, 10:35, 20:50])
 
 
+PAGES = {
+    "strips": {"compression": "lzw", "rowsperstrip": 7},
+    "tiles": {"compression": "zlib", "tile": (16, 32), "predictor": True},
+    "bigtiff": {"compression": "zstd", "bigtiff": True, "byteorder": ">"},
+    "jpeg": {"compression": "jpeg", "tile": (16, 16)},
+    "separate": {"compression": "zlib", "planarconfig": "separate", "rowsperstrip": 5},
+}
+
+
+@pytest.mark.parametrize("options", PAGES.values(), ids=PAGES)
+def test_a_compressed_page_is_read_in_windows_and_refused_if_cut(options):
+    colour = ZYX[:3, :45, :61].astype(np.uint8)
+    is_separate = "planarconfig" in options
+    stored = colour if is_separate else np.moveaxis(colour, 0, 2)
+    tifffile.imwrite("a.tif", stored, photometric="rgb", metadata=None, **options)
+    expected = np.moveaxis(tifffile.imread("a.tif"), 0 if is_separate else 2, 2)
+    with open_scenes(Path("a.tif")) as (scene,):
+        for window in (np.s_[10:35, 20:50], np.s_[44:, 60:], np.s_[:1, :], np.s_[16:99, 32:99]):
+            np.testing.assert_equal(scene.read({}, window), expected[window])
+    whole = Path("a.tif").read_bytes()
+    for size in (len(whole) // 2, len(whole) - 1):
+        Path("a.tif").write_bytes(whole[:size])
+        with pytest.raises(InputError, match="a.tif: is cut short"):
+            unclump.read_image("a.tif")
+
+
+@pytest.mark.parametrize("name", ["imagej", "ome", "shaped"])
+def test_a_stack_with_fewer_planes_than_it_states_is_refused(name):
+    tifffile.imwrite("whole.tif", ZYX, **STACKS[name])
+    with tifffile.TiffFile("whole.tif") as whole, tifffile.TiffWriter("a.tif") as tiff:
+        for z, plane in enumerate(ZYX[:3]):
+            description = None if z else whole.pages.first.description
+            tiff.write(plane, description=description, metadata=None, compression="zlib")
+    with pytest.raises(InputError, match="a.tif: is cut short.* of its 5 planes"):
+        unclump.read_image("a.tif", stack="max")
+
+
+def test_a_colour_page_that_bio_formats_calls_three_images_is_whole():
+    colour = np.moveaxis(ZYX[:3], 0, 2).astype(np.uint8)
+    description = "ImageJ=\nhyperstack=true\nimages=3\nchannels=3\nslices=1\nframes=1"
+    tifffile.imwrite("a.tif", colour, description=description, metadata=None)
+    np.testing.assert_equal(unclump.read_image("a.tif"), colour)
+
+
 def peak_memory(work):
     tracemalloc.start()
     try:
@@ -242,7 +287,12 @@ def test_imagejs_inverted_table_is_for_display_and_a_bmp_is_read():
     np.testing.assert_equal(unclump.read_image("a.bmp"), ZYX[0].astype(np.uint8))
 
 
-def test_a_compressed_czi_mosaic_with_scenes_of_two_sizes():
+@pytest.fixture
+def czi():
+    return pytest.importorskip("pylibCZIrw.czi")
+
+
+def test_a_compressed_czi_mosaic_with_scenes_of_two_sizes(czi):
     with czi.create_czi("a.czi", compression_options="zstd1:ExplicitLevel=1") as file:
         for c in range(2):
             for left in (0, 32):
@@ -256,7 +306,7 @@ def test_a_compressed_czi_mosaic_with_scenes_of_two_sizes():
     )
 
 
-def test_a_czi_that_lacks_a_plane_is_refused_and_colours_come_in_order():
+def test_a_czi_that_lacks_a_plane_is_refused_and_colours_come_in_order(czi):
     with czi.create_czi("a.czi") as file:
         for z, c in [(0, 0), (0, 1), (1, 0)]:
             file.write(ZYX[z], plane={"Z": z, "C": c})
@@ -287,6 +337,30 @@ def test_each_field_of_a_zarr_plate_is_a_scene_and_its_labels_are_not(version):
     picture = read_picture(rows[1])
     assert (picture.names, picture.pixel_size_um) == (["a", "b"], 0.65)
     np.testing.assert_equal(picture.pixels, OTHER.transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize("named_in", ["attributes", "xml"])
+def test_a_slides_label_and_overview_are_passed_over_and_said_to_be(named_in):
+    slide, names = zarr.open_group("a.zarr", mode="w"), ["label image", "", "macro image"]
+    for number, name in enumerate(names):
+        pyramid = {"axes": ["y", "x"], "datasets": [{"path": "0"}]}
+        group = slide.require_group(str(number))
+        group.attrs["multiscales"] = [pyramid | ({"name": name} if named_in != "xml" else {})]
+        group.create_array("0", data=ZYX[number])
+    if named_in == "xml":
+        images = "".join(f'<Image Name="{name}"/>' for name in names)
+        write(Path("a.zarr/OME/METADATA.ome.xml"), f"<OME {OME}>{images}</OME>")
+    (sample,) = samples()
+    np.testing.assert_equal([pixels(sample), unclump.read_image("a.zarr")], [ZYX[1]] * 2)
+    (line,) = notes_on({"d": Listing([sample], {})}, Headers(None)).lines
+    assert "passed over 2 as a slide's label or overview" in line
+
+
+def test_a_czi_without_its_library_is_told_of_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pylibCZIrw", None)
+    monkeypatch.delitem(sys.modules, "unclump.io.images.zeiss", raising=False)
+    with pytest.raises(InputError, match=r"a.czi: .*pip install '.\[czi\]'"):
+        unclump.read_image(write(Path("a.czi"), ""))
 
 
 def test_an_incredible_pixel_size_is_refused_and_never_rescaled():

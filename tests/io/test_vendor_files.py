@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zarr
 
 from support import SHARED, needs_shared
 from unclump.core.errors import InputError
@@ -51,15 +52,24 @@ VENDORS = {
 
 
 def whole_array(path):
-    """By each library's own call for all of a file."""
-    readers = {
-        ".nd2": "nd2",
-        ".lif": "liffile",
-        ".oib": "oiffile",
-        ".svs": "tifffile",
-        ".tiff": "tifffile",
-    }
-    return import_module(readers[path.suffix]).imread(path) if path.suffix in readers else None
+    """By each library's own call for all of a file, with any positions first."""
+    if "zarr" in path.parts:
+        return zarr.open_array(path / ("0/0" if path.suffix else "Images/s0"), mode="r")[:]
+    if path.suffix == ".czi":  # whose library reads only a plane at a time
+        with import_module("pylibCZIrw.czi").open_czi(str(path)) as file:
+            lengths = [file.total_bounding_box[axis][1] for axis in "TZC"]
+            planes = [dict(zip("TZC", index, strict=True)) for index in np.ndindex(*lengths)]
+            scenes = file.scenes_bounding_rectangle or [None]
+            return np.array([file.read(plane=p, scene=s) for s in scenes for p in planes])
+    library = {".nd2": "nd2", ".lif": "liffile", ".oib": "oiffile"}.get(path.suffix, "tifffile")
+    array = import_module(library).imread(path)
+    return array.swapaxes(0, 1) if path.suffix == ".lif" else array
+
+
+@pytest.fixture(autouse=True)
+def library_of(name):
+    if name.endswith(".czi"):
+        pytest.importorskip("pylibCZIrw")
 
 
 @needs_shared
@@ -76,10 +86,8 @@ def test_a_microscopes_own_file(name):
             scenes[-1].read(every_plane(axes)[-1], np.s_[9:50, 3:20]), planes[-1, 9:50, 3:20]
         )
     assert planes.any(axis=(1, 2)).all()
-    if (expected := whole_array(path)) is not None:
-        expected = expected.swapaxes(0, 1) if count > 1 else expected  # positions before time
-        ours = planes if scenes[0].is_colour else np.moveaxis(planes, 3, 1)
-        np.testing.assert_equal(ours.ravel(), expected.ravel())
+    ours = planes if scenes[0].is_colour else np.moveaxis(planes, 3, 1)
+    np.testing.assert_equal(ours.ravel(), whole_array(path).ravel())
 
 
 @needs_shared

@@ -125,12 +125,12 @@ def test_dots_are_read_in_3d_without_their_image(tmp_path):
         ("x_px,y_px\n4,5\n", "row 2: has no position along Z"),
         ("x_px,y_px,z\n4,5,9\n", "row 2: lies outside the stack"),
         ("x_um,y_um,z\n4,5,1.5\n", "z may not be the plane"),
-        ("x,y,z_um\n4,5,3\n", "set z_step_um"),
+        ("x_px,y_px,z_um\n4,5,3\n", "set z_step_um"),
     ],
 )
 def test_a_dot_with_no_sure_plane_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
-        read(stack(tmp_path, unit="um"), write(tmp_path / "a.csv", text))
+        read(stack(tmp_path, unit="um", zunit="pixel"), write(tmp_path / "a.csv", text))
 
 
 def test_a_cell_that_is_traced_in_each_plane_is_not_taken_for_many(tmp_path):

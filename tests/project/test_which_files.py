@@ -1,5 +1,7 @@
 """Every file of a folder is a sample, an annotation, or passed over with a reason."""
 
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +93,91 @@ def test_init_knows_a_plate_imagers_names(instrument):
         (Path("data", name).resolve() in used) != (f"Not used: data/{name}" in said)
         for name in names
     )
+
+
+# Names of one field's files, with # for the field; its channels; and its planes.
+CHANNEL_NAMES = {
+    "Yokogawa": (
+        [f"p_D08_T0001F00#L01A0{c}Z0{z}C0{c}.tif" for c in (1, 2) for z in (1, 2)],
+        ["01", "02"],
+        ["01", "02"],
+    ),
+    "MetaMorph": (
+        [f"exp_w{w}_s#_t1.TIF" for w in ("1DAPI", "2CSU-488")],
+        ["1DAPI", "2CSU-488"],
+        [],
+    ),
+    "ArrayScan": ([f"p_D08f0#d{d}.TIF" for d in (0, 1)], ["0", "1"], []),
+    "Leica": (
+        [f"Series00#_z{z}_ch0{c}.tif" for c in (0, 1) for z in (0, 1)],
+        ["00", "01"],
+        ["0", "1"],
+    ),
+    "first": ([f"Channel {c}-0#-A-0#-00.tif" for c in (1, 2)], ["1", "2"], []),
+    "folders": ([f"ch{c}/field#_ch{c}.tif" for c in (1, 2)], ["1", "2"], []),
+}
+
+
+@pytest.mark.parametrize(("names", "channels", "planes"), CHANNEL_NAMES.values(), ids=CHANNEL_NAMES)
+def test_init_joins_files_whose_names_differ_only_in_a_channel(names, channels, planes):
+    images(*(name.replace("#", field) for name in names for field in "12"))
+    said, samples = started()
+    joined = [(sample.reading.channel_files, sample.reading.z_files) for sample in samples]
+    assert joined == [(channels, planes)] * 2
+    assert "are joined" in said and "Not used" not in said and "To fix" not in said
+    assert [s.extra.get("well") for s in samples] == ["D08" if "D08" in names[0] else None] * 2
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["#_1_d0.tif", "#_1_d1.tif", "#_12_d0.tif", "#_12_d1.tif"],
+        ["C1-#.tif", "C2-#.tif"],
+        ["#/a_DAPI_40x.tif", "#/a_GFP_40x.tif"],
+    ],
+)
+def test_what_may_be_a_day_or_a_condition_is_not_joined_but_its_pattern_is_shown(names):
+    images(*(name.replace("#", field) for name in names for field in ("ctrl", "drug")))
+    said, samples = started()
+    assert len(samples) == 2 * len(names)
+    (pattern,) = shlex.split(re.search("--pattern (.*)", said)[1])
+    joined = list_images(f"data/{pattern}").samples
+    assert [len(sample.reading.channel_files) for sample in joined] == [2] * len(names)
+
+
+@pytest.mark.parametrize("wells", [["B01", "B02", "C01", "C02", "D01"], ["r01c01", "r01c02"]])
+def test_wells_are_no_channels(wells):
+    images(*(f"plate_{well}.tif" for well in wells))
+    said, samples = started()
+    assert len(samples) == len(wells) and "--pattern" not in said
+
+
+@pytest.mark.parametrize(
+    ("fields", "others", "reason"),
+    [
+        (["R1_Merged.tif", "R2_s00.tif"], ["R1_s00.tif", "R1_s01.tif"], "a tile"),
+        (["a-Stitching-01.tif"], ["a.tif"], "a tile"),
+        (["a_CH1.tif", "a_CH2.tif", "b_merged.tif"], ["a_Overlay.tif"], "a merge of channels"),
+        (
+            ["a_darkfield.tif", "a_flatfield_corrected.tif", "dark/a.tif", "DC_1.tif"],
+            ["DC_sCMOS #1_CAM1.tif", "SC_BP445-45_20x_M01_CH01.tif", "dark_frame_2.tif"],
+            "a calibration frame",
+        ),
+        (["a.tif"], ["flatfield/gfp.tif", "40x_flat-field_ch1.tif"], "a calibration frame"),
+        (["a.tif"], ["b.xyz"], "in a format that unclump does not read (.xyz)"),
+    ],
+)
+def test_no_cell_is_listed_twice_and_no_other_picture_is_a_field(fields, others, reason):
+    images(*fields, *others)
+    samples, passed_over = list_images("data")
+    assert {sample.label for sample in samples} == {f"data/{name}" for name in fields}
+    assert [why.startswith(reason) for why in passed_over.values()] == [True] * len(others)
+
+
+def test_init_names_each_image_that_it_cannot_read():
+    images("a.tif", "b.jp2", "c.mrc")
+    said, _ = started()
+    assert said.count("To fix") == 2 and "(.mrc)" in said and "not an image" not in said
 
 
 def test_a_star_that_goes_with_the_channel_joins_and_any_other_parts():

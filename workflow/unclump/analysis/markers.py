@@ -6,8 +6,8 @@ import numpy as np
 
 from unclump.analysis.populations import split_between_populations
 from unclump.core.arrays import Array
+from unclump.core.channels import channel_index
 from unclump.core.design import Gate
-from unclump.core.errors import InputError
 from unclump.core.settings import Marker
 
 FEWEST_CONTROLS = 20
@@ -18,12 +18,9 @@ LINEAR_RATIO = 0.3
 
 
 def channel_of(marker: Marker, measured: Mapping[str, Array]) -> str:
-    """Its name in this image, given that or, failing that, its number from 1."""
+    """Its name in this image, given that or its number from 1."""
     names = [column.removeprefix("mean_") for column in measured if column.startswith("mean_")]
-    known = {str(k): name for k, name in enumerate(names, 1)} | {n.lower(): n for n in names}
-    if marker.channel.lower() not in known:
-        raise InputError(f"has no channel '{marker.channel}' for a marker, only {', '.join(names)}")
-    return known[marker.channel.lower()]
+    return names[channel_index(marker.channel, names)]
 
 
 def marker_values(marker: Marker, measured: Mapping[str, Array]) -> Array:

@@ -1,6 +1,6 @@
 """A row of a sample sheet, as it passes from the sheet to the jobs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Literal, Self
 
@@ -44,11 +44,14 @@ class Reading(BaseModel, frozen=True):
     def is_volume(self) -> bool:
         return is_volume(self.stack)
 
-    def rule_for(self, axis: str) -> str | None:
-        if self.is_volume and axis == "page":
-            return "volume"
-        rules = self.stack if isinstance(self.stack, dict) else {axis: self.stack}
-        return next((rule for name, rule in rules.items() if name == axis), None)
+    def rule_for(self, axis: str, axes: Collection[str]) -> str | None:
+        """What to do along one of an image's `axes`. Unexplained pages are taken for depths."""
+        if isinstance(self.stack, dict):
+            return self.stack.get("T" if axis == "T" else "Z")
+        # Cells move, so a movie's projection over time would show each one several times.
+        if axis == "T" and len(axes) > 1 and self.stack in ("max", "mean"):
+            return "split"
+        return self.stack
 
     def with_z_files(self, axes: Mapping[str, int]) -> dict[str, int]:
         """The image's axes, given those of one of its files."""

@@ -19,6 +19,7 @@ from unclump.io.annotations.reading import read_objects
 from unclump.io.annotations.volumes import objects_in_volume
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import content_digest
+from unclump.io.images.calibration import checked_step
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.labels import whole_numbers
 from unclump.io.images.pictures import Picture, detection_image, facts_of, read_picture
@@ -77,7 +78,7 @@ def given_example(sample: Sample, image: Image, annotation: Annotation) -> Examp
                 axes={"Z": len(pixels)},
                 pixels=lambda: pixels.max(axis=0),
                 is_volume=True,
-                z_step_um=sample.reading.z_step_um,
+                z_step_um=checked_step(sample.reading.z_step_um, size, sample.name),
             )
     if "annotation" in sample.files:
         objects = read_objects(sample.files["annotation"], facts)

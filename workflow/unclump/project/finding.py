@@ -1,6 +1,7 @@
 """Finding the images in a folder for `init`, and accounting for every other file."""
 
 import re
+import shlex
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,14 +10,15 @@ from unclump.core.samples import Sample
 from unclump.core.text import natural_order
 from unclump.io.annotations.reading import ANNOTATION_SUFFIXES
 from unclump.io.files import IMAGE_SUFFIXES
+from unclump.io.images.channel_files import CERTAIN, channel_templates, place_in, possible_pattern
 from unclump.io.images.formats import is_image
 from unclump.io.images.instruments import recognise
 from unclump.io.images.listing import UNMATCHED
-from unclump.io.images.patterns import images_matching, matches
+from unclump.io.images.patterns import images_matching, is_template, matches, template_matches
 from unclump.io.images.sorting import AN_ANNOTATION, plain_name, reasons_to_pass_over
 from unclump.io.tables.sheets import default_names, joining
 from unclump.project.headers import Headers
-from unclump.project.reading import in_scenes, without_further_parts
+from unclump.project.reading import in_scenes, scenes_passed_over, without_further_parts
 
 # Only these make an image file a mask, since "well1_cells.tif" is as likely a photograph.
 MASK_WORDS = re.compile(r"(?:^|[ ._-])(?:masks?|labels?|seg|gt|annotations?)$")
@@ -24,13 +26,17 @@ MASK_WORDS = re.compile(r"(?:^|[ ._-])(?:masks?|labels?|seg|gt|annotations?)$")
 
 @dataclass
 class Found:
-    """`masks` are image files that annotate, and `others` the annotations of any other kind."""
+    """`masks` are image files that annotate, and `others` the annotations of any other kind.
+
+    `pattern` would join the samples whose names may differ only in a channel.
+    """
 
     samples: list[Sample] = field(default_factory=list)
     masks: list[Path] = field(default_factory=list)
     others: list[Path] = field(default_factory=list)
     passed_over: dict[Path, str] = field(default_factory=dict)
     instruments: list[str] = field(default_factory=list)
+    pattern: str | None = None
 
 
 def find(
@@ -55,7 +61,10 @@ def find(
             found.masks.append(path)
         else:
             images.append(path)
-    templates = _by_pattern(images, folder / pattern) if pattern else _by_instrument(images, found)
+    if pattern:
+        templates = _by_pattern(images, folder / pattern)
+    else:
+        templates = _by_name(images, folder, found, headers)
     names = default_names([str(Path(template).relative_to(folder)) for template in templates])
     rows = [
         Sample(name=name, label=template, extra=fields, **joining({"image": Path(template)}))
@@ -65,6 +74,9 @@ def find(
     used = {path for sample in (*rows, *found.samples) for path in sample.files.values()}
     found.passed_over |= {path: UNMATCHED for path in images if path not in used}
     found.passed_over = {path: why for path, why in found.passed_over.items() if path not in used}
+    found.passed_over |= scenes_passed_over(found.samples, headers)
+    single = {sample.label for sample in found.samples if not is_template(sample.label)}
+    found.pattern = possible_pattern([_below(Path(label), folder) for label in sorted(single)])
     return found
 
 
@@ -77,6 +89,8 @@ def describe_plate(found: Found) -> list[str]:
         values["channel"] |= set(sample.reading.channel_files)
         values["plane"] |= set(sample.reading.z_files)
     lines = [f"These are {name} file names" for name in found.instruments]
+    if values["channel"] and not lines:
+        lines.append("Files whose names differ only in a channel are joined")
     for kind, names in values.items():
         ordered = sorted(names, key=natural_order)
         shown = ordered if len(ordered) <= 8 else [*ordered[:4], "...", *ordered[-2:]]
@@ -84,6 +98,11 @@ def describe_plate(found: Found) -> list[str]:
             lines.append(
                 f"  {len(names)} {kind}{'' if len(names) == 1 else 's'}: {', '.join(shown)}"
             )
+    if found.pattern:
+        lines.append(
+            "Each file is a sample, though some may be channels of one image. If they are, delete"
+            f" samples.csv and run init again with --pattern {shlex.quote(found.pattern)}"
+        )
     return lines
 
 
@@ -97,11 +116,37 @@ def _by_pattern(images: list[Path], pattern: Path) -> dict[str, dict[str, str]]:
     return images_matching(pattern, [match for match in matches(pattern) if match.path in wanted])
 
 
-def _by_instrument(images: list[Path], found: Found) -> dict[str, dict[str, str]]:
+def _below(path: Path, folder: Path) -> str:
+    return path.relative_to(folder).as_posix()
+
+
+def _by_channel(images: list[Path], folder: Path, headers: Headers) -> dict[Path, str]:
+    """The template of each file that is certain to be a channel, if it matches no other file."""
+    # The files of an OME set say themselves how they belong together.
+    alone = (p for p in images if ".ome." not in p.name or not headers.of(p).scenes[0].parts)
+    files = defaultdict(set)
+    for name, template in channel_templates([_below(p, folder) for p in alone], CERTAIN).items():
+        files[folder / template].add(folder / name)
+    every = set(images)
+    return {
+        path: template.as_posix()
+        for template, paths in files.items()
+        if every.intersection(match.path for match in template_matches(template)) == paths
+        for path in paths
+    }
+
+
+def _by_name(
+    images: list[Path], folder: Path, found: Found, headers: Headers
+) -> dict[str, dict[str, str]]:
     templates = {}
-    for path in images:
-        known = recognise(path)
-        templates[known.template if known else path.as_posix()] = known.fields if known else {}
+    recognised = {path: recognise(path) for path in images}
+    joined = _by_channel([path for path in images if not recognised[path]], folder, headers)
+    for path, known in recognised.items():
+        if path in joined:
+            templates[joined[path]] = place_in(_below(Path(joined[path]), folder))
+        else:
+            templates[known.template if known else path.as_posix()] = known.fields if known else {}
         if known and known.instrument not in found.instruments:
             found.instruments.append(known.instrument)
     # MetaXpress saves a stack's projection in the folder above its planes.

@@ -22,6 +22,7 @@ class SceneHeader(BaseModel, frozen=True):
     axes: dict[str, int] = {}
     parts: list[Path] = []
     has_inverted_table: bool = False
+    passed_over: str = ""
 
 
 class Header(BaseModel, frozen=True):

@@ -7,12 +7,13 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from unclump.core.samples import Sample
+from unclump.io.images.channel_files import possible_pattern
 from unclump.io.images.instruments import recognise
 from unclump.io.images.listing import Listing
 from unclump.io.images.patterns import is_template
 from unclump.project.headers import Headers
 from unclump.project.paths import RESULTS
-from unclump.project.reading import axes_of
+from unclump.project.reading import axes_of, scenes_passed_over
 
 PASSED_OVER = RESULTS / "passed_over.csv"
 
@@ -31,6 +32,7 @@ def notes_on(listings: Mapping[str, Listing], headers: Headers) -> Notes:
     used = {path.absolute() for sample in every for path in sample.files.values()}
     for name, (samples, passed_over) in listings.items():
         unused = {p: why for p, why in passed_over.items() if not _is_among(p.absolute(), used)}
+        unused |= scenes_passed_over(samples, headers)
         notes.passed_over += [
             {"dataset": name, "file": path.as_posix(), "reason": why}
             for path, why in unused.items()
@@ -46,16 +48,16 @@ def notes_on(listings: Mapping[str, Listing], headers: Headers) -> Notes:
             )
         if template := _unjoined(samples):
             notes.lines.append(
-                f"{name}: each file is counted by itself, though some are named as channels or"
+                f"{name}: each file is counted by itself, though some may be channels or"
                 f" planes of one image. A pattern like {template} would join them"
             )
     return notes
 
 
 def _unjoined(samples: list[Sample]) -> str | None:
-    files = {sample.label for sample in samples if not is_template(sample.label)}
-    known = filter(None, (recognise(Path(file)) for file in sorted(files)))
-    return next((t for t, n in Counter(one.template for one in known).items() if n > 1), None)
+    files = sorted({sample.label for sample in samples if not is_template(sample.label)})
+    templates = Counter(one.template for one in map(recognise, map(Path, files)) if one)
+    return next((t for t, n in templates.items() if n > 1), None) or possible_pattern(files)
 
 
 def _is_among(path: Path, used: set[Path]) -> bool:

@@ -75,6 +75,17 @@ def in_scenes(rows: list[Sample], headers: Headers) -> list[Sample]:
     return samples
 
 
+def scenes_passed_over(samples: list[Sample], headers: Headers) -> dict[Path, str]:
+    """Why each scene of these samples' files is not among them, under a name like its file's."""
+    used = {(sample.files["image"], sample.reading.scene) for sample in samples}
+    return {
+        path.with_name(f"{path.name}, scene {index + 1}"): scene.passed_over
+        for path in dict.fromkeys(sample.files["image"] for sample in samples)
+        for index, scene in enumerate(headers.of(path).scenes)
+        if scene.passed_over and (path, index) not in used
+    }
+
+
 def _with_reading(rows: list[Sample], dataset: DatasetSettings) -> list[Sample]:
     """Every image must have each channel that any has, or its channels would be misnumbered."""
     channels = sorted(
@@ -96,12 +107,13 @@ def _scenes(row: Sample, header: Header, shares_its_name: bool) -> Iterator[Samp
     several = len(header.scenes) > 1
     column = next((name for name in row.extra if column_key(name) == "scene"), "scene")
     chosen = row.extra.get(column, "").removesuffix(".0") if several else ""
-    if several and row.annotated and not chosen:
+    fields = [index for index, scene in enumerate(header.scenes) if not scene.passed_over]
+    if len(fields) > 1 and row.annotated and not chosen:
         raise InputError(
             f"{row.shown_as}: holds {len(header.scenes)} scenes; give each a row, with its number"
             " in a 'scene' column, to say which one is annotated"
         )
-    for index in [_scene_index(chosen, row, header)] if chosen else range(len(header.scenes)):
+    for index in [_scene_index(chosen, row, header)] if chosen else fields:
         scene = header.scenes[index]
         files = row.files | {f"part {path.name}": path for path in scene.parts}
         sample = row.model_copy(update={"files": files}) if scene.parts else row
@@ -133,7 +145,7 @@ def _scene_index(cell: str, row: Sample, header: Header) -> int:
 
 def _planes(sample: Sample, axes: Mapping[str, int]) -> list[Sample]:
     """A plane is annotated if the annotation has a mark in it."""
-    split = {axis: size for axis, size in axes.items() if sample.reading.rule_for(axis) == "split"}
+    split = {a: size for a, size in axes.items() if sample.reading.rule_for(a, axes) == "split"}
     if not split:
         return [sample]
     marked = _marked_planes(sample, list(split)) if sample.annotated else []

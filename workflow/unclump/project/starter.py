@@ -11,13 +11,15 @@ import numpy as np
 from unclump import ROOT
 from unclump.analysis.measurements import overlap_shares
 from unclump.core.arrays import Array
+from unclump.core.channels import channel_setting
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
 from unclump.imaging.channels import distinct_channels
 from unclump.io.annotations.reading import annotated_planes
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import files_under, write_text
-from unclump.io.images.pictures import facts_of, read_picture
+from unclump.io.images.formats import reader_of, refusal_of
+from unclump.io.images.pictures import ALL_PLANES, facts_of, read_picture
 from unclump.io.tables.delimited import write_rows
 from unclump.project.finding import Found, describe_plate, find
 from unclump.project.headers import Headers
@@ -39,7 +41,8 @@ def start(
     headers = Headers(store=None)
     found = _find(folder, images, annotations, pattern, headers) if images else Found()
     pairing = pair(found)
-    problems = Problems()
+    files = (sample.files["image"] for sample in found.samples)
+    problems = Problems(refusal_of(path) for path in files if not reader_of(path))
     method, channels = _look_inside(found, pairing, problems)
     stack = _stack_for(found, pairing, headers)
     method = "heatmap" if stack else method
@@ -57,11 +60,22 @@ def start(
             " If the planes are time points, set 'stack: split' instead."
         )
     elif axes := sorted({axis for sample in found.samples for axis in axes_of(sample, headers)}):
-        lines.append(f"Set 'stack' there to max, mean or split, for the axes {', '.join(axes)}.")
-        lines += ["To count a Z stack in 3D, set it to volume."] if axes != ["T"] else []
+        lines += _advice_on_stack(axes)
     if not pairing.annotations:
         lines.append("List a few images with their annotations in samples.csv.")
     return [*lines, f"Then, in {folder}, run: unclump run"]
+
+
+def _advice_on_stack(axes: list[str]) -> list[str]:
+    if axes == ["T"]:
+        return ["Set 'stack' there to split, to count each time point."]
+    flat, solid = "max, mean or split", "volume"
+    if "T" in axes:
+        flat, solid = "{Z: max, T: split}", "{Z: volume, T: split}"
+    return [
+        f"Set 'stack' there to {flat}, for the axes {', '.join(axes)}.",
+        f"To count a Z stack in 3D, set it to {solid}.",
+    ]
 
 
 def _find(
@@ -89,12 +103,13 @@ def _look_inside(found: Found, pairing: Pairing, problems: Problems) -> tuple[st
     annotated = [sample for sample in found.samples if sample.name in pairing.annotations]
     for sample in annotated or found.samples[:1]:
         with problems.gathering():
-            picture = read_picture(_read_as(sample, stack="max"), CORNER)
+            picture = read_picture(_read_as(sample, stack=ALL_PLANES), CORNER)
             if not picture.is_colour and distinct_channels(picture.pixels) > 1:
                 channels = picture.names
             if annotated:
                 files = sample.files | {"annotation": pairing.annotations[sample.name]}
-                readable = _read_as(sample, stack="max", channels=picture.names)
+                every = [channel_setting(k, picture.names) for k in range(len(picture.names))]
+                readable = _read_as(sample, stack=ALL_PLANES, channels=every)
                 objects = read_annotated_part(readable.model_copy(update={"files": files})).objects
                 shares += overlap_shares(objects).tolist()
     return _method_for(np.array(shares)), channels

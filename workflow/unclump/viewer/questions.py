@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from unclump.core.channels import channel_setting
 from unclump.core.samples import Sample
 from unclump.imaging.channels import distinct_channels
 from unclump.io.images.pictures import read_picture, scene_of
@@ -26,7 +27,10 @@ def question_about(sample: Sample) -> Question | None:
     picture = read_picture(sample, CORNER)
     if picture.is_colour or distinct_channels(picture.pixels) == 1:
         return None
-    answers = {f"Channel {name}": ("channels", f"[{k}]") for k, name in enumerate(picture.names, 1)}
+    answers = {
+        f"Channel {name}": ("channels", f"[{channel_setting(k, picture.names)}]")
+        for k, name in enumerate(picture.names)
+    }
     return Question("Which channel shows every cell?", answers)
 
 

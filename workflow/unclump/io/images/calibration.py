@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+from unclump.core.errors import InputError
+
 MICRONS_PER_UNIT = {"nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25_400.0, "m": 1e6}
 SPELLINGS = {
     **dict.fromkeys(
@@ -16,6 +18,8 @@ SPELLINGS = {
 # into any unit, so 96 comes back as 264.58 µm.
 PRINTERS = (72, 75, 96, 100, 120, 144, 150, 180, 200, 220, 240, 300, 360, 400, 600, 720, 1200, 2400)
 SQUARE_WITHIN = 0.03
+# In pixels. Stacks mostly have steps of 1 to 10, and a wrong unit is off by a factor of 1,000.
+LEAST_STEP, MOST_STEP = 0.02, 200
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,21 @@ class Calibration:
         width = self.pixel_size_um
         agrees = width and math.isclose(width, given_width or width, rel_tol=SQUARE_WITHIN)
         return self.z_step if agrees else None
+
+
+def is_credible_step(z_step_um: float | None, pixel_size_um: float | None) -> bool:
+    return not (z_step_um and pixel_size_um) or LEAST_STEP <= z_step_um / pixel_size_um <= MOST_STEP
+
+
+def checked_step(z_step_um: float | None, pixel_size_um: float | None, name: str) -> float | None:
+    """Resampling to an absurd step would fill the memory, or leave a single plane."""
+    if not is_credible_step(z_step_um, pixel_size_um):
+        raise InputError(
+            f"{name}: its planes are said to be {z_step_um:g} µm apart and its pixels"
+            f" {pixel_size_um:g} µm wide, which cannot both be right. Set 'z_step_um' and"
+            " 'pixel_size_um' in µm, or correct the file in Fiji with Image > Properties"
+        )
+    return z_step_um
 
 
 def is_a_printers(pixel_size_um: float | None) -> bool:

@@ -7,18 +7,19 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.io.images.formats import UNREAD_SUFFIXES, reader_of
+from unclump.io.images.formats import reader_of, refusal_of
 from unclump.io.images.limits import MOST_PIXELS as MOST_PIXELS
 from unclump.io.images.limits import check_bytes
 from unclump.io.images.limits import check_pixels as check_pixels
-from unclump.io.images.scenes import WHOLE, Scene, Window, every_plane
+from unclump.io.images.scenes import WHOLE, Scene, Window, every_plane, marking_extras
 
-# It listens while a file is opened. At other times tifffile's remarks would only be noise.
+# Damage is found from the file itself, so tifffile's remarks would only be noise.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 MOST_KEPT_OPEN = 8
@@ -86,19 +87,26 @@ def open_image(path: Path, as_shown: bool = True) -> DecodedImage:
 
 
 def _opened(path: Path, as_shown: bool, files: ExitStack) -> list[Scene]:
-    if path.suffix.lower() in UNREAD_SUFFIXES:
-        raise InputError(
-            f"{path}: is in a format that unclump does not read. Open it in Fiji with Plugins >"
-            " Bio-Formats > Importer, and save each image with File > Save As > Tiff"
-        )
-    if not (reader := reader_of(path)):
-        raise InputError(f"{path}: is not a known kind of image; export it as TIFF")
-    module = import_module(f"unclump.io.images.{reader}")
+    module = _reader(path)
     with _decoding(path):
         scenes = files.enter_context(module.open_scenes(path, as_shown))
     if not scenes:
         raise InputError(f"{path}: holds no image")
-    return [_guarded(scene, path) for scene in scenes]
+    return [_guarded(scene, path) for scene in marking_extras(scenes)]
+
+
+def _reader(path: Path) -> ModuleType:
+    if not (reader := reader_of(path)):
+        raise InputError(refusal_of(path))
+    try:
+        return import_module(f"unclump.io.images.{reader}")
+    except ModuleNotFoundError as error:
+        if error.name != "pylibCZIrw":
+            raise
+        raise InputError(
+            f"{path}: CZI files need Zeiss's library. In a copy of unclump, run: pip install"
+            " '.[czi]'. That needs a C++ compiler on Python 3.14; or else use Python 3.13"
+        ) from error
 
 
 def _guarded(scene: Scene, path: Path) -> Scene:
@@ -120,5 +128,5 @@ def _decoding(path: Path) -> Iterator[None]:
         raise
     except Exception as error:  # each library has its own exceptions for a damaged file
         raise InputError(
-            f"{path}: cannot be read as an image, and may be cut short ({error})"
+            f"{path}: cannot be read as an image, and may be damaged ({error})"
         ) from error

@@ -4,15 +4,29 @@ from pathlib import Path
 
 from unclump.io.files import TIFF_SUFFIXES, is_zarr
 
-PLAIN_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
+
+def _suffixes(names: str) -> tuple[str, ...]:
+    return tuple(f".{name}" for name in names.split())
+
+
+PLAIN_SUFFIXES = _suffixes("png jpg jpeg bmp pgm ppm")
 READERS = {
     **dict.fromkeys(PLAIN_SUFFIXES, "plain"),
-    **dict.fromkeys((*TIFF_SUFFIXES, ".btf", ".lsm", ".stk", ".svs"), "tiff"),
+    **dict.fromkeys((*TIFF_SUFFIXES, *_suffixes("btf tf2 tf8 lsm stk svs qptiff")), "tiff"),
     **{".czi": "zeiss", ".nd2": "nikon", ".lif": "leica", ".oib": "olympus"},
 }
 READER_MODULES = sorted({f"io.images.{name}" for name in (*READERS.values(), "ome_zarr")})
 # Images that are not read, and so are refused by name and never passed over.
-UNREAD_SUFFIXES = (".oir", ".oif", ".vsi", ".ims", ".ndpi", ".mrxs", ".zvi", ".dv", ".lof", ".scn")
+UNREAD_SUFFIXES = _suffixes(
+    "oir oif vsi ims ndpi mrxs zvi dv r3d lof scn bif vms vmu isyntax im3 mcd flex c01 dib ics"
+    " ipl pic sld lei mrc mrcs dm3 dm4 dcm dicom nii nrrd mha mhd fits klb sif spe"
+    " jp2 j2k jpx jpf jxl jxr jfif gif webp avif heic heif psd tga pcx pbm pnm exr dng cr2 nef"
+)
+# Only these are called "not an image". Any other file may be one, in a format unknown here.
+DOCUMENT_SUFFIXES = _suffixes(
+    "txt csv tsv xls xlsx ods doc docx odt rtf ppt pptx md htm html xml json geojson yaml yml toml"
+    " ini cfg log roi py ipynb r m ijm groovy sh"
+)
 
 
 def reader_of(path: Path) -> str | None:
@@ -21,3 +35,14 @@ def reader_of(path: Path) -> str | None:
 
 def is_image(path: Path) -> bool:
     return bool(reader_of(path)) or path.suffix.lower() in UNREAD_SUFFIXES
+
+
+def unread_format(path: Path) -> str:
+    return f"in a format that unclump does not read ({path.suffix.lower() or 'no ending'})"
+
+
+def refusal_of(path: Path) -> str:
+    return (
+        f"{path}: is {unread_format(path)}. Open it in Fiji with Plugins > Bio-Formats >"
+        " Importer, and save each image with File > Save As > Tiff"
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,8 @@ def _scenes(path: Path, image: Any) -> list[Scene]:
 
     def indexer(index: tuple[Any, ...]) -> Array:
         where = dict(zip(sizes, index, strict=True))
+        if not _has_whole_frames(image):
+            return np.array(image.asarray(mode="c", out="memmap")[index])
         window = tuple(where.pop(axis) for axis in sizes if axis in "YXS")
         return image.frame(**where)[window]
 
@@ -42,8 +45,8 @@ def _scenes(path: Path, image: Any) -> list[Scene]:
     channels = image.xml_element.findall(
         "./Data/Image/ImageDescription/Channels/ChannelDescription"
     )
-    return scenes_of(
-        "".join(sizes).translate(LETTERS),
+    scenes = scenes_of(
+        "".join(axis[0] for axis in sizes).translate(LETTERS),
         list(sizes.values()),
         indexer,
         Calibration.of("um", *steps),
@@ -52,3 +55,10 @@ def _scenes(path: Path, image: Any) -> list[Scene]:
         channels=[channel.get("LUTName") for channel in channels],
         is_colour="S" in sizes,
     )
+    return [replace(scene, series=image.path) for scene in scenes]  # names repeat in folders
+
+
+def _has_whole_frames(image: Any) -> bool:
+    """liffile's frame is the two innermost axes, unpadded. In an xzy scan those are Z and X."""
+    is_flat = "".join(image.sizes).removesuffix("S").endswith("YX")
+    return is_flat and image.memory_block.size == image.nbytes

@@ -12,7 +12,7 @@ from unclump.core.samples import Sample
 from unclump.core.text import natural_order
 from unclump.io.files import files_under, is_system_file, is_zarr
 from unclump.io.images.patterns import has_fields, images_matching, matches
-from unclump.io.images.sorting import NOT_AN_IMAGE, reasons_to_pass_over
+from unclump.io.images.sorting import no_image, reasons_to_pass_over
 from unclump.io.tables.sheets import as_path, default_names, joining
 
 UNMATCHED = "outside the pattern"
@@ -69,7 +69,7 @@ def _passed_over(pattern: Path, matched: list[Path]) -> dict[Path, str]:
     # A pattern that names an ending means those files, and each gets a row even if unreadable.
     if pattern.suffix and "*" not in pattern.suffix and not pattern.is_dir():
         for path in matched:
-            if reasons.get(path) == NOT_AN_IMAGE:
+            if reasons.get(path) == no_image(path):
                 del reasons[path]
     return dict.fromkeys(others, UNMATCHED) | reasons
 

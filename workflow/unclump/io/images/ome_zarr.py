@@ -3,8 +3,10 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import zarr
@@ -21,21 +23,30 @@ LETTERS = {"time": "T", "channel": "C"}
 @contextmanager
 def open_scenes(path: Path, _as_shown: bool) -> Iterator[list[Scene]]:
     with warnings.catch_warnings(action="ignore"):  # of each file that is no part of the arrays
-        scenes = list(_scenes_below(zarr.open_group(path, mode="r")))
+        scenes = list(_scenes_below(zarr.open_group(path, mode="r"), _series_names(path)))
     if not scenes:
         raise InputError(f"{path}: is a Zarr folder, but holds no OME-Zarr image")
     yield scenes
 
 
-def _scenes_below(group: Any) -> Iterator[Scene]:
+def _series_names(path: Path) -> dict[str, str]:
+    """bioformats2raw numbers its groups in the order of the images in its OME-XML."""
+    if not (xml := path / "OME/METADATA.ome.xml").is_file():
+        return {}
+    images = ElementTree.parse(xml).findall("{*}Image")
+    return {str(number): image.get("Name", "") for number, image in enumerate(images)}
+
+
+def _scenes_below(group: Any, names: dict[str, str]) -> Iterator[Scene]:
     """What lies below an image is its labels, which are no scenes."""
     attributes = group.attrs.get("ome", group.attrs)
     if "multiscales" in attributes:
-        yield from _scenes(group, attributes)
+        series = attributes["multiscales"][0].get("name") or names.get(group.path) or group.path
+        yield from (replace(scene, series=series) for scene in _scenes(group, attributes))
         return
     for name in sorted(group.group_keys(), key=natural_order):
         if name != "labels":
-            yield from _scenes_below(group[name])
+            yield from _scenes_below(group[name], names)
 
 
 def _scenes(group: Any, attributes: Any) -> list[Scene]:

@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from unclump.core.arrays import Array
+from unclump.core.channels import channel_index, channel_setting
 from unclump.core.errors import InputError
 from unclump.core.samples import Reading, Sample
 from unclump.core.settings import Stack
 from unclump.core.volumes import volume_of
 from unclump.imaging.channels import distinct_channels
+from unclump.io.images.calibration import checked_step
 from unclump.io.images.decoding import keeping_files_open, open_scenes
 from unclump.io.images.facts import ImageFacts
 from unclump.io.images.joining import joined_scene
@@ -23,6 +25,7 @@ from unclump.io.images.scenes import WHOLE, Scene, Window, channel_names, every_
 log = logging.getLogger(__name__)
 
 MOST_PAGES_AS_CHANNELS = 64
+ALL_PLANES: Stack = {"Z": "max", "T": "max"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,8 @@ class Picture:
     z_step_um: float | None = None
 
     def pick(self, channels: Sequence[str], shown_as: str) -> Array:
-        """The channels with these names or, failing that, these numbers from 1."""
-        places = {str(k + 1): k for k in range(len(self.names))}
-        places |= {name.lower(): k for k, name in enumerate(self.names)}
-        if unknown := [channel for channel in channels if channel.lower() not in places]:
-            names = ", ".join(self.names)
-            raise InputError(f"{shown_as}: has no channel '{unknown[0]}', only {names}")
-        return self.pixels[..., [places[channel.lower()] for channel in channels]]
+        """The channels with these names, or these numbers from 1."""
+        return self.pixels[..., [channel_index(one, self.names, shown_as) for one in channels]]
 
 
 def read_image(
@@ -78,10 +76,11 @@ def detection_image(sample: Sample, picture: Picture) -> Array:
     if sample.reading.channels:
         return picture.pick(sample.reading.channels, sample.shown_as)
     if not picture.is_colour and distinct_channels(picture.pixels) > 1:
+        first = channel_setting(0, picture.names) if picture.names[0].isdecimal() else None
         raise InputError(
             f"{sample.shown_as}: has the channels {', '.join(picture.names)}. Name those to detect"
-            f" in with the dataset's 'channels', as in channels: [{picture.names[0]}], since a"
-            " model that leans on a marker would bias the count"
+            f" in with the dataset's 'channels', as in channels: [{first or picture.names[0]}],"
+            " since a model that leans on a marker would bias the count"
         )
     return picture.pixels
 
@@ -103,27 +102,32 @@ def facts_of(sample: Sample) -> ImageFacts:
             plane=sample.reading.plane,
             pixels=cache(lambda: _flat(detection_image(sample, read_picture(sample)))),
             is_volume=reading.is_volume,
-            z_step_um=_z_step_um(reading, scene),
+            z_step_um=_z_step_um(sample, scene) if reading.is_volume else None,
         )
 
 
 def facts_of_file(path: Path, pixel_size_um: float | None = None) -> ImageFacts:
     """Of a file that no dataset says how to read. Its pixels are every channel's projection."""
-    reading = Reading(pixel_size_um=pixel_size_um, stack="max")
+    reading = Reading(pixel_size_um=pixel_size_um, stack=ALL_PLANES)
     sample = Sample(name="", files={"image": path}, reading=reading)
-    return replace(facts_of(sample), pixels=cache(lambda: read_picture(sample).pixels))
+    with scene_of(sample) as scene:
+        step = scene.calibration.z_step_um(pixel_size_um)
+    pixels = cache(lambda: read_picture(sample).pixels)
+    return replace(facts_of(sample), pixels=pixels, z_step_um=step)
 
 
 @contextmanager
 def scene_of(sample: Sample) -> Iterator[Scene]:
     reading = sample.reading
     with open_scenes(sample.files["image"]) as scenes:
-        if reading.scene is None and len(scenes) > 1:
+        fields = [index for index, scene in enumerate(scenes) if not scene.passed_over]
+        if reading.scene is None and len(fields) > 1:
             raise InputError(
                 f"{sample.shown_as}: holds {len(scenes)} scenes. In Python, choose one with"
                 " scene=1; for the workflow, install all of unclump where Snakemake itself runs"
             )
-        if not 0 <= (index := reading.scene or 0) < len(scenes):
+        index = fields[0] if reading.scene is None else reading.scene
+        if not 0 <= index < len(scenes):
             raise InputError(f"{sample.shown_as}: has no scene {index + 1}, only {len(scenes)}")
         scene = scenes[index]
         yield joined_scene(sample, scene) if reading.channel_files or reading.z_files else scene
@@ -135,7 +139,7 @@ def _picture(sample: Sample, scene: Scene, window: Window) -> Picture:
     if not (size or scene.calibration.is_square):
         log.warning("%s: its pixels are not square, so nothing is measured in µm", sample.shown_as)
     if reading.is_volume:
-        pixels, z_step = _volume(sample, scene, window), _z_step_um(reading, scene)
+        z_step, pixels = _z_step_um(sample, scene), _volume(sample, scene, window)
         return Picture(pixels, scene.channels, scene.is_colour, size, scene.colours, z_step)
     if reading.takes_pages_for_channels(scene.axes):
         pixels = _pages_as_channels(sample, scene, window)
@@ -157,9 +161,10 @@ def _pages_as_channels(sample: Sample, scene: Scene, window: Window) -> Array:
     return np.concatenate([scene.read(page, window) for page in every_plane(scene.axes)], axis=2)
 
 
-def _z_step_um(reading: Reading, scene: Scene) -> float | None:
-    stated = scene.calibration.z_step_um(reading.pixel_size_um)
-    return (reading.z_step_um or stated) if reading.is_volume else None
+def _z_step_um(sample: Sample, scene: Scene) -> float | None:
+    size, stated = sample.reading.pixel_size_um, scene.calibration
+    step = sample.reading.z_step_um or stated.z_step_um(size)
+    return checked_step(step, size or stated.pixel_size_um, sample.shown_as)
 
 
 def _flat(image: Array) -> Array:
@@ -167,7 +172,7 @@ def _flat(image: Array) -> Array:
 
 
 def _depth_axis(sample: Sample, scene: Scene) -> str:
-    axes = [axis for axis in scene.axes if sample.reading.rule_for(axis) == "volume"]
+    axes = [axis for axis in scene.axes if sample.reading.rule_for(axis, scene.axes) == "volume"]
     if "T" in axes:
         raise InputError(
             f"{sample.shown_as}: has time points; set 'stack: {{Z: volume, T: split}}'"
@@ -199,18 +204,22 @@ def _volume(sample: Sample, scene: Scene, window: Window) -> Array:
 
 def _one_plane(sample: Sample, scene: Scene, window: Window, fixed: Mapping[str, int]) -> Array:
     """Planes are projected as they are read, so that a stack is never all in memory."""
-    reading = sample.reading
-    if not all(map(reading.rule_for, scene.axes)):
+    rules = {axis: sample.reading.rule_for(axis, scene.axes) for axis in scene.axes}
+    if not all(rules.values()):
         raise _is_a_stack(sample, scene.axes)
-    if any(reading.rule_for(axis) == "split" and axis not in reading.plane for axis in scene.axes):
-        raise InputError(f"{sample.shown_as}: only the workflow can split a stack into samples")
+    if unsplit := [axis for axis, rule in rules.items() if rule == "split" and axis not in fixed]:
+        hint = "; to project time too, give stack={'Z': 'max', 'T': 'max'}"
+        raise InputError(
+            f"{sample.shown_as}: only the workflow can split a stack into samples"
+            + (hint if unsplit == ["T"] and len(rules) > 1 else "")
+        )
 
     def projected(axes: list[str], plane: Mapping[str, int]) -> Array:
         if not axes:
             return scene.read(plane, window)
         *others, axis = axes
         planes = (projected(others, {**plane, axis: k}) for k in range(scene.axes[axis]))
-        if reading.rule_for(axis) == "max":
+        if rules[axis] == "max":
             return reduce(np.maximum, planes)
         return reduce(np.add, (p.astype(np.float32) for p in planes)) / scene.axes[axis]
 
@@ -219,6 +228,13 @@ def _one_plane(sample: Sample, scene: Scene, window: Window, fixed: Mapping[str,
 
 def _is_a_stack(sample: Sample, axes: Mapping[str, int]) -> InputError:
     sizes = ", ".join(f"{'pages' if axis == 'page' else axis} = {n}" for axis, n in axes.items())
+    if "T" in axes:
+        flat, solid = "{Z: max, T: split}", "{Z: volume, T: split}"
+        advice = f"{flat}, or to {solid} to count in 3D" if len(axes) > 1 else "split"
+        return InputError(
+            f"{sample.shown_as}: is a stack ({sizes}); set the dataset's 'stack' to {advice}."
+            " That counts each time point by itself"
+        )
     may_be_channels = list(axes) == ["page"] and not sample.reading.channels
     return InputError(
         f"{sample.shown_as}: is a stack ({sizes}); set the dataset's 'stack' to max, mean or split,"

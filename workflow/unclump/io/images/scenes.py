@@ -1,8 +1,9 @@
 """The one model of an image file: scenes, each with named axes, read a part at a time."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from unclump.core.arrays import Array, Box, Shape
 from unclump.io.images.calibration import Calibration
+from unclump.io.images.sorting import A_TILE, STITCHED
 
 Window = Box
 WHOLE: Window = slice(None), slice(None)
@@ -20,6 +22,8 @@ Indexer = Callable[[tuple[int | slice, ...]], Array]
 # Readers name axes as tifffile does. These are stage positions, mosaic tiles and regions.
 POSITIONS = "PMR"
 CHANNELS = "CE"  # E is the wavelength of a spectral scan
+# What a slide scanner saves beside the scan, as Bio-Formats and tifffile name it.
+SLIDE_EXTRA = re.compile(r"(?i)(?:label|macro|overview|thumbnail|preview|map)(?:[ _]?image)?")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Scene:
         parts: the other files that hold its planes.
         has_inverted_table: whether ImageJ shows it with high values dark.
         colours: each channel's red, green and blue from 0 to 1, if the file says.
+        series: the name of the image that it is a position or a tile of.
+        passed_over: why it is no sample, unless it is asked for.
     """
 
     name: str
@@ -46,6 +52,8 @@ class Scene:
     parts: tuple[Path, ...] = ()
     has_inverted_table: bool = False
     colours: tuple[tuple[float, float, float], ...] = ()
+    series: str = ""
+    passed_over: str = ""
 
 
 def scenes_of(
@@ -95,9 +103,28 @@ def scenes_of(
             is_colour=is_colour,
             calibration=calibration,
             read=reader(position),
+            series=name,
         )
         for position in range(positions)
     ]
+
+
+def marking_extras(scenes: list[Scene]) -> list[Scene]:
+    """Says which are a slide's label or overview, and which are tiles of another scene."""
+    merges = {match[1]: s for s in scenes if (match := STITCHED.fullmatch(s.series))}
+
+    def reason(scene: Scene) -> str:
+        if SLIDE_EXTRA.fullmatch(scene.series.rpartition("/")[2]):
+            return "a slide's label or overview"
+        # Tiles have their merge's name, without its ending and perhaps with a number or a folder.
+        origins = (scene.series, re.sub(r"(?i)/[^/]*$|[ _-]*(?:tile|#)[ _]?\d+$", "", scene.series))
+        merge = next((merges[name] for name in origins if name in merges), scene)
+        return A_TILE if math.prod(merge.shape) > math.prod(scene.shape) else ""
+
+    reasons = list(map(reason, scenes))
+    if all(reasons):
+        return scenes
+    return [replace(s, passed_over=why) for s, why in zip(scenes, reasons, strict=True)]
 
 
 def channel_names(given: Sequence[str | None], count: int) -> list[str]:

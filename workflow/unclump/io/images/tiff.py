@@ -1,6 +1,5 @@
-"""TIFF and the formats built on it: OME, ImageJ, LSM, STK, MetaSeries and SVS."""
+"""TIFF and the formats built on it: OME, ImageJ, LSM, STK, MetaSeries, SVS and QPTIFF."""
 
-import logging
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
-from tifffile import TiffFile, TiffPageSeries
+from tifffile import TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
@@ -24,16 +23,12 @@ from unclump.io.images.ome import (
     ome_colours,
     whole_description,
 )
+from unclump.io.images.palettes import is_grey, through_palette
 from unclump.io.images.scenes import WHOLE, Indexer, Scene, Window, scenes_of
+from unclump.io.images.tiff_damage import check_directories, check_planes, check_segments
 from unclump.io.images.tiff_metadata import calibration_of, channels_of, colours_of
 from unclump.io.images.tiff_series import full_images
 
-# What tifffile logs when it goes on with fewer planes than the file should have, or with zeros.
-DAMAGE = re.compile(
-    r"invalid (page offset|offset to|next page|circular)|corrupted tag list|zeroed|incompletely"
-    r"|ImageJ series metadata invalid|failed to read (?!comments|header)|missing (files|\d+ pages)"
-    r"|failed to reshape|cannot handle|expected \d+ frames|incorrect Strip|missing data offset"
-)
 # For each value of the orientation tag: whether to swap the axes, and then which to reverse.
 ORIENTATIONS = {
     **{2: (False, (1,)), 3: (False, (0, 1)), 4: (False, (0,))},
@@ -44,47 +39,23 @@ ORIENTATIONS = {
 @contextmanager
 def open_scenes(path: Path, as_shown: bool) -> Iterator[list[Scene]]:
     with ExitStack() as files:
-        with _refusing_damage(path):
-            tiff = files.enter_context(TiffFile(path))
-            check_pixels(path, (tiff.pages.first.imagelength, tiff.pages.first.imagewidth))
-            xml = tiff.ome_metadata
-            others: list[Path] = []
-            if xml:
-                start, companion, others = whole_description(path, xml)
-                if start != path or companion:
-                    tiff = files.enter_context(TiffFile(start, omexml=companion))
-                    xml = companion or tiff.ome_metadata
-            len(tiff.pages)  # follows the chain of pages to its end, or to where it is cut
-            every = full_images(tiff)
+        tiff = files.enter_context(TiffFile(path))
+        check_directories(path, tiff)
+        check_pixels(path, (tiff.pages.first.imagelength, tiff.pages.first.imagewidth))
+        xml = tiff.ome_metadata
+        others: list[Path] = []
+        if xml:
+            start, companion, others = whole_description(path, xml)
+            if start != path or companion:
+                tiff = files.enter_context(TiffFile(start, omexml=companion))
+                xml = companion or tiff.ome_metadata
+        check_planes(path, tiff)
         described = _descriptions(path, tiff, xml)
         yield [
             replace(scene, parts=_parts(series, others, path))
-            for series in every
+            for series in full_images(tiff)
             for scene in _scenes(path, tiff, series, described.get(id(series)), as_shown)
         ]
-
-
-@contextmanager
-def _refusing_damage(path: Path) -> Iterator[None]:
-    complaints = []
-
-    def listen(record: logging.LogRecord) -> bool:
-        complaints.append(re.sub(r"^<.*?> ", "", record.getMessage()))
-        return False
-
-    logger = logging.getLogger("tifffile")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    logger.addFilter(listen)
-    try:
-        yield
-    finally:
-        logger.removeFilter(listen)
-        logger.setLevel(level)
-    if damage := next(filter(DAMAGE.search, complaints), None):
-        raise InputError(
-            f"{path}: is cut short or damaged, and lacks planes ({damage}); copy it again"
-        )
 
 
 def _descriptions(path: Path, tiff: TiffFile, xml: str | None) -> dict[int, Element]:
@@ -101,7 +72,7 @@ def _parts(series: TiffPageSeries, others: list[Path], path: Path) -> tuple[Path
     """The files that hold this series' planes, and any that holds only its description."""
     if not (others or series.is_multifile):
         return ()
-    names = {page.parent.filehandle.name for page in series.pages if page is not None}
+    names = {page.parent.filehandle.name for page in series}
     names |= {file.name for file in others if ".tif" not in file.suffix.lower()}
     return tuple(path.with_name(name) for name in sorted(names - {path.name}))
 
@@ -127,7 +98,7 @@ def _scenes(
         _indexer(series, shape),
         calibration.doubting_printers(),
         name="" if re.fullmatch(r"Image ?\d*|Baseline", series.name) else series.name,
-        channels=channels_of(tiff) if image is None else ome_channels(image),
+        channels=channels_of(tiff, series) if image is None else ome_channels(image),
         is_colour=is_colour,
     )
     colours = colours_of(tiff) if image is None else ome_colours(image)
@@ -175,37 +146,86 @@ def _of_page(series: TiffPageSeries, number: int, selection: tuple | None) -> Ar
     was_closed = file.closed  # as the other files of a set are
     file.open()
     try:
-        if selection is None:
-            return page.asarray()
-        import zarr  # slow to import, and seldom needed
-
-        with page.aszarr() as store:
-            return np.asarray(zarr.open_array(store, mode="r")[selection])
+        check_segments(page)
+        return page.asarray() if selection is None else _selected(page, selection)
     finally:
         if was_closed:
             file.close()
 
 
-def _as_shown(scene: Scene, tiff: TiffFile, page: tifffile.TiffPage) -> Scene:
+def _selected(page: TiffPage | TiffFrame, selection: tuple) -> Array:
+    """A part of a page. tifffile's own way to this is through zarr, and breaks as that changes."""
+    within, shape, box = list(selection), list(page.shape), []
+    for k in map(page.axes.index, "YX"):
+        span = range(shape[k])[selection[k]]
+        within[k], span = (0, range(span, span + 1)) if isinstance(span, int) else (np.s_[:], span)
+        shape[k] = len(span)
+        box.append(span)
+    return _decoded_box(page, *box).reshape(shape)[tuple(within)]
+
+
+def _decoded_box(page: TiffPage | TiffFrame, rows: range, columns: range) -> Array:
+    """(samples, depth, rows, columns, samples), from only the strips or tiles that it touches."""
+    key, file = page.keyframe, page.parent.filehandle
+    separate, depth, length, width, samples = key.shaped
+    high, wide = (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, width)
+    grid = np.arange(math.prod(key.chunked)).reshape(-1, -(-length // high), -(-width // wide))
+    touched = grid[
+        :,
+        rows.start // high : -(-rows.stop // high),
+        columns.start // wide : -(-columns.stop // wide),
+    ]
+    box = np.zeros((separate, depth, len(rows), len(columns), samples), key.dtype)
+    for number in touched.ravel().tolist():
+        if size := page.databytecounts[number]:
+            file.seek(page.dataoffsets[number])
+            data = file.read(size)
+            segment, (s, z, y, x, _), _ = key.decode(
+                data, number, jpegtables=page.jpegtables, jpegheader=key.jpegheader
+            )
+            top, left = y - rows.start, x - columns.start
+            segment = segment[
+                : depth - z, max(-top, 0) : len(rows) - top, max(-left, 0) : len(columns) - left
+            ]
+            target = box[s, z:, max(top, 0) :, max(left, 0) :]
+            target[tuple(map(slice, segment.shape))] = segment
+    return box
+
+
+def _as_shown(scene: Scene, tiff: TiffFile, page: TiffPage) -> Scene:
     """ImageJ saves its display tables in the same two ways, over the real intensities."""
     kind = page.photometric.name
     if tiff.is_imagej or tiff.is_lsm or tiff.is_ome or kind not in ("MINISWHITE", "PALETTE"):
         return replace(scene, has_inverted_table=kind == "MINISWHITE")
+    if kind == "PALETTE":
+        return _with_palette(scene, page)
 
     def read(plane: Mapping[str, int], window: Window) -> Array:
         pixels = scene.read(plane, window)
-        if kind == "PALETTE":
-            return page.colormap.T[pixels[..., 0]]
-        if pixels.dtype.kind == "f":
-            return -pixels
-        return 1 - pixels if page.bitspersample == 1 else ~pixels
+        if pixels.dtype.kind == "u":
+            return 2**page.bitspersample - 1 - pixels
+        return -pixels if pixels.dtype.kind == "f" else ~pixels
 
-    if kind == "PALETTE":
-        return replace(scene, read=read, is_colour=True, channels=["red", "green", "blue"])
     return replace(scene, read=read)
 
 
-def _upright(scene: Scene, page: tifffile.TiffPage) -> Scene:
+def _with_palette(scene: Scene, page: TiffPage) -> Scene:
+    palette = page.colormap.T
+    if page.bitspersample <= 8:  # TIFF keeps the colours in 16 bits, but some writers use only 8
+        palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
+
+    def read(plane: Mapping[str, int], window: Window) -> Array:
+        stored = np.moveaxis(scene.read(plane, window), 2, 0)
+        return np.concatenate([through_palette(channel, palette) for channel in stored], axis=2)
+
+    if is_grey(palette):
+        return replace(scene, read=read)
+    if len(scene.channels) > 1:  # the table only tints them
+        return scene
+    return replace(scene, read=read, is_colour=True, channels=["red", "green", "blue"])
+
+
+def _upright(scene: Scene, page: TiffPage) -> Scene:
     if (orientation := page.tags.valueof("Orientation")) not in ORIENTATIONS:
         return scene
     swap, reverse = ORIENTATIONS[orientation]

@@ -2,19 +2,32 @@
 
 import re
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import TiffFile, TiffPage
+from tifffile import TiffFile, TiffPage, TiffPageSeries
 
-from unclump.io.images.calibration import MICRONS_PER_UNIT, Calibration
+from unclump.io.images.calibration import MICRONS_PER_UNIT, Calibration, is_credible_step
 
 # The ordinary resolution tags mostly hold a print size. One that is coarser than this is.
 LARGEST_CREDIBLE_UM = 20
 TAG_UNITS = {2: "inch", 3: "cm"}
 
 
-def channels_of(tiff: TiffFile) -> list[str | None]:
+def channels_of(tiff: TiffFile, series: TiffPageSeries) -> list[str | None]:
+    if tiff.is_qpi and series.keyframe.description.startswith("<"):
+        return _qpi_channels(series)
     return (tiff.lsm_metadata or {}).get("ChannelColors", {}).get("ColorNames", [])
+
+
+def _qpi_channels(series: TiffPageSeries) -> list[str | None]:
+    """Each page names its filter. In several rounds of staining those repeat, but markers don't."""
+    pages = [ElementTree.fromstring(page.aspage().description) for page in series]
+    filters = [page.findtext("Name") for page in pages]
+    markers = [
+        (page.findtext("Biomarker") or "").strip() or page.findtext("Name") for page in pages
+    ]
+    return filters if len(set(filters)) == len(filters) else markers
 
 
 def colours_of(tiff: TiffFile) -> tuple[tuple[float, float, float], ...]:
@@ -55,8 +68,17 @@ def _aperio(tiff: TiffFile, page: TiffPage) -> Calibration:
 
 
 def _imagej(tiff: TiffFile, page: TiffPage) -> Calibration:
+    """ImageJ writes `yunit` and `zunit` where they differ, and `spacing` where it is not 1."""
     metadata = tiff.imagej_metadata or {}
-    return Calibration.of(metadata.get("unit"), *_per_pixel(page), metadata.get("spacing"))
+    unit, (x, y) = metadata.get("unit"), _per_pixel(page)
+    stated = Calibration.of(unit, x)
+    height = Calibration.of(metadata.get("yunit", unit), y).width
+    step = Calibration.of(metadata.get("zunit", unit), metadata.get("spacing", 1)).width
+    # A step of 1 nm or 1 inch was never set, and nor was that of a file with no Z.
+    is_set = "spacing" in metadata or (
+        metadata.get("slices", 1) > 1 and is_credible_step(step, stated.width)
+    )
+    return replace(stated, height=height, z_step=step if is_set else None)
 
 
 def _tags(page: TiffPage) -> Calibration:

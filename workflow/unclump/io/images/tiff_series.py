@@ -7,8 +7,8 @@ from tifffile import TiffFile, TiffPageSeries
 
 from unclump.core.arrays import Array
 from unclump.imaging.scaling import resize
+from unclump.io.images.scenes import SLIDE_EXTRA
 
-SLIDE_EXTRAS = {"thumbnail", "label", "macro", "overview", "map"}
 UNDESCRIBED = ("generic", "shaped")
 PREVIEW, LEAST_LIKENESS = (24, 24), 0.9
 
@@ -30,8 +30,7 @@ def full_images(tiff: TiffFile) -> list[TiffPageSeries]:
 
 
 def _is_extra(series: TiffPageSeries) -> bool:
-    name = series.name.lower().removesuffix(" image")
-    return name in SLIDE_EXTRAS or series.keyframe.is_mask
+    return bool(SLIDE_EXTRA.fullmatch(series.name)) or series.keyframe.is_mask
 
 
 def _is_preview(small: TiffPageSeries, large: TiffPageSeries) -> bool:

@@ -1,0 +1,115 @@
+"""Files whose names differ only in a channel, whichever microscope wrote them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from os.path import commonprefix
+from typing import NamedTuple
+
+from unclump.io.images.patterns import without_guid
+
+_WORD = r"(?<![a-z])"
+# Each has a label, and then the channel.
+CERTAIN = (
+    rf"(?i){_WORD}((?:channel|chan|ch)[ _-]?)(\d+)",  # ch00, Channel 1
+    r"(_w)(\d(?:\d{3}|[A-Za-z]{2})[^_/.]*|\d(?!\d))",  # _w1, _w2FITC
+    rf"(?i)(?:{_WORD}(?:xy|[a-qs-z])\d\d+(?=c)|f\d\d+(?=d))([cd])(\d\d?)(?!\d)",  # Z01C02, f00d1
+)
+# These may be wells, days, weeks or conditions instead.
+POSSIBLE = (
+    rf"(?i){_WORD}(?<!r\d)(?<!r\d\d)([cdw])(\d\d?)(?!\d)",
+    rf"(?i){_WORD}()(dapi|hoechst|e?[gyrc]fp|fitc|tritc|cy\d|mcherry|te?xa?s? ?red|(?:af|alexa ?)"
+    r"\d{3}|bright ?field|bf|phase|dic|trans|red|green|blue)(?![a-z\d])",
+)
+PLANE = re.compile(rf"(?i){_WORD}z\d+")
+WELL = re.compile(r"(?<![^ _/-])[A-P](?:0[1-9]|1\d|2[0-4])(?!\d)")
+SITE = re.compile(rf"(?i){_WORD}[sf](\d+)")
+PLACEHOLDER = re.compile(r"(\{channel\}|\{z\}|\*|/)")
+
+
+class Part(NamedTuple):
+    """A file's `name`, its `channel`, and its name with {channel} in that one's place."""
+
+    name: str
+    channel: str
+    template: str
+
+
+def channel_templates(names: Collection[str], labels: Iterable[str]) -> dict[str, str]:
+    """The template of each file that is named as a channel. A label counts if it joins any two."""
+    templates: dict[str, str] = {}
+    for label in labels:
+        alike = defaultdict(list)
+        for part in filter(None, (_part(name, label) for name in names if name not in templates)):
+            alike[re.sub(r"\d+", "0", part.template)].append(part)
+        parts = [part for group in alike.values() for part in _with_stars(group)]
+        if len({(p.template, p.channel) for p in parts}) > len({p.template for p in parts}):
+            templates |= {part.name: part.template for part in parts}
+    return _with_planes(templates)
+
+
+def possible_pattern(names: Collection[str]) -> str | None:
+    """A pattern that would join these files, if their names may differ only in a channel."""
+    in_row_c = {re.sub(rf"(?i){_WORD}[be](?=\d)", "c", name).lower() for name in names}
+    # Beside B01, C01 is a well.
+    labels = POSSIBLE[1:] if len(in_row_c) < len(names) else POSSIBLE
+    templates = channel_templates(names, (*CERTAIN, *labels))
+    return _covering(list(templates.values())) if templates else None
+
+
+def place_in(template: str) -> dict[str, str]:
+    """The well and the site, where a name has just one of each."""
+    found = {"well": WELL.findall(template), "site": SITE.findall(WELL.sub("", template))}
+    return {field: texts[0] for field, texts in found.items() if len(set(texts)) == 1}
+
+
+def without_channel(name: str) -> str:
+    """The name without a channel at its end, such as "_ch1" or "_dapi"."""
+    endings = (re.search(f"{label}$", name) for label in (*CERTAIN, *POSSIBLE))
+    return next((name[: end.start(1)].rstrip(" ._-") for end in endings if end), name)
+
+
+def _part(name: str, label: str) -> Part | None:
+    """The last match is the channel. A folder may repeat it."""
+    plain = without_guid(name)
+    if not (found := list(re.finditer(label, plain))):
+        return None
+    channel, template = found[-1][2], plain
+    for match in reversed(found):
+        if match.groups() == found[-1].groups():
+            template = f"{template[: match.start(2)]}{{channel}}{template[match.end(2) :]}"
+    return Part(name, channel, template)
+
+
+def _with_stars(parts: list[Part]) -> list[Part]:
+    """A number that the channel decides, such as that of its exposure, becomes a *."""
+    rows = [re.split(r"(\d+)", part.template) for part in parts]
+    channels = [part.channel for part in parts]
+    for k in range(1, len(rows[0]), 2):
+        numbers = [row[k] for row in rows]
+        is_decided = len(set(zip(channels, numbers, strict=True))) == len(set(channels))
+        if is_decided and len(set(numbers)) > 1:
+            for row in rows:
+                row[k] = "*"
+    return [part._replace(template="".join(row)) for part, row in zip(parts, rows, strict=True)]
+
+
+def _with_planes(templates: dict[str, str]) -> dict[str, str]:
+    stacks = {one: PLANE.sub(lambda z: z[0][0] + "{z}", one) for one in set(templates.values())}
+    has_planes = len(set(stacks.values())) < len(stacks)
+    return {name: stacks[one] for name, one in templates.items()} if has_planes else templates
+
+
+def _covering(templates: list[str]) -> str:
+    """A pattern with a * wherever the templates differ, of those laid out like the first."""
+    first, *others = map(PLACEHOLDER.split, templates)
+    alike = [first, *(pieces for pieces in others if pieces[1::2] == first[1::2])]
+    return "".join(map(_shared, zip(*alike, strict=True)))
+
+
+def _shared(texts: tuple[str, ...]) -> str:
+    if len(set(texts)) == 1:
+        return texts[0]
+    start = commonprefix(texts).rstrip("0123456789")
+    end = commonprefix([text[len(start) :][::-1] for text in texts])[::-1]
+    return f"{start}*{end.lstrip('0123456789')}"
