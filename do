@@ -3,7 +3,7 @@
 
 demo [ARGS]       run config/config.yaml; ARGS go to Snakemake
 test [ARGS]       run the tests; ARGS go to pytest
-slow [ARGS]       run the tests that need conda, Slurm, ImageJ and napari
+slow [ARGS]       run the tests that need conda, micromamba, Slurm, ImageJ and napari
 lint              run ruff, mypy, snakefmt and Snakemake's linter
 benchmark NAME    run tests/benchmarks/NAME.py; without a name, list them
 """
@@ -52,8 +52,8 @@ def main(task: str = "", *arguments: str) -> None:
     }
     if task not in commands:
         sys.exit(__doc__)
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("unclump needs Python 3.11 or later")
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        sys.exit("unclump needs Python 3.11 to 3.14")
     set_up()
     for command in commands[task]:
         run(*command)
