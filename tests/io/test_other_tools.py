@@ -85,7 +85,9 @@ def spot_table(tmp_path, unit, steps):
 )
 def test_trackmates_spots_lie_in_their_frames_and_planes(tmp_path, caplog, unit, steps):
     path, image = spot_table(tmp_path, unit, steps), movie(tmp_path)
-    solid = unclump.read_annotation(path, image=image, plane={"T": 2}, stack="volume", z_step_um=2)
+    solid = unclump.read_annotation(path, image=image, plane={"T": 2}, stack="volume")
+    flat = unclump.read_annotation(path, image=image, plane={"T": 2, "Z": 3})
+    np.testing.assert_allclose(flat.points, SPOTS[1:2, :2])
     np.testing.assert_allclose(solid.points, SPOTS[1:, :3])
     assert "1 spot(s) were filtered out" in caplog.text
 
