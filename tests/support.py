@@ -10,8 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage
+from scipy.spatial import KDTree
 
 from unclump import ROOT
+from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 
@@ -29,6 +32,20 @@ def disk(shape, x, y, radius):
 def objects_of(masks, **options):
     outlines = [Outline.around(mask) for mask in masks]
     return Objects.of(masks[0].shape, outlines=outlines, **options)
+
+
+def monolayer(cover, diameter, side=256, seed=0):
+    """Round nuclei on a shaken hexagonal grid, about 80 above a background of 20."""
+    rng = np.random.default_rng(seed)
+    spacing = diameter * np.sqrt(0.907 / cover)
+    rows, columns = np.indices((int(side / spacing / 0.866) + 1, int(side / spacing) + 1))
+    points = spacing * np.column_stack([(columns + rows % 2 / 2).ravel(), 0.866 * rows.ravel()])
+    points += rng.uniform(-0.5, 0.5, points.shape) * (spacing - diameter)
+    points = points[((points >= 0) & (points <= side - 1)).all(axis=1)]
+    gaps, nearest = KDTree(points).query(np.moveaxis(np.indices((side, side))[::-1], 0, 2))
+    light = (gaps < diameter / 2) * rng.lognormal(np.log(80), 0.2, len(points))[nearest]
+    image = ndimage.gaussian_filter(light, diameter / 15) + rng.normal(20, 2, light.shape)
+    return Example(image[..., None], Objects.of((side, side), points))
 
 
 def with_outlines(example, count):

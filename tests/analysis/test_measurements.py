@@ -13,7 +13,7 @@ from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 from unclump.core.settings import Filters
-from unclump.imaging.artefacts import padding_of
+from unclump.imaging.padding import padding_of
 
 SHAPE = (40, 50)
 

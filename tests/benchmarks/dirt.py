@@ -113,12 +113,14 @@ DIRT = (speck, soft_speck, bright_cells, padding, black_border, shading, scale_b
 def empty_fields(rng, side=256):
     """Each kind's (side, side) image."""
     noise = rng.normal(size=(side, side))
+    spots = 1e4 * (np.random.default_rng(0).random(noise.shape) < 2e-4)
     fields = {
         "plain": 500 + 8 * noise,
         "smoothed": 500 + ndimage.gaussian_filter(40 * noise, 1.5),
         "denoised": ndimage.median_filter(500 + 8 * noise, 5),
         "enlarged": ndimage.zoom(500 + 8 * noise[: side // 4, : side // 4], 4, order=1),
         "hot pixels": np.where(rng.random(noise.shape) < 3e-4, 4095, 500 + 8 * noise),
+        "hot spots": 500 + 8 * noise + ndimage.gaussian_filter(spots, 0.7),
         "shaded": (500 + 8 * noise) * np.linspace(0.6, 1, side),
     }
     fields = {name: field.round().astype(np.uint16) for name, field in fields.items()}

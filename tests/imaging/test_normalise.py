@@ -3,17 +3,18 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from support import disk, objects_of
+from support import disk, monolayer, objects_of
 from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.datasets.demo import clumped_cells
-from unclump.imaging.artefacts import blank_drawn_pixels
-from unclump.imaging.empty_fields import holds_nothing
-from unclump.imaging.levels import grain, pixel_noise
+from unclump.imaging.levels import blob_skew, grain, pixel_noise
 from unclump.imaging.normalise import Normaliser
 
 EXAMPLE = clumped_cells(0)
-NORMALISERS = {"by cells": Normaliser.fit([EXAMPLE], 12), "format 1": Normaliser(floors=(14,))}
+NORMALISERS = {
+    "by cells": Normaliser.fit([EXAMPLE], 12),
+    "format 1": Normaliser(floors=(14,), by_cells=False),
+}
 
 
 @pytest.fixture(params=NORMALISERS)
@@ -55,26 +56,44 @@ def test_three_cells_come_out_as_bright_as_seventy():
 
 def test_an_empty_field_stays_quiet():
     for name, field in dirt.empty_fields(np.random.default_rng(0)).items():
-        assert NORMALISERS["by cells"](field, 12).std() < 0.12, name
+        assert np.quantile(np.abs(NORMALISERS["by cells"](field, 12)), 0.95) < 0.24, name
     assert not NORMALISERS["by cells"](np.full((9, 9), 7), 12).any()
 
 
-TISSUE = Normaliser(floors=(3,), by_cells=True)
+@pytest.mark.parametrize("diameter", [8, 12, 30])
+def test_noise_of_any_grain_has_no_skew_and_cells_at_any_cover_have(diameter):
+    def measured(field):
+        plane = np.float32(field - np.median(field))
+        return blob_skew(plane, diameter, max(grain(plane, diameter), pixel_noise(plane)))
+
+    fields = dirt.empty_fields(np.random.default_rng(1), 512)
+    del fields["shaded"], fields["hot spots"]  # which are more than noise
+    least, most = Normaliser(floors=(16,)).cell_skew
+    assert max(map(measured, fields.values())) < least
+    assert min(measured(monolayer(c, diameter).image[..., 0]) for c in COVERS) > most
 
 
-@pytest.mark.parametrize("name", ["smoothed", "denoised", "enlarged", "JPEG 75", "JPEG 50"])
-def test_treated_noise_is_known_for_empty_unless_it_holds_one_cell(name):
-    field = dirt.empty_fields(np.random.default_rng(1))[name]
-    assert holds_nothing(TISSUE(field, 12), 12)
-    cell = disk(field.shape, 90, 120, 6) * field.dtype.type(max(6 * field.std(), 8))
-    assert not holds_nothing(TISSUE(field + cell, 12), 12)
+COVERS = (0.1, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 
 
-def test_packed_tissue_and_faint_cells_in_white_noise_are_not_taken_for_empty():
-    rng = np.random.default_rng(0)
-    packed = ndimage.gaussian_filter((rng.random((256, 256)) < 0.012) * 1.0, 3.5)
-    faint = rng.normal(size=(256, 256)) + disk((256, 256), 90, 120, 6)
-    assert not any(holds_nothing(TISSUE(field, 12), 12) for field in (packed, faint))
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("cover", COVERS)
+def test_cells_stand_out_as_in_the_sparse_training_fields_at_any_cover(cover, sign):
+    sparse, dense = (monolayer(share, 12) for share in (0.1, cover))
+    normaliser = Normaliser.fit([Example(sign * sparse.image, sparse.objects)], 12)
+    assert normaliser.floors[0] > 10
+    x, y = dense.objects.points.round().astype(int).T
+    assert 0.6 < sign * np.median(normaliser(sign * dense.image, 12)[y, x]) < 1.1
+
+
+@pytest.mark.parametrize("kind", dirt.DIRT, ids=lambda kind: kind.__name__)
+def test_no_pixel_is_erased(kind):
+    """Whatever is far brighter or darker than the field's median stays so."""
+    image = kind(EXAMPLE, np.random.default_rng(0)).image
+    result = NORMALISERS["by cells"](image, 12)
+    assert (result[image == image.max()] > 0.5).all()
+    if kind in (dirt.padding, dirt.black_border):
+        assert (result[image == 0] < -0.2).all()
 
 
 def test_noise_is_measured_through_shading_and_grain_through_smoothing():
@@ -90,30 +109,6 @@ def test_a_lone_nan_takes_its_neighbours_value_and_many_are_background(normalise
     image[y, x], image[:9] = np.nan, np.inf
     result = normalise(image)
     assert result[y, x] > 0.3 and not result[:9].any()
-
-
-CELLS = sum(disk((128, 128), x, y, 7) for x in range(0, 128, 13) for y in (20, 33, 90))
-NOT_DRAWN = {
-    "cells on a blank background": 200.0 * (CELLS > 0),
-    "saturated cells in a row": (ndimage.gaussian_filter(CELLS * 900.0, 1.5) + 10).clip(0, 255),
-    "a clipped background": (ndimage.gaussian_filter(CELLS * 200.0, 3) - 5).clip(0),
-}
-
-
-@pytest.mark.parametrize("name", NOT_DRAWN)
-def test_what_is_only_clipped_is_not_taken_for_padding_or_a_bar(name):
-    plane = NOT_DRAWN[name].astype(np.float32)
-    blank_drawn_pixels(plane, 14, 1.0)
-    assert np.isfinite(plane).all()
-
-
-@pytest.mark.parametrize("value", [0, 65535])
-def test_a_missing_tile_and_a_rotated_corner_are_blanked_in_black_or_white(value):
-    y, x = np.indices((256, 256))
-    padding = (x + y < 90) | ((abs(x - 160) < 40) & (abs(y - 150) < 40))
-    plane = np.where(padding, value, EXAMPLE.image[..., 0]).astype(np.float32)
-    blank_drawn_pixels(plane, 12, 70.0)
-    assert np.isnan(plane[padding]).mean() > 0.99 and np.isnan(plane[~padding]).mean() < 0.03
 
 
 def test_a_lit_well_in_a_dark_field_is_no_speck(normalise):

@@ -57,7 +57,7 @@ class Model:
 
     def examine(self, image: Array) -> tuple[Objects, Look]:
         detector = self.detector
-        normalised = detector.plan.prepare(image)
+        normalised = detector.plan.normalise(image)
         found = detector.find(normalised)
         references = self.provenance.references
         raw = with_channels(image, normalised.shape[-1], detector.plan.axes)

@@ -11,6 +11,8 @@ from unclump.core.objects import Objects
 from unclump.core.references import Look
 from unclump.imaging.blurring import blurred_by
 from unclump.imaging.channels import with_channels
+from unclump.imaging.levels import blob_skew, skew
+from unclump.imaging.padding import grown, padding_of
 from unclump.imaging.scaling import resize_part, scaled_shape
 
 WORKING_DIAMETER = 12
@@ -19,6 +21,8 @@ TILE, MOST_TILES = 256, 3  # along each axis; a larger image is sampled
 BLURS = np.array([0.8, 1.6, 3.2, 6.4, 12.8, 25.6])
 CELL_BAND = 2
 PLANES = (0.2, 0.5, 0.8)  # a volume is judged at these quantiles of its objects' depths
+EMPTY_COVER = 0.005
+NOISE_SLOPES = 2.72  # the ratio of those two quantiles in the Rayleigh distribution
 STRONG = 0.98  # the quantile of a band that stands for its structures, and not its background
 
 
@@ -26,7 +30,7 @@ def look_of(
     image: Array, normalised: Array, found: Objects, diameter: float, doubtful_score: float
 ) -> Look:
     """Of an image, as it is and normalised, whose cells should be `diameter` pixels wide."""
-    planes = _planes(image, normalised, found)
+    planes = [_unpadded(*pair, diameter) for pair in _planes(image, normalised, found)]
     scale = WORKING_DIAMETER / diameter
     tiles = [tile.clip(-1.2, 1.2) for _, plane in planes for tile in _tiles(plane, scale)]
     bands = [_bands(tile.mean(axis=2)) for tile in tiles]
@@ -47,8 +51,8 @@ def look_of(
         sharpness=np.log2(strengths[0] / strengths[CELL_BAND]),
         breadth=np.log2(strengths[CELL_BAND + 1] / strengths[CELL_BAND - 1]),
         size=np.average(np.arange(len(strengths)), weights=strengths**3),
-        polarity=_lean(cells),
-        skew=_lean(pixels.mean(axis=1)),
+        polarity=skew(cells, 1 - STRONG),
+        skew=skew(pixels.mean(axis=1), 1 - STRONG),
         busyness=busyness,
         colour=_agreements(pixels),
         cover=cover,
@@ -56,6 +60,7 @@ def look_of(
         # A few sure objects are thrown in, so that one doubtful cell does not mark its field.
         doubt=np.count_nonzero(found.scores < doubtful_score) / (len(found) + 4),
         saturation=sum(_saturation(*plane) for plane in planes) / len(planes),
+        is_noise=cover < EMPTY_COVER and all(_is_noise(tile.mean(axis=2)) for tile in tiles),
     )
 
 
@@ -65,6 +70,14 @@ def _planes(image: Array, normalised: Array, found: Objects) -> list[tuple[Array
     depths = found.points[:, 2] if len(found) else range(len(image))
     chosen = np.rint(np.quantile(depths, PLANES, method="nearest")).astype(int)
     return [(image[z], normalised[z]) for z in chosen.tolist()]
+
+
+def _unpadded(image: Array, normalised: Array, diameter: float) -> tuple[Array, Array]:
+    """Padding says nothing of the kind of image, so it is judged as background."""
+    image = with_channels(image, normalised.shape[2])
+    if (padding := padding_of(image[..., 0], diameter)) is None:
+        return image, normalised
+    return image, np.where(grown(padding)[..., None], np.float32(0), normalised)
 
 
 def _near_structures(planes: list[Array]) -> list[Array]:
@@ -79,16 +92,22 @@ def _near_structures(planes: list[Array]) -> list[Array]:
 def _saturation(image: Array, normalised: Array) -> float:
     """White padding is no part of it, and has become exactly 0. Nor is a blank channel."""
     step = max(max(normalised.shape) // 256, 1)
-    raw = with_channels(image[::step, ::step], normalised.shape[2])
+    raw = image[::step, ::step]
     highest = raw == np.fmax.reduce(raw, axis=(0, 1))
     counted = highest & (normalised[::step, ::step] != 0)
     return float(counted.mean(axis=(0, 1)).max())
 
 
-def _lean(values: Array) -> float:
-    """From -1 to 1, by which tail is the longer."""
-    low, middle, high = quantile(values, [1 - STRONG, 0.5, STRONG])
-    return (high + low - 2 * middle) / (high - low + 1e-6)
+def _is_noise(plane: Array) -> bool:
+    """Whether it shows nothing as wide as a cell, no pattern of blobs, and no edges."""
+    if min(plane.shape) < WORKING_DIAMETER or not plane.any():
+        return True
+    noise = float(quantile(np.abs(plane), 0.68))  # σ, if that is all there is
+    wide = ndimage.median_filter(plane, 3 * WORKING_DIAMETER // 4)  # without any hot spots
+    if np.abs(wide).max() > 5 * noise or blob_skew(plane, WORKING_DIAMETER, noise) > 0.1:
+        return False
+    gentle, steep = quantile(np.hypot(*np.gradient(blurred_by(plane, BLURS[0]))), [0.15, 0.7])
+    return bool(steep <= 1.25 * NOISE_SLOPES * gentle)
 
 
 def _tiles(image: Array, scale: float) -> list[Array]:

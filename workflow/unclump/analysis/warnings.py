@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unclump.analysis.looks import look_of
+from unclump.analysis.looks import EMPTY_COVER, look_of
 from unclump.core.arrays import Array
 from unclump.core.objects import Objects
 from unclump.core.references import Look, References
@@ -67,6 +67,8 @@ def excesses(look: Look, usual: Sequence[Look]) -> dict[str, float]:
 
 def warnings_for(look: Look, usual: Sequence[Look]) -> tuple[str, ...]:
     """With no `usual` looks, as in format 1, only saturation can be judged."""
+    if look.is_noise:
+        return ()
     if not usual:
         return (SATURATED,) if look.saturation > 4 * MARGINS["saturation"] else ()
     excess = excesses(look, usual)
@@ -89,7 +91,7 @@ def warnings_for(look: Look, usual: Sequence[Look]) -> tuple[str, ...]:
 def is_empty(look: Look, usual: Sequence[Look]) -> bool:
     """Next to nothing stands out or is found, and so nothing has a size or polarity to compare."""
     is_faint = look.contrast < 0.6 * min(one.contrast for one in usual)
-    return is_faint and look.breadth < NOISE_BREADTH and look.cover < 0.005
+    return look.is_noise or (is_faint and look.breadth < NOISE_BREADTH and look.cover < EMPTY_COVER)
 
 
 def _is_enlarged(look: Look, usual: Sequence[Look]) -> bool:

@@ -9,7 +9,7 @@ from unclump.core.references import Look, References
 from unclump.core.samples import Reading, Sample
 from unclump.core.settings import MethodName, TrainingSettings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Source(BaseModel, frozen=True):
@@ -59,7 +59,10 @@ class Outlining(BaseModel, frozen=True):
 
 
 class Provenance(BaseModel, frozen=True):
-    """How a model came to be. `started_from` is the SHA-256 of an earlier model's weights."""
+    """How a model came to be. `started_from` is the SHA-256 of an earlier model's weights.
+
+    `trained_in_format` stays as it is when the model is saved again in a later format.
+    """
 
     method: MethodName
     pixel_size_um: float | None
@@ -69,10 +72,22 @@ class Provenance(BaseModel, frozen=True):
     training: list[Source]
     started_from: str | None = None
     references: References | None = None
+    trained_in_format: int = FORMAT_VERSION
 
     @property
     def usual_looks(self) -> list[Look]:
         return self.references.looks if self.references else []
+
+    def gain_from_retraining(self) -> str:
+        """A sentence for a model that was trained in an earlier format, or else nothing."""
+        if self.trained_in_format >= 3:
+            return ""
+        warnings = "" if self.references else ", and let it warn of unfamiliar images"
+        return (
+            f"It was trained in the earlier format {self.trained_in_format}. Retraining would teach"
+            " it to count in noisy fields, to ignore hot pixels and scale bars, and to tell classes"
+            f" by their brightness{warnings}"
+        )
 
     def source_for(self, sample: Sample) -> Source | None:
         """The record of a row that has the same name and part to play."""

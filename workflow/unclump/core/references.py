@@ -1,6 +1,11 @@
 """What a model's training images were like, against which it judges others."""
 
+from collections.abc import Sequence
+from statistics import median
+
 from pydantic import BaseModel
+
+PLAIN_SKEW = 0.55  # fluorescence has more, and phase contrast and stained tissue less
 
 
 class Look(BaseModel, frozen=True):
@@ -19,6 +24,7 @@ class Look(BaseModel, frozen=True):
         explained: the area of the objects found over that of the structures, in octaves.
         doubt: the share of those objects with a doubtful score.
         saturation: the share of the field that is at its highest value, in any one channel.
+        is_noise: next to nothing was found, and the field shows only noise and any hot spots.
     """
 
     contrast: float
@@ -33,6 +39,7 @@ class Look(BaseModel, frozen=True):
     explained: float
     doubt: float
     saturation: float
+    is_noise: bool = False
 
 
 class References(BaseModel, frozen=True):
@@ -40,3 +47,9 @@ class References(BaseModel, frozen=True):
 
     looks: list[Look]
     doubtful_score: float
+
+
+def side_of(skews: Sequence[float]) -> int:
+    """1 or -1 if fields of such `skew` hold bright or dark cells on a plain background, else 0."""
+    usual = median(skews) if skews else 0
+    return int(usual > PLAIN_SKEW) - int(usual < -PLAIN_SKEW)

@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 from unclump.core.arrays import Array
 from unclump.core.examples import Example, sections
 from unclump.core.outlines import Outline
-from unclump.imaging.normalise import Normaliser
+from unclump.imaging.channels import distinct_channels, with_channels
+from unclump.imaging.levels import less, some_values
 from unclump.imaging.shapes import width_of
 
 DIAMETERS = np.geomspace(3, 300, 61)
@@ -74,8 +75,8 @@ def measure_blobs(
 def measure_dotted(examples: Sequence[Example], diameter: float | None) -> tuple[float, Appearance]:
     """`measure_blobs`, for raw images. A volume is measured in the planes of its dots."""
     examples = sections(examples)
-    normaliser = Normaliser.fit(examples)
-    images = [normaliser(example.image) for example in examples]
+    count = max(distinct_channels(example.image) for example in examples)
+    images = [_stretched(with_channels(example.image, count)) for example in examples]
     return measure_blobs(images, [example.truth.points for example in examples], diameter)
 
 
@@ -104,6 +105,17 @@ def packed_diameter(dots: Sequence[Array]) -> float | None:
 def nearest_gaps(dots: Sequence[Array]) -> Array:
     """From each dot of each image to its nearest neighbour, if it has one."""
     return np.concatenate([[], *(KDTree(xy).query(xy, k=2)[0][:, 1] for xy in dots if len(xy) > 1)])
+
+
+def _stretched(image: Array) -> Array:
+    """(h, w, c) less its median, over its 99th percentile. The normaliser needs the cells' size."""
+    planes = []
+    for raw in np.moveaxis(image, 2, 0):
+        values = some_values(raw)
+        middle = float(np.median(values)) if len(values) else 0.0
+        spread = np.quantile(np.abs(values - middle), 0.99) if len(values) else 0.0
+        planes.append(np.nan_to_num(less(raw, middle) / np.float32(spread or 1)).clip(-4, 4))
+    return np.stack(planes, axis=2)
 
 
 def _largest(dots: Sequence[Array]) -> float:

@@ -78,7 +78,9 @@ def smooth_noise(shape: Shape, width: float, rng: Generator) -> Array:
     noise = ndimage.gaussian_filter(noise, width / step, mode="wrap", axes=(-2, -1))
     if step > 1:
         size = (small[-1] * step, small[-2] * step)
-        planes = [Image.fromarray(p).resize(size) for p in noise.reshape(-1, *small[-2:])]
+        planes = [
+            np.asarray(Image.fromarray(p).resize(size)) for p in noise.reshape(-1, *small[-2:])
+        ]
         noise = np.reshape(np.stack(planes), (*shape[:-2], *size[::-1]))
     return noise[..., : shape[-2], : shape[-1]] / (noise.std() + 1e-6)
 
@@ -151,7 +153,7 @@ def _padding(field: Degraded, _diameter: float, rng: Generator) -> Degraded:
 
 
 def _scale_bar(field: Degraded, diameter: float, rng: Generator) -> Degraded:
-    """With its label above it. It is drawn twice as fine, so that its edges are those of a resize."""
+    """With its label above it. It is drawn twice as fine, for the soft edges of a resize."""
     height, width = field.hidden.shape[-2:]
     pen = ImageDraw.Draw(ink := Image.new("L", (2 * width, 2 * height)))
     left, top = rng.uniform(0, 1.4) * width, rng.uniform(0.5, 1.9) * height

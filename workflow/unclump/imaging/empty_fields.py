@@ -1,4 +1,4 @@
-"""Fields with nothing in them: knowing one, and making some up for every method to learn from."""
+"""Fields with nothing in them, made up for every method to learn from."""
 
 import io
 from dataclasses import replace
@@ -10,33 +10,9 @@ from scipy import ndimage
 from unclump.core.arrays import Array, Shape
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
-from unclump.imaging.levels import STANDS_OUT, grain, pixel_noise, some_values, typical_contrast
 from unclump.imaging.scaling import resize
 
 LONGEST_SIDE, LONGEST_EDGE = 640, 128  # of a field and a volume, so that large cells cost no more
-MOST_SKEW = 0.15  # noise has under 0.1 in 128² pixels, and the most even tissue 0.2
-COARSE = 2.5  # grain over pixel noise, which are equal unless the noise was smoothed
-FAINT = 0.2  # in normalised intensity
-
-
-def holds_nothing(normalised: Array, diameter: float) -> bool:
-    """Whether an (h, w, c) field is only noise, of a kind that could pass for dense tissue.
-
-    Cells lean to one side of the background, and noise does not. White noise is left to the
-    method, since it may hide faint cells that only show once it is averaged away.
-    """
-    return all(_is_only_noise(plane, diameter) for plane in np.moveaxis(normalised, 2, 0))
-
-
-def _is_only_noise(plane: Array, diameter: float) -> bool:
-    values = some_values(plane)
-    values = values - values.mean()
-    power = np.square(values)
-    if abs(np.mean(power * values)) > MOST_SKEW * np.mean(power) ** 1.5:
-        return False
-    coarse = grain(plane, diameter)
-    noise = coarse if coarse > COARSE * pixel_noise(plane) else 0.0
-    return typical_contrast(plane, diameter, 0.0, rank=1.0) < max(STANDS_OUT * noise, FAINT)
 
 
 def empty_fields(

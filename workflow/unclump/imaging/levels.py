@@ -1,16 +1,26 @@
 """The background, noise and contrast of one (h, w) plane. A `diameter` is a cell's, in pixels."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numba import njit
 from scipy import ndimage
 
 from unclump.core.arrays import Array, Box, Shape, quantile
+from unclump.imaging.blurring import blurred_by
 
 NOISE_BLOCK, MOST_NOISE_SAMPLES = 16, 250_000
-BACKGROUND_BLOCK = 2.0  # in diameters
-# A block stands out if its contrast is this many times the noise.
-STANDS_OUT = 4.0
-TYPICAL_PEAK = 0.7  # the quantile of the peaks that is taken for a typical cell's
+BLOB_WIDTHS = (0.06, 0.12, 0.24)  # σ in diameters: of the gaps between cells, up to whole cells
+SHEET_QUANTILE = 0.02
+
+
+def less(raw: Array, offset: float) -> Array:
+    """A float32 copy, with NaN for infinities. The cast comes last, to keep the fine detail."""
+    plane = np.empty(raw.shape, np.float32)
+    np.subtract(raw, np.float64(offset), out=plane, casting="unsafe")
+    if raw.dtype.kind == "f":
+        plane[np.isinf(plane)] = np.nan
+    return plane
 
 
 def pixel_noise(plane: Array) -> float:
@@ -65,39 +75,58 @@ def some_values(plane: Array) -> Array:
     return values[np.isfinite(values)] if plane.dtype.kind == "f" else values
 
 
-def looks_like_noise(values: Array, noise: float) -> bool:
-    """Whether the values are spread as a normal distribution of about that σ would spread them."""
-    low, lower, median, upper, high = np.quantile(values, [0.005, 0.25, 0.5, 0.75, 0.995])
-    tails = np.array([median - low, high - median]) / 2.576
-    sigma = (upper - lower) / 1.349
-    return bool(sigma < 1.15 * noise and (np.abs(tails - sigma) < 0.15 * sigma).all())
+def skew(values: Array, tail: float) -> float:
+    """From -1 to 1, by which `tail` of the finite values lies further from their median."""
+    if not values.size:
+        return 0.0
+    low, middle, high = quantile(values, [tail, 0.5, 1 - tail])
+    return float((high + low - 2 * middle) / (high - low)) if high > low else 0.0
 
 
-def is_smooth(grid: Array) -> bool:
-    """Whether a slope or a bowl explains a background, as it does uneven light but not tissue."""
-    y, x = np.indices(grid.shape).reshape(2, -1) / max(grid.shape)
-    terms = np.column_stack([x**i * y**j for i in range(3) for j in range(3)])
-    fitted = terms @ np.linalg.lstsq(terms, grid.ravel())[0]
-    return min(grid.shape) > 4 and np.var(grid.ravel() - fitted) < 0.05 * np.var(grid)
+def blob_skew(deviations: Array, diameter: float, noise: float) -> float:
+    """From 0 for noise of any grain, to over 0.15 for a field of cells at any cover.
+
+    Noise has pits just like its bumps, however it was smoothed, enlarged or compressed. Cells
+    are round and the gaps between them are not, which skews a difference of Gaussians.
+    """
+    plane = np.nan_to_num(deviations).clip(-4 * noise, 4 * noise)  # hot pixels then count little
+    step = _sampling_step(plane)
+    known = np.isfinite(deviations[::step, ::step])
+    bands = (
+        blurred_by(plane, width * diameter, step) - blurred_by(plane, 1.6 * width * diameter, step)
+        for width in BLOB_WIDTHS
+    )
+    return max(abs(skew(band[known], 0.05)) for band in bands)
 
 
 def _sampling_step(plane: Array) -> int:
     return int(np.ceil(np.sqrt(plane.size / MOST_NOISE_SAMPLES)))
 
 
-def background(plane: Array, diameter: float, ground: float = 0.5) -> Array:
+def background(plane: Array, block: float, ground: float = 0.5) -> Array:
     """The shading, as a coarse grid that spans the plane. NaN pixels have no say.
 
-    A median of blocks' medians follows a slope or a step, but not a clump or a speck. `ground` is
-    the quantile of a block that takes its median's place.
+    A median of blocks' medians follows a slope or a step, but not a clump or a speck. A `block`
+    is so many pixels wide, and `ground` is the quantile of it that takes its median's place.
     """
-    medians = _block_quantiles(plane, BACKGROUND_BLOCK * diameter, ground)
+    medians = _block_quantiles(plane, block, ground)
     if (unknown := np.isnan(medians)).all():
         return np.zeros(medians.shape, np.float32)
     if unknown.any():
         medians = medians[tuple(ndimage.distance_transform_edt(unknown, None, False, True))]
     steady = ndimage.median_filter(_extended(medians), 3)[1:-1, 1:-1]
     return ndimage.uniform_filter(_extended(steady), 3)[1:-1, 1:-1]
+
+
+def sheets(deviations: Array, block: float, side: int, noise: float, gaps: Array) -> Array:
+    """What to add to the `background` grid where it has followed a sheet of packed cells.
+
+    There the glass between the cells lies further to the other `side` of the median than `noise`
+    explains. The correction sets in over a range of such `gaps`, so that haze is left alone.
+    """
+    glass = background(deviations, block, 0.5 - side * (0.5 - SHEET_QUANTILE))
+    gap = -side * glass + NormalDist().inv_cdf(SHEET_QUANTILE) * noise
+    return (glass * np.interp(gap, gaps, (0, 1))).astype(np.float32)
 
 
 def subtract_grid(plane: Array, grid: Array, part: tuple[Shape, Box] | None = None) -> None:
@@ -115,10 +144,8 @@ def subtract_grid(plane: Array, grid: Array, part: tuple[Shape, Box] | None = No
         plane[some] -= rows[above[some]] * (1 - share) + rows[above[some] + 1] * share
 
 
-def typical_contrast(
-    deviations: Array, diameter: float, noise: float, rank: float = TYPICAL_PEAK
-) -> float:
-    """How far a typical cell lies from the background; 0 if nothing stands out of the `noise`.
+def typical_contrast(deviations: Array, diameter: float, least: float, rank: float) -> float:
+    """How far a typical cell lies from the background: the `rank` of the peaks above `least`, or 0.
 
     Each local peak has one vote. So it does not matter how many cells there are, and neither a
     large speck nor a few very bright cells can outvote the rest.
@@ -128,7 +155,7 @@ def typical_contrast(
     # A saturated speck is flat, so that all its blocks are peaks, which must count as one.
     is_peak[1:] &= contrasts[1:] != contrasts[:-1]
     is_peak[:, 1:] &= contrasts[:, 1:] != contrasts[:, :-1]
-    peaks = contrasts[is_peak & (contrasts > STANDS_OUT * noise)]
+    peaks = contrasts[is_peak & (contrasts > least)]
     return float(np.quantile(peaks, rank, method="lower")) if len(peaks) else 0.0
 
 

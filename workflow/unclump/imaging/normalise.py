@@ -1,4 +1,4 @@
-"""The one intensity normaliser. A cell comes out the same whatever else is in the field."""
+"""The one intensity normaliser. It shifts and scales an image, and erases none of it."""
 
 import math
 from collections.abc import Sequence
@@ -9,83 +9,114 @@ import numpy as np
 from numba import njit
 from pydantic import BaseModel
 
-from unclump.core.arrays import Array, Box, quantile
+from unclump.core.arrays import Array, Box, Shape
 from unclump.core.examples import Example, sections
-from unclump.core.objects import class_names
+from unclump.core.references import side_of
 from unclump.core.volumes import volume_of
+from unclump.imaging import levels
 from unclump.imaging.channels import distinct_channels, with_channels, without_alpha
-from unclump.imaging.depth import PlaneLevels, contrasts_by_depth
-from unclump.imaging.levels import (
-    TYPICAL_PEAK,
-    background,
-    grain,
-    is_smooth,
-    looks_like_noise,
-    pixel_noise,
-    some_values,
-    subtract_grid,
-    typical_contrast,
-)
+from unclump.imaging.depth import contrasts_by_depth
+from unclump.imaging.old_formats import fill_padding, whole_field_levels
+from unclump.imaging.padding import grown, padding_of
 
-LIMIT = 4.0
 USUAL_DIAMETER = 16.0
-# A floor sits a little below the least contrast seen in training, so that it seldom acts. Above
-# the most, it would fade the cells of a noisier image, and an empty one is quiet enough already.
-FLOOR_SHARE, LEAST_FLOOR, MOST_FLOOR = 0.75, 3.0, 16.0
-# JPEG flattens faint noise, and leaves blocks that are a few grey levels high.
-FEWEST_LEVELS = 20
-# Deep planes are faint, and a cell's many voxels average their noise away.
-MOST_FLOOR_IN_DEPTH, FEWEST_LEVELS_IN_DEPTH = 8.0, 4
-# Classes may differ in brightness alone, so a field of mostly dim cells must not be stretched.
-PEAK_AMONG_CLASSES = 0.9
-SPREAD_QUANTILE = 0.99
+# A floor sits a little below the least contrast seen in training, so that it seldom acts.
+FLOOR_SHARE, MOST_FLOOR = 0.75, 16.0
 ONE_SIDED = 0.9  # of the objects' pixels
-DEBRIS_CONTRAST, MOST_DEBRIS = 3.0, 0.1  # against a typical cell's; as a share of the field
 
 
-class Levels(NamedTuple):
+class PlaneLevels(NamedTuple):
+    """Of one channel of one plane. Its background is `offset` plus the coarse grid `shading`.
+
+    `floor` is the least contrast, in units of `noise`. `filled` has a bit for each padded pixel,
+    if those are shown as background.
+    """
+
+    shape: Shape
+    offset: float
+    shading: Array
     contrast: float
     noise: float
+    floor: float
+    filled: Array | None
+
+    def deviations(self, raw: Array, box: Box = (slice(None), slice(None))) -> Array:
+        """The `raw` pixels in a box of the plane, less their background, as float32."""
+        plane = levels.less(raw, self.offset)
+        levels.subtract_grid(plane, self.shading, (self.shape, box))
+        if self.filled is not None:
+            fill_padding(plane, self.filled, self.shape, box)
+        return plane
 
 
 class Normaliser(BaseModel, frozen=True):
-    """Maps each channel to (value - background) / contrast, where contrast >= floor * noise.
+    """Maps each channel to (value - background) / contrast, and beyond 1 to 1 + its logarithm.
 
     Attributes:
-        floors: one for each channel. They keep an empty field from being stretched into cells.
-        by_cells: the background is local, and the contrast a typical cell's. That needs the cells'
-            size. Without it, and in format 1, they are the whole field's median and spread.
-        rank: the quantile of the field's peaks that is taken for a typical cell's.
+        floors: for each channel, the least contrast of a field that could be mere noise, in units
+            of that noise. They keep an empty field from being stretched into cells.
+        least_floor: the same for any field. In a dense one the "noise" is the cells' own pattern.
+        cell_skew: the range of `levels.blob_skew` over which `least_floor` takes over.
+        fewest_levels: the least contrast of an integer image, above the blocks that JPEG leaves.
+        most_floor_in_depth, fewest_levels_in_depth: lower for volumes, whose deep planes are faint.
+        fastest_fade, deepest_fade, brightest_plane: see `depth.contrasts_by_depth`.
+        block: the side of the squares that the background is read in, in diameters.
         grounds: the quantile of a block that is each channel's background, if not the median.
+        sides: for each channel, 1 or -1 if its cells are brighter or darker than a plain
+            background, and otherwise 0. A sheet of such cells is not taken for shading.
+        sheet_gap: a block is such a sheet over this range of `levels.sheets`' gap, in contrasts.
+        stands_out: a peak counts towards the contrast from this many times the noise.
+        rank: the quantile of the field's peaks that is taken for a typical cell's.
+        limit: the result lies within ± this.
         any_channels: it takes images with any number of channels, as the pretrained base does.
+        by_cells, fills_padding: False and True only for the `old_formats`.
     """
 
     floors: tuple[float, ...]
-    by_cells: bool = False
-    rank: float = TYPICAL_PEAK
+    least_floor: float = 3.0
+    cell_skew: tuple[float, float] = (0.07, 0.14)
+    fewest_levels: float = 20
+    most_floor_in_depth: float = 8.0
+    fewest_levels_in_depth: float = 4
+    fastest_fade: float = 0.5
+    deepest_fade: float = 1 / 16
+    brightest_plane: float = 2.0
+    block: float = 2.0
     grounds: tuple[float, ...] = ()
+    sides: tuple[int, ...] = ()
+    sheet_gap: tuple[float, float] = (0.15, 0.3)
+    stands_out: float = 4.0
+    rank: float = 0.7
+    limit: float = 4.0
     any_channels: bool = False
+    by_cells: bool = True
+    fills_padding: bool = False
 
     @classmethod
-    def fit(cls, examples: Sequence[Example], diameter: float | None = None) -> Self:
-        """Learn the number of channels, and each one's floor from the images that hold objects."""
+    def fit(cls, examples: Sequence[Example], diameter: float) -> Self:
+        """Learn the channels, and each one's floor and side from the images that hold objects."""
         count = max(distinct_channels(example.image) for example in examples)
-        if diameter is None:
-            return cls(floors=(LEAST_FLOOR,) * count)
         images = [with_channels(e.image, count) for e in sections(examples) if len(e.objects)]
-        floors = tuple(_floor([image[..., c] for image in images], diameter) for c in range(count))
-        has_classes = len(class_names(example.truth for example in examples)) > 1
-        return cls(
-            floors=floors, by_cells=True, rank=PEAK_AMONG_CLASSES if has_classes else TYPICAL_PEAK
-        )
+        plain = cls(floors=(cls.model_fields["least_floor"].default,) * count)
+        floors, sides = [], []
+        for channel in range(count):
+            ratios, skews = [], []
+            for raw in (image[..., channel] for image in images):
+                own = plain.levels_of(raw, diameter, channel)
+                ratios.append(own.contrast / own.noise if own.noise else math.inf)
+                skews.append(levels.skew(levels.some_values(own.deviations(raw)), 0.02))
+            floor = FLOOR_SHARE * min(ratios, default=math.inf)
+            floors.append(float(np.clip(floor, plain.least_floor, MOST_FLOOR)))
+            sides.append(side_of(skews))
+        return cls(floors=tuple(floors), sides=tuple(sides))
 
     def beneath_outlines(self, examples: Sequence[Example]) -> Self:
         """Where all objects are darker than the background, or brighter, read it past them.
 
         A clump of large, flat cells fills most of a block, and would otherwise pass for shading.
         """
-        sides = np.concatenate([_sides(e, self.channels) for e in examples if e.objects.outlined])
-        brighter = sides.mean(axis=0)
+        shares = [_brighter(e, self.channels) for e in examples if e.objects.outlined]
+        brighter = np.concatenate(shares).mean(axis=0)
         grounds = np.select([brighter > ONE_SIDED, brighter < 1 - ONE_SIDED], [0.1, 0.9], 0.5)
         return self.model_copy(update={"grounds": tuple(grounds.tolist())})
 
@@ -103,53 +134,95 @@ class Normaliser(BaseModel, frozen=True):
     def __call__(
         self, image: Array, diameter: float = USUAL_DIAMETER, z_step: float | None = None
     ) -> Array:
-        """(h, w) or (h, w, channels) of any type -> (h, w, channels) float32 within ±LIMIT.
+        """(h, w) or (h, w, channels) of any type -> (h, w, channels) float32 within ±`limit`.
 
-        Padding, scale bars and NaN become background. `diameter` is a cell's, in pixels. With a
-        `z_step`, the image is a volume, and each plane has the contrast of cells at its depth.
+        NaN becomes background. `diameter` is a cell's, in pixels. With a `z_step`, the image is a
+        volume, and each plane has the contrast of cells at its depth.
         """
         if z_step:
             return self._in_depth(with_channels(image, self.channels, axes=3), diameter, z_step)
         if self.any_channels:
             return self.for_image(image)(image, diameter)
         image = with_channels(image, self.channels)
-        result = np.empty((self.channels, *image.shape[:2]), np.float32)
-        for index, (plane, floor) in enumerate(zip(result, self.floors, strict=True)):
-            noise = _clean(image[..., index], diameter, out=plane)
-            if self.by_cells:
-                ground = self.grounds[index] if self.grounds else 0.5
-                contrast, noise = _level_by_cells(plane, diameter, noise, self.rank, ground)
-                fewest = FEWEST_LEVELS
-            else:
-                contrast, noise = _level_as_a_whole(plane, diameter, noise)
-                fewest = round(floor / 3)  # as if the noise were only that of rounding
-            least = max(floor * noise, fewest if image.dtype.kind in "ui" else 0)
-            _finish(plane, max(contrast, least) or 1.0, self.by_cells)
-        return np.moveaxis(result, 0, 2)
+        planes = []
+        for channel, raw in enumerate(np.moveaxis(image, 2, 0)):
+            own = self.levels_of(raw, diameter, channel)
+            planes.append(own.deviations(raw))
+            contrast = max(own.contrast, own.floor * own.noise, self._fewest(raw))
+            _scale(planes[-1], contrast or 1.0, self.by_cells, self.limit)
+        return planes[0][..., None] if len(planes) == 1 else np.moveaxis(np.stack(planes), 0, 2)
+
+    def levels_of(self, raw: Array, diameter: float, channel: int) -> PlaneLevels:
+        """Measure one (h, w) plane, leaving out its padding."""
+        values = levels.some_values(raw)
+        offset = float(np.median(values)) if len(values) else 0.0
+        field = levels.less(raw, offset)
+        if (padding := padding_of(raw, diameter)) is not None:
+            field[padding := grown(padding)] = np.nan
+        filled = np.packbits(padding, 1) if self.fills_padding and padding is not None else None
+        measured = self._measured(field, diameter, channel, self._fewest(raw))
+        return PlaneLevels(raw.shape, offset, *measured, filled)
+
+    def _measured(
+        self, field: Array, diameter: float, channel: int, fewest: float
+    ) -> tuple[Array, float, float, float]:
+        """The shading, contrast, noise and floor of a float plane, which is levelled in place."""
+        ground = self.grounds[channel] if self.grounds else 0.5
+        fine = levels.pixel_noise(field)
+        levels.subtract_grid(
+            field, shading := levels.background(field, self.block * diameter, ground)
+        )
+        noise = max(fine, levels.grain(field, diameter))
+        if ground != 0.5:  # such a quantile lies off the background's middle by its own noise
+            field += (bias := np.float32(NormalDist().inv_cdf(ground) * noise))
+            shading -= bias
+        contrast = levels.typical_contrast(field, diameter, self.stands_out * noise, self.rank)
+        floor, side = self.floors[channel], self.sides[channel] if self.sides else 0
+        is_noise = 0.0  # from 0 to 1, and only worked out where it matters
+        if floor * noise > contrast and (floor > self.least_floor or side):
+            skew = levels.blob_skew(field, diameter, noise)
+            is_noise = float(np.interp(skew, self.cell_skew, (1, 0)))
+            floor = self.least_floor + is_noise * (floor - self.least_floor)
+        if not self.by_cells:
+            return *whole_field_levels(field, shading, contrast, noise), noise, floor
+        if side and ground == 0.5 and (contrast or is_noise < 1):
+            gaps = np.multiply(self.sheet_gap, max(contrast, floor * noise, fewest))
+            if (sheets := levels.sheets(field, self.block * diameter, side, fine, gaps)).any():
+                levels.subtract_grid(field, sheets)
+                shading += sheets
+                contrast = levels.typical_contrast(
+                    field, diameter, self.stands_out * noise, self.rank
+                )
+        return shading, contrast, noise, floor
+
+    def _fewest(self, raw: Array) -> float:
+        return self.fewest_levels if raw.dtype.kind in "ui" else 0
 
     def _in_depth(self, image: Array, diameter: float, z_step: float) -> Array:
         """One pass measures the planes. A large volume's parts are then normalised when read."""
-        levels = [
-            [PlaneLevels.of(raw, diameter, self.rank) for raw in np.moveaxis(image[z], 2, 0)]
+        planes = [
+            [self.levels_of(raw, diameter, c) for c, raw in enumerate(np.moveaxis(image[z], 2, 0))]
             for z in range(len(image))
         ]
-        fewest = FEWEST_LEVELS_IN_DEPTH if image.dtype.kind in "ui" else 0
+        fewest = self.fewest_levels_in_depth if image.dtype.kind in "ui" else 0
+        fading = self.fastest_fade, self.deepest_fade, self.brightest_plane
         contrasts = []
-        for own, floor in zip(zip(*levels, strict=True), self.floors, strict=True):
-            least = min(floor, MOST_FLOOR_IN_DEPTH) * np.array([plane.noise for plane in own])
-            contrasts.append(contrasts_by_depth(own, diameter / z_step).clip(least).clip(fewest))
+        for channel, floor in zip(zip(*planes, strict=True), self.floors, strict=True):
+            measured, noise = np.transpose([(plane.contrast, plane.noise) for plane in channel])
+            least = (min(floor, self.most_floor_in_depth) * noise).clip(fewest)
+            contrasts.append(contrasts_by_depth(measured, diameter / z_step, *fading).clip(least))
 
         def read(z: int, box: Box) -> Array:
             raw = image[z, *box]
-            planes = [own.deviations(raw[..., c], box) for c, own in enumerate(levels[z])]
-            for plane, own in zip(planes, contrasts, strict=True):
-                _finish(plane, own[z] or 1.0, True)
-            return np.stack(planes, axis=-1)
+            parts = [plane.deviations(raw[..., c], box) for c, plane in enumerate(planes[z])]
+            for part, contrast in zip(parts, contrasts, strict=True):
+                _scale(part, contrast[z] or 1.0, True, self.limit)
+            return np.stack(parts, axis=-1)
 
         return volume_of(image.shape, np.dtype(np.float32), read)
 
 
-def _sides(example: Example, channels: int) -> Array:
+def _brighter(example: Example, channels: int) -> Array:
     """(outlines, channels): the share of each one's pixels that are brighter than the ground's."""
     image = with_channels(example.image, channels)
     is_ground = np.ones(image.shape[:2], bool)
@@ -159,62 +232,8 @@ def _sides(example: Example, channels: int) -> Array:
     return np.array([(image[o.slices][o.mask] > level).mean(0) for o in example.objects.outlined])
 
 
-def _clean(raw: Array, diameter: float, out: Array) -> float:
-    """Copy the specimen's pixels less their median, with NaN for others, and return the noise."""
-    values = some_values(raw)
-    # Before the cast, which would lose the detail on top of a large offset.
-    np.subtract(raw, np.float64(values[0] if len(values) else 0), out=out, casting="unsafe")
-    if raw.dtype.kind == "f":
-        out[np.isinf(out)] = np.nan
-    noise = pixel_noise(out)
-    if len(values := some_values(out)):
-        out -= np.float32(quantile(values, 0.5))
-    return noise
-
-
-def _level_by_cells(
-    plane: Array, diameter: float, noise: float, rank: float, ground: float = 0.5
-) -> Levels:
-    """Subtracts the background in place."""
-    subtract_grid(plane, background(plane, diameter, ground))
-    noise = max(noise, grain(plane, diameter))
-    if ground != 0.5:  # such a quantile lies off the background's middle by its own noise
-        plane += NormalDist().inv_cdf(ground) * noise
-    return Levels(typical_contrast(plane, diameter, noise, rank), noise)
-
-
-def _level_as_a_whole(plane: Array, diameter: float, noise: float) -> Levels:
-    """Subtracts the median in place. Shading, debris and grain count only where they are plain."""
-    flat = plane.copy()
-    subtract_grid(flat, shading := background(plane, diameter))
-    coarse = max(noise, grain(flat, diameter))
-    contrast = typical_contrast(flat, diameter, coarse)
-    if np.ptp(shading) > max(contrast / 2, coarse) and is_smooth(shading):
-        plane[:] = flat
-    if not len(values := some_values(plane)):
-        return Levels(0.0, noise)
-    plane -= (median := np.median(values))
-    deviations = np.abs(values - median)
-    is_debris = deviations > DEBRIS_CONTRAST * contrast
-    if contrast and is_debris.mean() < MOST_DEBRIS:
-        deviations = deviations[~is_debris]
-    is_empty = looks_like_noise(values, coarse)
-    return Levels(float(np.quantile(deviations, SPREAD_QUANTILE)), coarse if is_empty else noise)
-
-
-def _floor(planes: Sequence[Array], diameter: float) -> float:
-    ratios = []
-    for raw in planes:
-        plane = np.empty(raw.shape, np.float32)
-        noise = _clean(raw, diameter, out=plane)
-        contrast, noise = _level_by_cells(plane, diameter, noise, TYPICAL_PEAK)
-        if noise:
-            ratios.append(contrast / noise)
-    return float(np.clip(FLOOR_SHARE * min(ratios, default=math.inf), LEAST_FLOOR, MOST_FLOOR))
-
-
 @njit(cache=True)
-def _finish(plane: Array, contrast: float, gently: bool) -> None:
+def _scale(plane: Array, contrast: float, gently: bool, limit: float) -> None:
     """Divide in place. Beyond 1, `gently` takes the logarithm, so bright cells keep a shape."""
     height, width = plane.shape
     gain = 1 / contrast
@@ -232,4 +251,4 @@ def _finish(plane: Array, contrast: float, gently: bool) -> None:
             size = abs(plane[y, x])
             if size > 1:
                 size = 1 + math.log(size) if gently else size
-                plane[y, x] = math.copysign(min(size, LIMIT), plane[y, x])
+                plane[y, x] = math.copysign(min(size, limit), plane[y, x])

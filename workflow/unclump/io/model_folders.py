@@ -2,13 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from unclump.core.card import FORMAT_VERSION, Card
 from unclump.core.errors import InputError
-from unclump.core.holding_out import usually_held_out
 from unclump.io.files import content_digest
-from unclump.io.images.calibration import is_a_printers
+from unclump.io.old_cards import upgraded
 from unclump.io.tables.delimited import read_text
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
@@ -27,7 +25,7 @@ def read_card(folder: Path) -> Card:
         content = json.loads(text)
         version = content["format_version"]
         if version <= FORMAT_VERSION:
-            card = Card.model_validate(_from_format_1(content) if version == 1 else content)
+            card = Card.model_validate(upgraded(content))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise damaged(folder) from error
     if version > FORMAT_VERSION:
@@ -41,23 +39,3 @@ def read_card(folder: Path) -> Card:
 
 def damaged(folder: Path) -> InputError:
     return InputError(f"{folder / CARD}: is damaged; copy or train the model again")
-
-
-def _from_format_1(card: dict[str, Any]) -> dict[str, Any]:
-    """Each method then had a plan of its own shape, and a strip followed from a name alone."""
-    model = card["model"]
-    plan = model["plan"] | {"diameter": card["diameter"]}
-    if "normaliser" in model:
-        plan["normaliser"] = model.pop("normaliser")
-    if "zoom" in plan:
-        plan["stretch"] = plan.pop("zoom")
-    if outliner := plan.get("outliner"):
-        plan["blobs"] = outliner.pop("blobs")
-        outliner["working_diameter"] = outliner.pop("scale") * card["diameter"]
-    if blobs := plan.pop("blobs", None):
-        plan["appearance"] = {"bright": blobs["bright"], "channel": blobs["channel"]}
-    sources = [
-        s | {"held_out": usually_held_out(s["sample"], s["split"])} for s in card["training"]
-    ]
-    size = None if is_a_printers(card["pixel_size_um"]) else card["pixel_size_um"]
-    return card | {"model": model | {"plan": plan}, "training": sources, "pixel_size_um": size}

@@ -10,7 +10,7 @@ from unclump.core.arrays import Array, Shape
 from unclump.core.card import Outlining
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
-from unclump.imaging.empty_fields import empty_fields, holds_nothing
+from unclump.imaging.empty_fields import empty_fields
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.scaling import scaled_shape
 
@@ -48,13 +48,6 @@ class Plan(BaseModel, frozen=True):
     def normalise(self, image: Array) -> Array:
         return self.normaliser(image, self.diameter, self.z_step)
 
-    def prepare(self, image: Array) -> Array:
-        """Normalise an image that is to be counted. A flat field of mere noise becomes blank."""
-        normalised = self.normalise(image)
-        if not self.z_step and holds_nothing(normalised, self.diameter):
-            normalised[:] = 0
-        return normalised
-
     def empty_fields(self, count: int, working_side: int) -> list[Example]:
         side = round(working_side / self.scale)
         return empty_fields(count, side, self.normaliser.channels, self.diameter, self.z_step)
@@ -77,7 +70,7 @@ class Detector(ABC):
 
     def predict(self, image: Array) -> Objects:
         """Find the objects in an image, with any channels last."""
-        return self.find(self.plan.prepare(image))
+        return self.find(self.plan.normalise(image))
 
     @abstractmethod
     def find(self, normalised: Array) -> Objects:

@@ -92,7 +92,7 @@ def _is_current(project: Project, model: str, is_kept: Callable[[str], bool]) ->
         return False
     # Format 1 models learned such an image inverted, and would misread it as it is read now.
     scenes = (s for row in recipe.rows for s in project.headers.of(row.files["image"]).scenes)
-    return read_card(MODELS / model).format_version > 1 or not any(
+    return read_card(MODELS / model).trained_in_format > 1 or not any(
         s.has_inverted_table for s in scenes
     )
 

@@ -81,7 +81,7 @@ def counted(
     """The record of those objects that are centred in the sample's region, measured."""
     # Imported here because a job that only reads results need not wait for these.
     from unclump.analysis.measurements import measure
-    from unclump.imaging.artefacts import padding_of
+    from unclump.imaging.padding import padding_of
     from unclump.io.annotations.companions import read_region
 
     path = sample.files.get("region")

@@ -31,7 +31,7 @@ def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
         image = detection_image(sample, picture)
         found = back_transform(seen, rescaled, thresholds)
         found, look = judged(
-            image, rescaled.prepare(image), found, rescaled.diameter, card.references
+            image, rescaled.normalise(image), found, rescaled.diameter, card.references
         )
         return counted(sample, picture, found, look, card, rescaled.diameter)
 

@@ -23,7 +23,7 @@ class IsooDetector(Detector):
         return back_transform(self._evidence(normalised), self.plan, self.thresholds)
 
     def evidence(self, image: Array) -> Evidence:
-        return self._evidence(self.plan.prepare(image))
+        return self._evidence(self.plan.normalise(image))
 
     def _evidence(self, normalised: Array) -> Evidence:
         return gather_evidence(self.network, normalised, self.plan, self.thresholds.score)

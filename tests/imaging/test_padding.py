@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from support import disk, monolayer
+from unclump.datasets.demo import clumped_cells
+from unclump.imaging.padding import padding_of
+
+FIELD = clumped_cells(0).image[..., 0]
+Y, X = np.indices(FIELD.shape)
+PADDINGS = {
+    "a thin frame": (np.minimum(X, Y) < 2) | (np.maximum(X, Y) > 253),
+    "most of the image": (X > 100) | (Y > 120),
+    "a turned corner": X + 1.7 * Y < 120,
+    "a missing tile": (abs(X - 160) < 40) & (abs(Y - 150) < 40),
+    "around a well": ~disk(FIELD.shape, 128, 128, 110),
+}
+
+
+@pytest.mark.parametrize("value", [0, 65535])
+@pytest.mark.parametrize("diameter", [6, 12, 22])
+@pytest.mark.parametrize("name", PADDINGS)
+def test_padding_is_found_in_black_or_white(name, diameter, value):
+    found = padding_of(np.where(PADDINGS[name], value, FIELD), diameter)
+    assert np.mean(found != PADDINGS[name]) < 0.002
+
+
+@pytest.mark.parametrize("cover", [0.02, 0.1, 0.3, 0.5, 0.8])
+@pytest.mark.parametrize("colony_radius", [40, 90, 400])
+@pytest.mark.parametrize("haze", [0, 1])
+def test_a_zeroed_or_saturated_area_is_no_padding_at_any_cover(cover, colony_radius, haze):
+    example = monolayer(cover, 12)
+    kept = [(x, y) for x, y in example.objects.points if np.hypot(x - 128, y - 128) < colony_radius]
+    near = np.any([disk(X.shape, x, y, 7) for x, y in kept], axis=0)
+    cells = (example.image[..., 0] - 20) * near
+    noise = np.random.default_rng(0).normal(0, 1, X.shape)
+    image = cells + haze * ndimage.gaussian_filter(cells, 10) + noise
+    for level in (0, 3, 10, 30):
+        thresholded = image * (image > level)
+        for field in (thresholded, (image - level).clip(0), image.clip(max=level + 5)):
+            assert padding_of(field.round(), 12) is None, level
+
+
+def test_a_flat_or_unknown_field_has_no_padding():
+    assert padding_of(np.zeros((50, 50)), 5) is None
+    assert padding_of(np.full((50, 50), np.nan), 5) is None

@@ -1,0 +1,43 @@
+"""What the normaliser does only for models that were trained in format 1 or 2."""
+
+import numpy as np
+
+from unclump.core.arrays import Array, Box, Shape
+from unclump.imaging.levels import some_values, subtract_grid
+
+SPREAD_QUANTILE = 0.99
+DEBRIS_CONTRAST, MOST_DEBRIS = 3.0, 0.1  # against a typical cell's; as a share of the field
+
+
+def fill_padding(deviations: Array, bits: Array, shape: Shape, box: Box) -> None:
+    """Show padding as background in a box of a plane, since these models never learned it."""
+    deviations[np.unpackbits(bits[box[0]], axis=1, count=shape[1])[:, box[1]].view(bool)] = 0
+
+
+def whole_field_levels(
+    levelled: Array, shading: Array, contrast: float, noise: float
+) -> tuple[Array, float]:
+    """Format 1's background grid and contrast: the median, and the 99th percentile around it.
+
+    The arguments are the local measures of an (h, w) plane, which is changed in place. Its
+    `shading` counts only where it is plain, and what is far brighter than a cell has no say.
+    """
+    if not (np.ptp(shading) > max(contrast / 2, noise) and _is_smooth(shading)):
+        subtract_grid(levelled, -shading)
+        shading = np.zeros_like(shading)
+    if not len(values := some_values(levelled)):
+        return shading, 0.0
+    median = np.median(values)
+    deviations = np.abs(values - median)
+    is_debris = deviations > DEBRIS_CONTRAST * contrast
+    if contrast and is_debris.mean() < MOST_DEBRIS:
+        deviations = deviations[~is_debris]
+    return shading + median, float(np.quantile(deviations, SPREAD_QUANTILE))
+
+
+def _is_smooth(grid: Array) -> bool:
+    """Whether a slope or a bowl explains a background, as it does uneven light but not tissue."""
+    y, x = np.indices(grid.shape).reshape(2, -1) / max(grid.shape)
+    terms = np.column_stack([x**i * y**j for i in range(3) for j in range(3)])
+    fitted = terms @ np.linalg.lstsq(terms, grid.ravel())[0]
+    return min(grid.shape) > 4 and np.var(grid.ravel() - fitted) < 0.05 * np.var(grid)
