@@ -9,17 +9,19 @@ from numpy.random import Generator
 from unclump.core.arrays import Array
 from unclump.core.objects import DEFAULT_CLASS
 from unclump.core.runs import Run
-from unclump.imaging.normalise import LEAST_FLOOR, Normaliser
+from unclump.imaging.normalise import Normaliser
 from unclump.methods.heatmap.crops import Crop, DottedImage
+from unclump.methods.heatmap.detector import HeatmapDetector
 from unclump.methods.heatmap.loss import training_loss
 from unclump.methods.heatmap.network import Network
-from unclump.methods.heatmap.plan import BASE, HeatmapPlan
+from unclump.methods.heatmap.plan import BASE, BASE_FLOOR, HeatmapPlan
 from unclump.nets.architecture import Schedule
 from unclump.nets.loop import fit
 from unclump.pretraining.sources import SOURCES
 
 STEPS = 20_000
 MASKS_PER_CROP = 10
+THRESHOLD, CELL_MASS, DUPLICATE = 0.3, 1.5, 0.5
 EMPTY_SHARE = 0.03
 SHARES = {name: source.share for name, source in SOURCES.items()} | {"empty": EMPTY_SHARE}
 SHARES["generated"] = 1 - sum(SHARES.values())
@@ -28,7 +30,7 @@ SHARES["generated"] = 1 - sum(SHARES.values())
 def base_plan(steps: int = STEPS) -> HeatmapPlan:
     """For cells as wide as the network's input has them. `rescaled` gives it for any others."""
     return HeatmapPlan(
-        normaliser=Normaliser(floors=(LEAST_FLOOR,), by_cells=True, any_channels=True),
+        normaliser=Normaliser(floors=(BASE_FLOOR,), any_channels=True),
         classes=[DEFAULT_CLASS],
         diameter=BASE.network.oversample * BASE.diameter,
         scale=1 / BASE.network.oversample,
@@ -60,6 +62,11 @@ def pretrain(corpus: Mapping[str, Sequence[DottedImage]], plan: HeatmapPlan, run
 
     fit(network, draw, lambda crops, _: training_loss(network, crops), plan.schedule, run)
     return network
+
+
+def calibrated_base(network: Network, plan: HeatmapPlan) -> HeatmapDetector:
+    """With thresholds that were chosen on the training images of sets that it never saw."""
+    return HeatmapDetector(plan, THRESHOLD, network, CELL_MASS, DUPLICATE)
 
 
 def recoloured(image: Array, rng: Generator) -> Array:

@@ -11,7 +11,8 @@ from unclump.core.examples import Example
 from unclump.core.objects import class_names
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, nearest_gaps, packed_diameter
-from unclump.imaging.normalise import LEAST_FLOOR, Normaliser
+from unclump.imaging.channels import distinct_channels
+from unclump.imaging.normalise import Normaliser
 from unclump.imaging.shapes import diagonal, reach, thickness, width_of
 from unclump.imaging.tiles import round_up
 from unclump.methods.heatmap import HEATMAP
@@ -23,6 +24,7 @@ from unclump.regions.outlining import Outliner
 WORKING_GAP, MOST_WORKING_DIAMETER = 4.5, 13.0
 WIDEST_WINDOW = 64
 MOST_SCALE = 1.0
+BASE_FLOOR = 3.0
 DEGRADATION = 0.6
 FINE_TUNING = Schedule(steps=200, learning_rate=1.5e-3, weight_decay=0.0, frozen_share=1.0)
 DEEPEST_LAYER = "0.levels.3.1.0.weight"  # of the base. The networks of format 2 have a level fewer
@@ -177,9 +179,11 @@ def make_plan(
         largest = scale * float(np.quantile([diagonal(o, z_step) for o, _ in cells], 0.99))
     crop = max(budget.crop, window or 0)
     classes = class_names(example.truth for example in examples)
-    normaliser = Normaliser.fit(examples, diameter)
-    if budget is BASE:  # it has learned what noise looks like, and needs no floor to fade it
-        normaliser = normaliser.model_copy(update={"floors": (LEAST_FLOOR,) * normaliser.channels})
+    if budget is BASE:  # which needs no help to tell noise from cells, or a sheet from shading
+        channels = max(distinct_channels(example.image) for example in examples)
+        normaliser = Normaliser(floors=(BASE_FLOOR,) * channels)
+    else:
+        normaliser = Normaliser.fit(examples, diameter)
     schedule = Schedule(
         steps=settings.steps or round(budget.steps * HEATMAP.steps_for(settings)),
         learning_rate=5e-3,
