@@ -4,7 +4,6 @@ dependencies:
   - python=3.12
   - cvxpy=1.9.2
   - filelock=4.2.0
-  - huggingface_hub=1.32.0
   - imagecodecs=2026.8.16
   - matplotlib-base=3.11.2
   - nd2=0.11.1

@@ -22,13 +22,13 @@ IMPORT_NAMES = {
     "scikit-image": "skimage",
     "scikit-learn": "sklearn",
 }
-FOR_NETWORKS = {"torch", "transformers"}
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 REQUIRED = {
     r.name: r.specifier
     for r in map(Requirement, PROJECT["dependencies"])
     if "snakemake" not in r.name
 }
+SAM2 = {r.name: r.specifier for r in map(Requirement, PROJECT["optional-dependencies"]["sam2"])}
 
 
 def pins(environment):
@@ -41,8 +41,9 @@ def pins(environment):
 
 def test_the_environments_are_in_step_with_pyproject():
     science, torch = pins("science"), pins("torch-cpu")
-    assert torch == pins("torch-cuda") and set(science) == set(REQUIRED) - FOR_NETWORKS
-    assert all(version in REQUIRED[name] for name, version in (science | torch).items())
+    assert torch == pins("torch-cuda") and set(science) == set(REQUIRED) - {"torch"}
+    assert set(SAM2) <= set(torch) - set(REQUIRED)
+    assert all(version in (REQUIRED | SAM2)[name] for name, version in (science | torch).items())
     assert all(science.get(name, version) == version for name, version in torch.items())
 
 

@@ -18,13 +18,14 @@ from unclump.project.events import announce
 from unclump.project.failures import forget_failures
 from unclump.project.last_words import closing_words, logged_problems
 from unclump.project.manifests import store
-from unclump.project.opening import open_project, users_configuration
+from unclump.project.opening import check_teachers, open_project, users_configuration
 from unclump.project.paths import CROSS_VALIDATION, EXPORT_FOLDERS
 from unclump.project.request import read_request
 from unclump.project.shell import shell_prefix
 from unclump.project.upkeep import settle, tidy
 
 STARTED = time.time()
+USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
 
 
 def opened_project(request):
@@ -44,7 +45,10 @@ def kept_models(request):
         return []
     run_state.decide_retraining(request, project.settings)
     run_state.decide_device(project.settings, "gpu" in workflow.resource_settings.resources)
-    return settle(project, run_state.is_asked_again)
+    kept = settle(project, run_state.is_asked_again)
+    if not USES_CONDA:  # whose environments hold what any teacher needs
+        check_teachers(project, kept)
+    return kept
 
 
 try:
@@ -55,7 +59,6 @@ except InputError as error:
     sys.exit(error.report())
 project.await_builtin = lambda name: checkpoints.make_dataset.get(name=name)
 
-USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
 SHELL_PREFIX = shell_prefix(project.settings, USES_CONDA)
 shell.prefix("{SHELL_PREFIX}")
 

@@ -1,22 +1,21 @@
 # Local, because compute nodes have no internet.
 rule heatmap_teacher:
-    input:
-        unpack(given(jobs.training_inputs)),
     output:
         "results/work/models/{model}/teacher.txt",
     log:
         "results/logs/heatmap_teacher/{model}.log",
+    priority: 2
     localrule: True
     conda:
         TORCH_ENV
     threads: 1
     resources:
-        mem_mb=4000,
+        mem_mb=1000,
     params:
         code=code_digest("steps.teacher"),
+        teacher=lambda wildcards: project.model(wildcards.model).teacher,
     shell:
-        "step {log:q} teacher.fetch --images {input.images:q} --recipe {input.recipe:q}"
-        " --out {output:q}"
+        "step {log:q} teacher.fetch --teacher={params.teacher:q} --out {output:q}"
 
 
 rule heatmap_train:

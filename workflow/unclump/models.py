@@ -18,6 +18,7 @@ from unclump.core.references import Look
 from unclump.imaging.channels import with_channels
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.files import replacing, write_text
+from unclump.io.images.calibration import checked_step
 from unclump.io.model_folders import CARD, WEIGHTS, damaged, read_card
 from unclump.methods.plan import Detector, Plan
 
@@ -89,6 +90,7 @@ def load(
     """Open a model folder. Only its own method's libraries are imported."""
     folder = Path(folder)
     card = read_card(folder)
+    checked_step(z_step_um, pixel_size_um or card.pixel_size_um, "z_step_um")
     restore = import_module(f"unclump.methods.{card.method}.detector").restore
     try:
         detector = restore(card.model, load_file(folder / WEIGHTS))

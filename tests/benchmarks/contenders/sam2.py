@@ -7,7 +7,7 @@ import unclump
 from unclump.core.examples import Example
 from unclump.core.runs import Run
 from unclump.imaging.cell_size import Appearance, annotated_diameter, measure_dotted
-from unclump.io.pretrained import sam2_folder
+from unclump.io.sam2 import sam2_folder
 from unclump.methods.heatmap import sam2
 
 sam2.SURE, sam2.MOST_DOTS = 0.0, 10**6  # a teacher may pass over a cell, and a peer may not

@@ -16,7 +16,7 @@ from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.datasets.demo import clumped_cells
 from unclump.evaluation.sizes import size_scores
-from unclump.io.pretrained import DIGESTS, sam2_folder
+from unclump.io.sam2 import DIGESTS, sam2_folder
 from unclump.methods.heatmap.sam2 import _linear_by_convolution
 from unclump.methods.heatmap.teaching import needs_sam2, outlined
 

@@ -18,7 +18,7 @@ STAGES = {
     "check_environment": "Checking the environments",
     "read_samples": "Reading the annotations",
     "draw_annotations": "Reading the annotations",
-    "heatmap_teacher": "Preparing to train {subject}",
+    "heatmap_teacher": "Fetching the teacher of {subject}",
     "heatmap_predict": "Counting with {subject}",
     "mser_infer": "Counting with {subject}",
     "isoo_predict": "Counting with {subject}",

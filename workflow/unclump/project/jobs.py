@@ -6,8 +6,8 @@ from pathlib import Path
 from unclump.core.holding_out import name_hash
 from unclump.core.samples import Sample
 from unclump.datasets.registry import public_datasets
+from unclump.io.sam2 import is_sam2
 from unclump.io.tables.sheets import as_path
-from unclump.methods import method_of
 from unclump.project.contents import Project, builtin_files, trained_here
 from unclump.project.kept_models import pointer_path, pointer_to
 from unclump.project.manifests import store, store_samples
@@ -30,7 +30,7 @@ def model_pointer(project: Project, model: str) -> Path:
 
 
 def start_pointers(project: Project, model: str) -> list[Path]:
-    folder = project.model(model).start_from
+    folder = project.model(model).earlier_model
     return [_folder_pointer(project, as_path(folder))] if folder else []
 
 
@@ -40,14 +40,9 @@ def _folder_pointer(project: Project, folder: Path) -> Path:
 
 
 def teacher_receipts(project: Project, models: Iterable[str]) -> list[Path]:
-    """For those of the models that may turn out to need a pretrained teacher."""
-    return [
-        WORK / "models" / model / "teacher.txt"
-        for model in models
-        if (settings := project.model(model)).method
-        and "teacher" in method_of(settings).settings
-        and settings.teacher != "regions"
-    ]
+    """For those of the models that SAM 2 teaches."""
+    taught = (model for model in models if is_sam2(project.model(model).teacher))
+    return [WORK / "models" / model / "teacher.txt" for model in taught]
 
 
 def training_inputs(project: Project, model: str) -> dict[str, Path]:

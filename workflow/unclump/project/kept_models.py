@@ -106,5 +106,5 @@ def _rows_in_format_1(card: Card, wanted: list[Sample]) -> list[Sample]:
 
 def _could_have_trained(rows: list[Sample], card: Card) -> bool:
     """Format 1 lists the images of the model that it started from after its own, unmarked."""
-    sources = card.training[: len(rows)] if card.settings.start_from else card.training
+    sources = card.training[: len(rows)] if card.settings.earlier_model else card.training
     return [described[:3] for described in _described(rows)] == list(map(_seen, sources))

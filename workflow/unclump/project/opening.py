@@ -14,7 +14,7 @@ from unclump.datasets.registry import builtin_names
 from unclump.io.config import Configuration, read_configuration
 from unclump.io.images.listing import Listing, list_images
 from unclump.io.model_folders import read_card
-from unclump.io.pretrained import named_folder
+from unclump.io.sam2 import check_installed, named_folder
 from unclump.io.tables.sheets import as_path, read_sheet
 from unclump.methods import check_settings, check_start, check_volumes
 from unclump.project.contents import Project, annotated, trained_here
@@ -59,6 +59,16 @@ def open_project(configuration: Configuration, on_request: Collection[str] = ())
             project.design(name)
     problems.raise_any()
     return project
+
+
+def check_teachers(project: Project, kept: Collection[str]) -> None:
+    """A model that is kept needs its teacher no longer."""
+    problems = Problems()
+    for name in project.settings.models:
+        if name not in kept:
+            with problems.gathering(f"models.{name}.teacher"):
+                check_installed(project.model(name).teacher)
+    problems.raise_any()
 
 
 def list_datasets(
@@ -130,7 +140,7 @@ def _check_models(settings: Settings, configuration: Configuration, problems: Pr
         if model.load and not trained_here(as_path(model.load), settings):
             with problems.gathering(configuration.place("models", name, "load")):
                 read_card(as_path(model.load))
-        if model.start_from:
+        if model.earlier_model:
             with problems.gathering(configuration.place("models", name, "start_from")):
                 _check_start(name, settings)
         if not problems:
@@ -167,7 +177,7 @@ def _learned_in_3d(name: str, settings: Settings) -> bool:
 
 def _check_start(name: str, settings: Settings) -> None:
     model = settings.models[name]
-    folder = as_path(str(model.start_from))
+    folder = as_path(str(model.earlier_model))
     source = trained_here(folder, settings)
     if source == name:
         raise InputError(
@@ -178,7 +188,7 @@ def _check_start(name: str, settings: Settings) -> None:
     chain = [name]
     while source and source not in chain:
         chain.append(source)
-        earlier = settings.models[source].start_from
+        earlier = settings.models[source].earlier_model
         source = trained_here(as_path(earlier), settings) if earlier else None
     if source:
         raise InputError(f"goes round in a circle, through {' and '.join(chain)}")

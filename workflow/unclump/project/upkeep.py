@@ -84,7 +84,7 @@ def _is_current(project: Project, model: str, is_kept: Callable[[str], bool]) ->
     settings = project.model(model)
     if not (MODELS / model).exists() or not all(map(project.exists, settings.train)):
         return False
-    start = as_path(settings.start_from) if settings.start_from else None
+    start = as_path(settings.earlier_model) if settings.earlier_model else None
     if start and (earlier := trained_here(start, project.settings)) and not is_kept(earlier):
         return False
     recipe = project.recipe(model)

@@ -17,7 +17,7 @@ from unclump.io.examples import check_class_names
 from unclump.io.given import Annotation, Image, as_list, given_example, given_sample, is_in_3d
 from unclump.io.images.pictures import facts_of
 from unclump.io.model_folders import read_card
-from unclump.io.pretrained import named_folder
+from unclump.io.sam2 import check_installed, named_folder
 from unclump.io.tables.sheets import SPLITS, default_names
 from unclump.methods import check_settings, check_start, check_volumes, method_of
 from unclump.models import Model
@@ -103,6 +103,7 @@ def _settings(given: dict[str, Any]) -> tuple[TrainingSettings, ImageSettings]:
         raise InputError("method: is needed")
     check_settings(training)
     named_folder(training.teacher)
+    check_installed(training.teacher)
     return training, dataset
 
 

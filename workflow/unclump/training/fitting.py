@@ -18,7 +18,7 @@ from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.pixel_size import at_pixel_size, usual_z_step_um
 from unclump.io.model_folders import WEIGHTS, read_card
-from unclump.io.pretrained import sam2_folder
+from unclump.io.sam2 import sam2_folder
 from unclump.methods import check_volumes, method_of
 from unclump.methods.plan import Detector
 from unclump.models import Model

@@ -1,6 +1,7 @@
-"""Fetching SAM 2, the pretrained teacher. Its two files hold settings and tensors, and no code."""
+"""Fetching SAM 2, the optional teacher. Its two files hold settings and tensors, and no code."""
 
 import logging
+from importlib.util import find_spec
 from pathlib import Path
 
 from unclump.core.errors import InputError
@@ -15,6 +16,20 @@ DIGESTS = {
     "model.safetensors": "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
 }
 TEACHERS = ("base", "regions", "sam2")
+LIBRARIES = ("transformers", "huggingface_hub")
+
+
+def is_sam2(teacher: str | None) -> bool:
+    """Whether the setting `teacher` names SAM 2, or its folder."""
+    return teacher not in (None, "base", "regions")
+
+
+def check_installed(teacher: str | None) -> None:
+    if is_sam2(teacher) and not all(map(find_spec, LIBRARIES)):
+        raise InputError(
+            "the teacher SAM 2 needs the extra 'sam2'. In a copy of unclump, run: pip install"
+            " '.[sam2]'. Or remove 'teacher', and the pretrained base outlines the cells"
+        )
 
 
 def named_folder(teacher: str | None) -> Path | None:
@@ -59,8 +74,7 @@ def _downloaded(store: Path | None) -> Path:
     except Exception as error:  # the hub and its HTTP client share no narrower class
         raise InputError(
             f"the teacher SAM 2, which would outline these cells, could not be fetched from"
-            f" {REPOSITORY} on the Hugging Face hub ({type(error).__name__}). With no network, set"
-            " 'teacher: regions' for the model, or name a folder that holds SAM 2 as its 'teacher',"
-            " or draw twenty outlines"
+            f" {REPOSITORY} on the Hugging Face hub ({type(error).__name__}). With no network,"
+            " remove the model's 'teacher', or set it to a folder that holds SAM 2"
         ) from error
     return Path(paths[0]).parent
