@@ -17,9 +17,9 @@ export: [fiji]              # any of fiji, qupath, napari and labels
 
 models:
   cells:
-    method: $method         # heatmap learns from dots or outlines; isoo suits objects that overlap
-    train: images
+$model
     predict: [images]       # or [images, plate]
+    # diameter: 20          # a typical cell's width in pixels, which is otherwise measured
 
   # A trained model needs no training images:
   # reused:

@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(str(workflow.current_basedir)).resolve().parent))
 
 from unclump.core.errors import InputError
 from unclump.core.settings import NAME_PATTERN
-from unclump.datasets.registry import public_datasets
+from unclump.datasets.registry import downloads, public_datasets
 from unclump.project import jobs, results, run_state
 from unclump.project.code import code_digest
 from unclump.project.contents import builtin_files

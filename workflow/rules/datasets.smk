@@ -18,7 +18,7 @@ rule download_dataset:
     resources:
         mem_mb=1000,
     params:
-        digest=lambda wildcards: public_datasets()[wildcards.name].sha256,
+        digest=lambda wildcards: downloads()[wildcards.name].sha256,
     shell:
         "step {log:q} datasets.download --name {wildcards.name} --out {output:q}"
         ' --mirror="$MIRROR"'

@@ -43,6 +43,30 @@ rule heatmap_train:
         " --out {output.pointer:q}"
 
 
+rule find_cell_size:
+    input:
+        manifests=given(jobs.sizing_manifests),
+    output:
+        **MODEL_FILES,
+        pointer=POINTER,
+    log:
+        "results/logs/find_cell_size/{model}.log",
+    wildcard_constraints:
+        model=one_of(name for name in project.pretrained() if name not in KEPT),
+    conda:
+        TORCH_ENV
+    threads: 2
+    resources:
+        **needs(4000, minutes=15, gpu=True),
+    params:
+        code=code_digest("steps.pretrained"),
+        datasets=lambda wildcards: project.model(wildcards.model).datasets_to_predict,
+        diameter=lambda wildcards: project.model(wildcards.model).diameter or "",
+    shell:
+        "step {log:q} pretrained.find_size --name {wildcards.model} --datasets {params.datasets}"
+        " --manifests {input.manifests:q} --diameter {params.diameter} --out {output.pointer:q}"
+
+
 rule heatmap_predict:
     input:
         model=given(jobs.model_pointer),
@@ -58,6 +82,7 @@ rule heatmap_predict:
         **needs(4000, minutes=20, gpu=True),
     params:
         code=code_digest("steps.inference", "methods.heatmap.detector"),
+        dataset=given(jobs.sized_dataset),
     shell:
         "step {log:q} inference.predict --model {input.model:q} --batch {input.batch:q}"
-        " --out {output:q}"
+        " --dataset {params.dataset} --out {output:q}"

@@ -272,7 +272,7 @@ $defs:
         - type: 'null'
         default: null
         description: A typical object's width in pixels. By default it is measured
-          on the training images.
+          on the images.
         title: Diameter
       variant:
         default: S+I
@@ -297,8 +297,8 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: 'Networks: the folder of an earlier model to go on from, in a
-          third of the steps.'
+        description: 'Networks: the folder of an earlier model to go on from, or `scratch`
+          for random weights.'
         title: Start From
       teacher:
         anyOf:
@@ -306,8 +306,8 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: '`heatmap`: what outlines cells that have only dots: `regions`,
-          `sam2`, or SAM 2''s folder.'
+        description: '`heatmap`: what outlines dotted cells: `base`, `regions`, `sam2`
+          or its folder.'
         title: Teacher
       preset:
         default: default
@@ -381,6 +381,12 @@ $defs:
         default: null
         description: 'In place of `method` and `train`: the folder of a trained model.'
         title: Load
+      pretrained:
+        default: false
+        description: 'In place of `method` and `train`, or `load`: count with the
+          base that ships with unclump.'
+        title: Pretrained
+        type: boolean
       predict:
         anyOf:
         - items:
@@ -439,6 +445,27 @@ $defs:
         title: Limit
     title: PaperSettings
     type: object
+  PretrainSettings:
+    additionalProperties: false
+    properties:
+      steps:
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Train the base for this many steps, for a trial run.
+        title: Steps
+      limit:
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: Use only the first so many images of each set, for a trial run.
+        title: Limit
+    title: PretrainSettings
+    type: object
   SlurmSettings:
     additionalProperties: false
     properties:
@@ -493,7 +520,7 @@ properties:
     type: object
   models:
     default: {}
-    description: Named models, each trained or loaded.
+    description: Named models, each trained, loaded or pretrained.
     patternProperties:
       ^[A-Za-z0-9_][A-Za-z0-9_-]*$:
         $ref: '#/$defs/ModelSettings'
@@ -573,5 +600,11 @@ properties:
       steps: null
       limit: null
     description: Other settings of the target `paper`.
+  pretrain:
+    $ref: '#/$defs/PretrainSettings'
+    default:
+      steps: null
+      limit: null
+    description: Settings of the target `pretrain`.
 title: Settings
 type: object

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Holds workflow/, envs/, resources/ and config/, in a checkout and in a wheel alike.
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,6 +19,7 @@ _HOMES = {
     "Model": "unclump.models",
     "Objects": "unclump.core.objects",
     "load": "unclump.models",
+    "pretrained": "unclump.training.pretrained",
     "read_annotation": "unclump.io.annotations.reading",
     "read_image": "unclump.io.images.pictures",
     "train": "unclump.training.api",

@@ -1,29 +1,33 @@
-"""The `unclump` command: start a project folder, click in it, and run the workflow there."""
+"""The `unclump` command: count a folder, start a project, click in it, and run the workflow."""
 
 import argparse
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 from unclump import ROOT, __version__
 from unclump.core.errors import InputError
 from unclump.io.model_folders import CARD
-from unclump.project.paths import MODELS
+from unclump.project.paths import MODELS, RESULTS
 from unclump.project.running import run_quietly
 
 AS_SNAKEMAKE_PRINTS = {"--verbose", "--printshellcmds", "-p", "--dry-run", "--dryrun", "-n", "-np"}
+PATTERN_HELP = "file names, such as '{well}_s{site}_w{channel}.tif'"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="unclump", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
+    _add_count_options(commands.add_parser("count", help="count a folder, with no annotation"))
     init = commands.add_parser("init", help="start a project folder")
     init.add_argument("folder", type=Path)
     init.add_argument("--images", type=Path, help="a folder of images, and perhaps annotations")
     init.add_argument("--annotations", type=Path, help="a folder of annotations, if they are apart")
-    init.add_argument("--pattern", help="file names, such as '{well}_s{site}_w{channel}.tif'")
+    init.add_argument("--pattern", help=PATTERN_HELP)
     view = commands.add_parser("view", help="click, train and correct in napari")
     view.add_argument("folder", type=Path, nargs="?", default=Path(), help="a project, or images")
     commands.add_parser("run", help="run the workflow here; arguments go to Snakemake")
@@ -31,19 +35,66 @@ def main() -> None:
         sys.exit(run(sys.argv[2:]))
     options = parser.parse_args()
     if options.command == "view":
-        return open_window(options.folder)
-    if (options.annotations or options.pattern) and not options.images:
+        open_window(options.folder)
+    elif options.command == "count":
+        sys.exit(count(options))
+    elif (options.annotations or options.pattern) and not options.images:
         parser.error("--annotations and --pattern need --images")
+    else:
+        start_project(options)
+
+
+def start_project(options: argparse.Namespace) -> None:
     from unclump.project.starter import start  # `run` must work without the scientific libraries
 
+    with _reporting_problems():
+        lines = start(options.folder, options.images, options.annotations, options.pattern)
+    print(*lines, sep="\n")
+
+
+@contextmanager
+def _reporting_problems() -> Iterator[None]:
     try:
-        print(
-            *start(options.folder, options.images, options.annotations, options.pattern), sep="\n"
-        )
+        yield
     except InputError as error:
         sys.exit(error.report())
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}")
+
+
+def _add_count_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, help="a folder of images, which becomes a project")
+    add("--diameter", type=float, help="a typical cell's width in pixels; by default, measured")
+    add("--channels", help="those to detect in, by name or number from 1, such as DAPI or 1,2")
+    add("--pattern", help=PATTERN_HELP)
+    add("--stack", help="for z or time planes: max, mean or split")
+    add("--pixel-size-um", type=float, help="the width of a pixel, if the files do not say")
+    add("--project", type=Path, help="keep the project and its results here, and not in FOLDER")
+    add("--cores", type=_cores, default="all", help="how many to use")
+
+
+def _cores(text: str) -> str:
+    if text != "all" and not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError("should be a number from 1, or all")
+    return text
+
+
+def count(options: argparse.Namespace) -> int:
+    _check_platform()
+    from unclump.project.counting import prepare
+
+    project = options.project or options.folder
+    settings = {name: getattr(options, name) for name in ("diameter", "stack", "pixel_size_um")}
+    if options.channels:
+        settings["channels"] = [name.strip() for name in options.channels.split(",")]
+    with _reporting_problems():
+        print(*prepare(options.folder, project, options.pattern, settings), sep="\n", flush=True)
+        os.chdir(project)
+        status = run(["--cores", options.cores])
+    if not status:
+        print(f"The results are in {project / RESULTS}", file=sys.stderr)
+    return status
 
 
 def open_window(folder: Path) -> None:
@@ -58,12 +109,16 @@ def open_window(folder: Path) -> None:
     view(folder)
 
 
-def run(arguments: list[str]) -> int:
+def _check_platform() -> None:
     if sys.platform == "win32":
         sys.exit(
-            "unclump run needs Linux or macOS. On Windows, install WSL with 'wsl --install', and"
+            "unclump needs Linux or macOS. On Windows, install WSL with 'wsl --install', and"
             " then install and run unclump inside it."
         )
+
+
+def run(arguments: list[str]) -> int:
+    _check_platform()
     own, others = _run_parser().parse_known_args(arguments)
     command = snakemake_command(others, own.profile, own.retrain)
     if own.show_log or AS_SNAKEMAKE_PRINTS.intersection(others):

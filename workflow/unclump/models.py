@@ -15,7 +15,7 @@ from unclump.core.card import FORMAT_VERSION, Card, Provenance
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.core.references import Look
-from unclump.imaging.channels import with_channels
+from unclump.imaging.channels import check_chosen, with_channels
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.files import replacing, write_text
 from unclump.io.images.calibration import checked_step
@@ -52,12 +52,21 @@ class Model:
     def at_pixel_size(self, pixel_size_um: float | None, z_step_um: float | None = None) -> Self:
         return replace(self, pixel_size_um=pixel_size_um, z_step_um=z_step_um)
 
+    def for_dataset(self, name: str) -> Self:
+        """The pretrained base at the size that it found for this dataset. Others do not change."""
+        if not (sizing := self.provenance.sizings.get(name)):
+            return self
+        trained = self.trained.rescaled(self.trained.plan.diameter / sizing.diameter)
+        return replace(self, trained=trained, provenance=self.provenance.for_dataset(name))
+
     def predict(self, image: Array) -> Objects:
         """Find the objects in an image or a volume, with any `warnings`. Channels come last."""
         return self.examine(image)[0]
 
     def examine(self, image: Array) -> tuple[Objects, Look]:
         detector = self.detector
+        if sizing := self.provenance.sizing:
+            check_chosen(image, len(sizing.settings.channels))
         normalised = detector.plan.normalise(image)
         found = detector.find(normalised)
         references = self.provenance.references

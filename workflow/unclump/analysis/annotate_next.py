@@ -55,7 +55,8 @@ def suggest(
         best = int(np.argmax((likeness @ left + left + 1e-9) * legible))
         alike = int(np.count_nonzero(likeness[best] > 0.5)) - 1
         chosen = candidates[options[best]]
-        suggestions.append(Suggestion(chosen.sample, _reason(chosen, known[options[best]], alike)))
+        is_new = bool(usual) and known[options[best]] < 0.7
+        suggestions.append(Suggestion(chosen.sample, _reason(chosen, is_new, alike)))
         left *= 1 - likeness[best]
         legible[best] = 0
     return suggestions
@@ -79,7 +80,7 @@ def _is_illegible(image: Appraisal) -> bool:
     return OUT_OF_FOCUS in image.warning or SATURATED in image.warning
 
 
-def _reason(image: Appraisal, known: float, alike: int) -> str:
+def _reason(image: Appraisal, is_new: bool, alike: int) -> str:
     doubts = f"{image.look.doubt:.0%} of its cells are uncertain"
-    reason = image.warning or ("differs from the annotated images" if known < 0.7 else doubts)
+    reason = image.warning or ("differs from the annotated images" if is_new else doubts)
     return f"{reason}; typical of {alike:,} more" if alike else reason

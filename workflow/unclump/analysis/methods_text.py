@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from unclump import __version__
 from unclump.analysis.wording import PLACES, bias_text
-from unclump.core.card import Card
+from unclump.core.card import Card, Sizing
 from unclump.core.design import Analysis
 from unclump.core.settings import SIZES, Filters
 
@@ -15,6 +15,7 @@ METHODS = {
 }
 TEACHERS = {
     "drawn": "that were drawn",
+    "base": "that the pretrained base gave at the annotated points",
     "regions": "that extremal regions gave at the annotated points",
     "sam2": "that SAM 2 (Ravi et al. 2024) gave at the annotated points",
 }
@@ -51,16 +52,30 @@ def _on_model(card: Card) -> Iterator[str]:
     where = " in 3D" if card.z_step else ""
     yield f"Objects were detected{where} with unclump {__version__}, using {METHODS[card.method]}"
     version = card.versions.get("unclump", __version__)
+    if card.sizing:
+        yield from _on_base(card, card.sizing, version)
+        return
     trainer = "" if version == __version__ else f" by unclump {version}"
     # An image that an earlier model saw too is listed twice.
     images = {source.sample: source.objects for source in reversed(card.training)}
     known = [count for count in images.values() if count is not None]
     cells = f" with {sum(known):,} annotated objects" if len(known) == len(images) else ""
     size = f", at {card.pixel_size_um:g} µm per pixel" if card.pixel_size_um else ""
-    yield f"It was trained{trainer} and calibrated on {len(images):,} images{cells}{size}"
+    start = "started from unclump's pretrained base, and " if card.base_sha256 else ""
+    yield f"It {start}was trained{trainer} and calibrated on {len(images):,} images{cells}{size}"
     if card.method == "heatmap" and card.outlining and card.outlining.outlines:
         origin = TEACHERS[card.outlining.source]
         yield f"It learned to outline them from {card.outlining.outlines:,} outlines {origin}"
+
+
+def _on_base(card: Card, sizing: Sizing, version: str) -> Iterator[str]:
+    yield (
+        f"It was the pretrained base of unclump {version} (SHA-256 {str(card.base_sha256)[:8]}),"
+        " with no training on these images"
+    )
+    size = f", at {sizing.pixel_size_um:g} µm per pixel" if sizing.pixel_size_um else ""
+    source = "set to" if card.settings.diameter else f"estimated on {len(sizing.images)} images as"
+    yield f"The objects' diameter was {source} {sizing.diameter:.3g} pixels{size}"
 
 
 def _on_error(score: Mapping[str, str] | None) -> Iterator[str]:

@@ -66,11 +66,12 @@ def excesses(look: Look, usual: Sequence[Look]) -> dict[str, float]:
 
 
 def warnings_for(look: Look, usual: Sequence[Look]) -> tuple[str, ...]:
-    """With no `usual` looks, as in format 1, only saturation can be judged."""
+    """With no `usual` looks, as for the base, only saturation and doubt can be judged."""
     if look.is_noise:
         return ()
     if not usual:
-        return (SATURATED,) if look.saturation > 4 * MARGINS["saturation"] else ()
+        doubt = [UNCERTAIN] if look.doubt > 0.5 else []
+        return (*doubt, *([SATURATED] if look.saturation > 4 * MARGINS["saturation"] else []))
     excess = excesses(look, usual)
     saturated = [SATURATED] if excess["saturation"] > 1 else []
     if excess["sharpness"] < -1:

@@ -1,13 +1,13 @@
 """model.json: all there is to know about a trained model, apart from its weights."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from unclump.core.holding_out import HeldOut
 from unclump.core.references import Look, References
 from unclump.core.samples import Reading, Sample
-from unclump.core.settings import MethodName, TrainingSettings
+from unclump.core.settings import ImageSettings, MethodName, TrainingSettings
 
 FORMAT_VERSION = 3
 
@@ -58,10 +58,30 @@ class Outlining(BaseModel, frozen=True):
         )
 
 
+class Sizing(BaseModel, frozen=True):
+    """How wide the pretrained base takes one dataset's cells to be, in pixels of `pixel_size_um`.
+
+    Attributes:
+        images: the name of each image that it was found or checked on, and its file's SHA-256.
+        settings: how those were read.
+        is_sure: no other size fits nearly as well.
+        cells_are_sure: at this size, most cells are found with a high score.
+    """
+
+    diameter: float
+    pixel_size_um: float | None = None
+    images: dict[str, str] = {}
+    settings: ImageSettings = ImageSettings()
+    is_sure: bool = True
+    cells_are_sure: bool = True
+
+
 class Provenance(BaseModel, frozen=True):
     """How a model came to be. `started_from` is the SHA-256 of an earlier model's weights.
 
     `trained_in_format` stays as it is when the model is saved again in a later format.
+    `base_sha256` is of the pretrained weights that it descends from. If it is that base itself,
+    it has `sizings`, by dataset. The first is the one in force.
     """
 
     method: MethodName
@@ -71,6 +91,8 @@ class Provenance(BaseModel, frozen=True):
     versions: dict[str, str]
     training: list[Source]
     started_from: str | None = None
+    base_sha256: str | None = None
+    sizings: dict[str, Sizing] = {}
     references: References | None = None
     trained_in_format: int = FORMAT_VERSION
 
@@ -88,6 +110,18 @@ class Provenance(BaseModel, frozen=True):
             " it to count in noisy fields, to ignore hot pixels and scale bars, and to tell classes"
             f" by their brightness{warnings}"
         )
+
+    @property
+    def sizing(self) -> Sizing | None:
+        """None for a model that was trained on the user's images."""
+        return next(iter(self.sizings.values()), None)
+
+    def for_dataset(self, name: str) -> Self:
+        """With that dataset's sizing in force, if it has one."""
+        if not (own := self.sizings.get(name)):
+            return self
+        update = {"sizings": {name: own} | self.sizings, "pixel_size_um": own.pixel_size_um}
+        return self.model_copy(update=update)
 
     def source_for(self, sample: Sample) -> Source | None:
         """The record of a row that has the same name and part to play."""

@@ -41,6 +41,11 @@ class Reading(BaseModel, frozen=True):
         return cls(**settings.model_dump(include=set(cls.model_fields)))
 
     @property
+    def settings(self) -> ImageSettings:
+        """The part of it that the dataset set."""
+        return ImageSettings(**self.model_dump(include=set(ImageSettings.model_fields)))
+
+    @property
     def is_volume(self) -> bool:
         return is_volume(self.stack)
 

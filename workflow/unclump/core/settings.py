@@ -13,6 +13,7 @@ Stack = StackRule | dict[Literal["Z", "T"], StackRule]
 Export = Literal["fiji", "qupath", "napari", "labels"]
 
 SCRATCH = "scratch"
+BASE_DIAMETERS = 3, 1000  # in pixels. Outside these, it is a size in another unit
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
 OBJECT_COLUMNS = (
     r"sample|image|object|x|y|z|class|score|outline|measured_in|overlap_share|touches_border"
@@ -197,7 +198,7 @@ class TrainingSettings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Seeds every random choice in training."""
     diameter: Positive | None = None
-    """A typical object's width in pixels. By default it is measured on the training images."""
+    """A typical object's width in pixels. By default it is measured on the images."""
     variant: Variant = "S+I"
     """`mser`: direct classification, or inference with the binary or the structured SVM."""
     steps: Count | None = None
@@ -205,7 +206,7 @@ class TrainingSettings(Section):
     start_from: str | None = None
     """Networks: the folder of an earlier model to go on from, or `scratch` for random weights."""
     teacher: Annotated[str, Field(min_length=1)] | None = None
-    """`heatmap`: what outlines cells that have only dots: `base`, `regions`, `sam2` or its folder."""
+    """`heatmap`: what outlines dotted cells: `base`, `regions`, `sam2` or its folder."""
     preset: Preset = "default"
     """`isoo`: `default` is sized for a CPU, and `paper` is the published network and schedule."""
     scale: Positive | None = None
@@ -234,19 +235,29 @@ class ModelSettings(TrainingSettings):
     """The dataset to learn from, or several. Validation images are set aside from the first."""
     load: str | None = None
     """In place of `method` and `train`: the folder of a trained model."""
+    pretrained: bool = False
+    """In place of `method` and `train`, or `load`: count with the base that ships with unclump."""
     predict: Names | None = None
     """The datasets to run the model on. By default, those that it trains on."""
 
     @model_validator(mode="after")
     def _trains_or_loads(self) -> Self:
-        given = self.model_fields_set
-        if self.load:
-            if unused := sorted(given - {"load", "predict"}):
-                raise ValueError(f"loads a trained model, so '{unused[0]}' would have no effect")
-            if not self.predict:
-                raise ValueError("loads a trained model, so it needs 'predict'")
-        elif not (self.method and self.train):
-            raise ValueError("needs 'method' and 'train', or else 'load'")
+        given = self.model_fields_set - {"pretrained", "predict"}
+        if self.pretrained:
+            kind, unused = "is pretrained", given - {"diameter"}
+        elif self.load:
+            kind, unused = "loads a trained model", given - {"load"}
+        elif self.method and self.train:
+            return self
+        else:
+            raise ValueError("needs 'method' and 'train', or else 'load' or 'pretrained: true'")
+        if unused:
+            raise ValueError(f"{kind}, so '{min(unused)}' would have no effect")
+        if not self.predict:
+            raise ValueError(f"{kind}, so it needs 'predict'")
+        least, most = BASE_DIAMETERS
+        if self.diameter and not least <= self.diameter <= most:
+            raise ValueError(f"needs a 'diameter' of {least} to {most:,} pixels, or none")
         return self
 
     @property
@@ -271,6 +282,13 @@ class PaperSettings(Section):
     """Use only the first so many images of each split, for a trial run."""
 
 
+class PretrainSettings(Section):
+    steps: Count | None = None
+    """Train the base for this many steps, for a trial run."""
+    limit: Count | None = None
+    """Use only the first so many images of each set, for a trial run."""
+
+
 class SlurmSettings(Section):
     account: str | None = None
     """The account that jobs are charged to."""
@@ -288,7 +306,7 @@ class Settings(Section):
     datasets: dict[Name, DatasetSettings] = {}
     """Named sets of images."""
     models: dict[Name, ModelSettings] = {}
-    """Named models, each trained or loaded."""
+    """Named models, each trained, loaded or pretrained."""
     export: Annotated[
         list[Export], BeforeValidator(_listed, json_schema_input_type=list[Export] | Export)
     ] = ["fiji"]
@@ -307,6 +325,8 @@ class Settings(Section):
     """The `isoo` preset of the target `paper`."""
     paper: PaperSettings = PaperSettings()
     """Other settings of the target `paper`."""
+    pretrain: PretrainSettings = PretrainSettings()
+    """Settings of the target `pretrain`."""
 
     def exports_of(self, dataset: str) -> set[Export]:
         """A volume always gets labels, since no other format holds its outlines."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from unclump import ROOT
 
 DEMOS = ("demo_cells", "demo_leaves", "demo_plate")
+GENERATED_CORPORA = ("empty", "generated")  # which the base learns from too
 
 
 class Entry(BaseModel, frozen=True, extra="forbid"):
@@ -24,7 +25,7 @@ class Entry(BaseModel, frozen=True, extra="forbid"):
     folder: str
     files: list[str]
     sha256: str
-    test: list[str]
+    test: list[str] = []
     match_radius: float | None = None
     variants: list[str] = []
 
@@ -38,9 +39,24 @@ class Entry(BaseModel, frozen=True, extra="forbid"):
 @cache
 def public_datasets() -> dict[str, Entry]:
     """Each entry under its own name, and under the names of its variants."""
-    content = yaml.safe_load((ROOT / "resources/datasets.yaml").read_text(encoding="utf-8"))
-    entries = [Entry(name=name, **fields) for name, fields in content.items()]
+    entries = _entries("datasets.yaml")
     return {name: entry for entry in entries for name in (entry.name, *entry.variants)}
+
+
+@cache
+def pretraining_datasets() -> dict[str, Entry]:
+    """Those that the base learns from. Only bbbc010 is also a built-in dataset."""
+    entries = [*_entries("pretraining.yaml"), public_datasets()["bbbc010"]]
+    return {entry.name: entry for entry in entries}
+
+
+def downloads() -> dict[str, Entry]:
+    return public_datasets() | pretraining_datasets()
+
+
+def _entries(file: str) -> list[Entry]:
+    content = yaml.safe_load((ROOT / "resources" / file).read_text(encoding="utf-8"))
+    return [Entry(name=name, **fields) for name, fields in content.items()]
 
 
 def builtin_names() -> list[str]:

@@ -38,6 +38,18 @@ def with_channels(image: Array, count: int, axes: int = 2) -> Array:
     )
 
 
+def check_chosen(image: Array, chosen: int) -> None:
+    """The base would mix any channels. So they must be grey, as many as were `chosen`, or RGB."""
+    image = np.asarray(image)
+    if image.ndim != 3 or not image.size:
+        return
+    if (count := distinct_channels(without_alpha(image))) not in (1, chosen or 3):
+        raise InputError(
+            f"the image has {count} channels, but the model counts in"
+            f" {chosen or 'grey or colour'}; choose them with 'channels'"
+        )
+
+
 def without_alpha(image: Array) -> Array:
     """(h, w, channels), less a fourth channel that is the same everywhere."""
     return image[..., :3] if image.shape[2] == 4 and np.ptp(image[..., 3]) == 0 else image

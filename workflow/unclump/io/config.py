@@ -1,6 +1,7 @@
-"""Reading the configuration, with each problem traced to its line."""
+"""Reading the configuration, with each problem traced to its line, and changing a line of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,9 +17,11 @@ from unclump.core.settings import (
     Marker,
     ModelSettings,
     PaperSettings,
+    PretrainSettings,
     Settings,
     SlurmSettings,
 )
+from unclump.io.files import write_text
 from unclump.io.tables.delimited import read_text
 
 Keys = tuple[str, ...]
@@ -27,6 +30,7 @@ SECTIONS: dict[str, Any] = {
     "datasets": DatasetSettings,
     "models": ModelSettings,
     "paper": PaperSettings,
+    "pretrain": PretrainSettings,
     "slurm": SlurmSettings,
 }
 
@@ -94,6 +98,34 @@ def read_configuration(files: Sequence[Path], overrides: Mapping[str, Any]) -> C
             own[keys] = f"{path}, line {line}"
         places |= own
     return Configuration(values, places, tuple(repeats)).updated(overrides)
+
+
+def change_settings(path: Path, keys: Keys, changes: Mapping[str, str | None]) -> None:
+    """Give the dataset or model at `keys` these values in YAML, or with None take them out.
+
+    Only their own lines change, so that the file keeps its comments. It is left alone unless it
+    then means exactly what was asked.
+    """
+    lines = read_text(path).splitlines()
+    wanted, tree = _parse(path)
+    own = {k[-1]: number - 1 for k, number in _key_lines(tree) if k[:-1] == keys}
+    first = min(own.values(), default=0)
+    indent = " " * (len(lines[first]) - len(lines[first].lstrip()))
+    edited = [[line] for line in lines]
+    for name, value in sorted(changes.items(), key=lambda change: change[0] not in own):
+        new = [] if value is None else [f"{indent}{name}: {value}"]
+        if name in own:
+            edited[own[name]] = new
+        else:
+            edited[first] += new
+    text = "".join(f"{line}\n" for group in edited for line in group)
+    values = {name: value and yaml.safe_load(value) for name, value in changes.items()}
+    expected = _without_blanks(_merged(_without_blanks(wanted), {keys[0]: {keys[1]: values}}))
+    with suppress(yaml.YAMLError):
+        if isinstance(result := yaml.safe_load(text), dict) and _without_blanks(result) == expected:
+            return write_text(path.resolve(), text)
+    asked = [f"remove '{n}'" if v is None else f"set '{n}: {v}'" for n, v in changes.items()]
+    raise InputError(f"{path}: {' and '.join(asked)} for {keys[-1]} there")
 
 
 def _parse(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:

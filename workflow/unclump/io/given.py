@@ -44,7 +44,7 @@ def is_in_3d(annotation: Any) -> bool:
 
 
 def given_sample(
-    name: str, split: Split, image: Image, annotation: Annotation, settings: ImageSettings
+    name: str, split: Split, image: Image, annotation: Annotation | None, settings: ImageSettings
 ) -> Sample:
     given = {"image": image, "annotation": annotation}
     files = {k: Path(v).expanduser() for k, v in given.items() if isinstance(v, str | Path)}
@@ -67,7 +67,7 @@ def given_example(sample: Sample, image: Image, annotation: Annotation) -> Examp
         facts = facts_of(sample)
         pixels = np.asarray(detection_image(sample, read_picture(sample)))
     else:
-        picture = _picture_of(sample, np.asarray(image))
+        picture = picture_of(sample, np.asarray(image))
         channels = sample.reading.channels
         pixels = picture.pick(channels, sample.name) if channels else picture.pixels
         size = picture.pixel_size_um
@@ -94,7 +94,7 @@ def given_example(sample: Sample, image: Image, annotation: Annotation) -> Examp
     )
 
 
-def _picture_of(sample: Sample, image: Array) -> Picture:
+def picture_of(sample: Sample, image: Array) -> Picture:
     axes = 3 if sample.reading.is_volume else 2
     is_planes_first = image.ndim > axes and image.shape[-1] > min(image.shape[:-1])
     if (

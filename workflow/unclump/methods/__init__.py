@@ -8,6 +8,10 @@ from unclump.methods.isoo import ISOO
 from unclump.methods.mser import MSER
 
 METHODS: dict[str, Method] = {method.name: method for method in (HEATMAP, MSER, ISOO)}
+NO_BASE_IN_3D = (
+    "the pretrained base is 2D, and cannot count with 'stack: volume'. Project the stack with"
+    " 'stack: max', or annotate a stack and train 'method: heatmap' on it"
+)
 
 
 def method_of(settings: TrainingSettings) -> Method:
@@ -32,8 +36,12 @@ def check_volumes(settings: TrainingSettings) -> None:
         raise InputError("only regions outline volumes; remove 'teacher', or set it to regions")
 
 
-def check_start(settings: TrainingSettings, earlier: TrainingSettings) -> None:
+def check_start(
+    settings: TrainingSettings, earlier: TrainingSettings, is_pretrained: bool = False
+) -> None:
     """Refuse to go on from a model whose weights mean something else."""
+    if is_pretrained:
+        raise InputError("is the pretrained base, which heatmap starts from anyway; remove it")
     if (earlier.method, earlier.preset) != (settings.method, settings.preset):
         raise InputError(
             f"is a model of the method {earlier.method} and the preset {earlier.preset}"

@@ -33,7 +33,7 @@ from unclump.project.splits import (
 
 
 def trained_here(folder: Path, settings: Settings) -> str | None:
-    """The model of this configuration that is trained into `folder`, if any."""
+    """The model of this configuration that is kept in `folder`, if any."""
     trained = (name for name, model in settings.models.items() if not model.load)
     return next((name for name in trained if (MODELS / name).resolve() == folder.resolve()), None)
 
@@ -85,7 +85,7 @@ class Project:
         builtins = {dataset.builtin for dataset in settings.datasets.values() if dataset.builtin}
         self.made = {name for name in builtins if all(map(Path.exists, builtin_files(name)))}
         self.fingerprints = Fingerprints()
-        for name in ("method", "rows", "batches", "recipe", "design"):
+        for name in ("method", "rows", "batches", "recipe", "design", "to_size"):
             setattr(self, name, cache(getattr(self, name)))
 
     def datasets_of(self, models: Iterable[str]) -> list[str]:
@@ -122,12 +122,22 @@ class Project:
         settings = self.model(model)
         if settings.method:
             return method_of(settings)
+        if settings.pretrained:
+            return METHODS["heatmap"]
         folder = as_path(str(settings.load))
         source = trained_here(folder, self.settings)
         return self.method(source) if source else METHODS[read_card(folder).method]
 
     def trained(self, method: str) -> list[str]:
         return [name for name, model in self.settings.models.items() if model.method == method]
+
+    def pretrained(self) -> list[str]:
+        return [name for name, model in self.settings.models.items() if model.pretrained]
+
+    def to_size(self, model: str) -> dict[str, list[Sample]]:
+        """The images of each dataset that a pretrained model finds the cells' size for."""
+        datasets = self.model(model).datasets_to_predict
+        return {dataset: self.to_predict(self.samples(dataset)) for dataset in datasets}
 
     def fold_models(self, model: str) -> list[str]:
         folds = self._folds(self.model(model).train[0])

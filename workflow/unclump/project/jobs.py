@@ -53,6 +53,17 @@ def training_inputs(project: Project, model: str) -> dict[str, Path]:
     }
 
 
+def sizing_manifests(project: Project, model: str) -> list[Path]:
+    return [store_samples(rows) for rows in project.to_size(model).values()]
+
+
+def sized_dataset(project: Project, model: str, batch: str) -> str:
+    """The dataset whose cells' size a pretrained model takes for this batch. Empty for others."""
+    settings = project.model(model)
+    datasets = settings.datasets_to_predict if settings.pretrained else []
+    return next((dataset for dataset in datasets if batch in project.batches(dataset)), "")
+
+
 def batch_results(project: Project, model: str, batch: str) -> Path:
     return WORK / "found" / project.method(model).name / model / f"{batch}.zip"
 

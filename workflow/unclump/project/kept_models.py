@@ -7,13 +7,13 @@ a pointer to it, which changes when the model does.
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from unclump.core.card import Card, Source
+from unclump.core.card import Card, Sizing, Source
 from unclump.core.errors import InputError
 from unclump.core.samples import SAMPLES, Sample, read_manifest
 from unclump.core.settings import TrainingSettings
@@ -43,13 +43,37 @@ def model_folder(pointer: Path) -> Path:
     return Path(json.loads(pointer.read_bytes())["folder"])
 
 
-def is_current(folder: Path, recipe: Recipe, start: Path | None) -> bool:
-    """Whether `folder` holds a whole model that was trained by this recipe, from `start`."""
+def whole_card(folder: Path) -> Card | None:
+    """None if the folder holds no model, or a damaged one, and so may be written over."""
     try:
-        card = read_card(folder)
+        return read_card(folder)
     except NewerFormat:
         raise
     except InputError:
+        return None
+
+
+def kept_sizings(
+    card: Card | None, diameter: float | None, datasets: Mapping[str, list[Sample]]
+) -> dict[str, Sizing]:
+    """A dataset keeps its cells' size while it is read alike, and has an image that gave it."""
+    if not card or card.settings.diameter != diameter:
+        return {}
+    return {
+        name: sizing
+        for name, rows in datasets.items()
+        if (sizing := card.sizings.get(name))
+        and any(
+            row.fingerprints["image"] in sizing.images.values()
+            and row.reading.settings == sizing.settings
+            for row in rows
+        )
+    }
+
+
+def is_current(folder: Path, recipe: Recipe, start: Path | None) -> bool:
+    """Whether `folder` holds a whole model that was trained by this recipe, from `start`."""
+    if not (card := whole_card(folder)):
         return False
     if any(source.reading is None for source in card.training if not source.inherited):
         same_rows = _described(_rows_in_format_1(card, recipe.rows)) == _described(recipe.rows)
@@ -63,7 +87,7 @@ def set_aside(folder: Path) -> Path | None:
     """Copy a model that is about to be replaced, since counts may have been published from it."""
     if not (folder / WEIGHTS).is_file():
         return None
-    copy = REPLACED_MODELS / f"{folder.name}_{content_digest(folder / WEIGHTS)[:8]}"
+    copy = REPLACED_MODELS / f"{folder.name}_{content_digest(folder)[:8]}"
     return shutil.copytree(folder, copy, dirs_exist_ok=True)
 
 

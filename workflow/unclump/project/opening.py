@@ -16,7 +16,7 @@ from unclump.io.images.listing import Listing, list_images
 from unclump.io.model_folders import read_card
 from unclump.io.sam2 import check_installed, named_folder
 from unclump.io.tables.sheets import as_path, read_sheet
-from unclump.methods import check_settings, check_start, check_volumes
+from unclump.methods import NO_BASE_IN_3D, check_settings, check_start, check_volumes
 from unclump.project.contents import Project, annotated, trained_here
 from unclump.project.headers import Headers
 from unclump.project.notes import notes_on
@@ -122,7 +122,10 @@ def _check_training_rows(
             continue
         if not any(learners(samples[dataset]) for dataset in model.train):
             place = configuration.place("models", name, "train")
-            problems.append(f"{place}: has no training row with an annotation")
+            problems.append(
+                f"{place}: has no training row with an annotation; to count without one, put"
+                " 'pretrained: true' in place of 'method' and 'train'"
+            )
         first = model.train[0]
         folds = settings.datasets[first].cross_validation
         if folds and len(folds_of(samples[first], folds)) < 2:
@@ -154,6 +157,8 @@ def _check_axes(name: str, settings: Settings) -> None:
     learned = _learned_in_3d(name, settings)
     used = [d for d in (*model.train, *model.datasets_to_predict) if d in settings.datasets]
     solid = [dataset for dataset in used if is_volume(settings.datasets[dataset].stack)]
+    if solid and model.pretrained:
+        raise InputError(NO_BASE_IN_3D)
     if solid and model.method:
         check_volumes(model)
     if wrong := [dataset for dataset in used if (dataset in solid) != learned]:
@@ -166,6 +171,8 @@ def _check_axes(name: str, settings: Settings) -> None:
 
 def _learned_in_3d(name: str, settings: Settings) -> bool:
     model = settings.models[name]
+    if model.pretrained:
+        return False
     if not model.load:
         first = settings.datasets.get(model.train[0])
         return bool(first and is_volume(first.stack))
@@ -184,7 +191,11 @@ def _check_start(name: str, settings: Settings) -> None:
             "is this model's own folder, which training would replace; keep start_from,"
             f" and give the model a new name, such as '{name}_2'"
         )
-    check_start(model, settings.models[source] if source else read_card(folder).settings)
+    if source:
+        check_start(model, settings.models[source], settings.models[source].pretrained)
+    else:
+        card = read_card(folder)
+        check_start(model, card.settings, bool(card.sizing))
     chain = [name]
     while source and source not in chain:
         chain.append(source)

@@ -15,6 +15,7 @@ from unclump.project.request import Request
 
 # Each rule that saves a model, and its method. Forcing one asks for its models to be trained again.
 SAVING_RULES = {"heatmap_train": "heatmap", "mser_structured_svm": "mser", "isoo_train": "isoo"}
+SIZING_RULE = "find_cell_size"  # which saves a pretrained model
 
 
 def decide_device(settings: Settings, shares_out_gpus: bool) -> None:
@@ -48,6 +49,8 @@ def decide_retraining(request: Request, settings: Settings) -> None:
     forced = request.forced
     methods = {m for rule, m in SAVING_RULES.items() if request.force_all or rule in forced}
     asked = {name for name, model in settings.models.items() if model.method in methods}
+    if request.force_all or SIZING_RULE in forced:
+        asked |= {name for name, model in settings.models.items() if model.pretrained}
     folders = (Path(name).resolve().parent for name in forced)
     asked |= {folder.name for folder in folders if folder.parent == MODELS.resolve()}
     for name in asked:

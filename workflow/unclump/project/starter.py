@@ -27,6 +27,13 @@ from unclump.project.pairing import Pairing, pair
 from unclump.project.reading import axes_of
 
 TEMPLATE = ROOT / "resources/new_config.yaml"
+PRETRAINED = "pretrained"
+PRETRAINED_LINE = (
+    "    pretrained: true        # to learn from annotations: 'method: heatmap' and 'train: images'"
+)
+TRAINED_LINES = """\
+    method: {:15} # heatmap learns from dots or outlines; isoo suits objects that overlap
+    train: images"""
 UNUSED_FILES = "passed_over.csv"
 OWN_FILES = ("results", "resources", "config", "samples.csv", "samples.new.csv", UNUSED_FILES)
 MOST_LISTED = 20
@@ -39,19 +46,21 @@ def start(
 ) -> list[str]:
     """Write those of the project's files that it lacks, and return what to tell the user."""
     headers = Headers(store=None)
-    found = _find(folder, images, annotations, pattern, headers) if images else Found()
+    found = find_images(folder, images, annotations, pattern, headers) if images else Found()
     pairing = pair(found)
     files = (sample.files["image"] for sample in found.samples)
     problems = Problems(refusal_of(path) for path in files if not reader_of(path))
     method, channels = _look_inside(found, pairing, problems)
     stack = _stack_for(found, pairing, headers)
     method = "heatmap" if stack else method
+    if found.samples and not (pairing.annotations or annotations):
+        method = PRETRAINED
     lines = [*describe_plate(found), *_pairs(found, pairing)]
-    lines += _unused(found.passed_over | pairing.unused, folder)
+    lines += report_unused(found.passed_over | pairing.unused, folder)
     lines += [f"To fix: {text}" for text in dict.fromkeys(problems)]
     if found.samples:
         lines.append(f"{len(found.samples)} images, {len(pairing.annotations)} of them annotated")
-    lines += [_write_sheet(folder, found, pairing), _write_config(folder, method, channels, stack)]
+    lines += [write_sheet(folder, found, pairing), write_config(folder, method, channels, stack)]
     if channels:
         lines.append(f"Set 'channels' there to those of {', '.join(channels)} to detect in.")
     if stack:
@@ -61,7 +70,9 @@ def start(
         )
     elif axes := sorted({axis for sample in found.samples for axis in axes_of(sample, headers)}):
         lines += _advice_on_stack(axes)
-    if not pairing.annotations:
+    if method == PRETRAINED:
+        lines.append("It counts with no annotation. To check or improve on it, use: unclump view")
+    elif not pairing.annotations:
         lines.append("List a few images with their annotations in samples.csv.")
     return [*lines, f"Then, in {folder}, run: unclump run"]
 
@@ -78,7 +89,7 @@ def _advice_on_stack(axes: list[str]) -> list[str]:
     ]
 
 
-def _find(
+def find_images(
     folder: Path, images: Path, annotations: Path | None, pattern: str | None, headers: Headers
 ) -> Found:
     places = [images, *filter(None, [annotations])]
@@ -147,7 +158,7 @@ def _pairs(found: Found, pairing: Pairing) -> list[str]:
     return lines
 
 
-def _unused(reasons: dict[Path, str], folder: Path) -> list[str]:
+def report_unused(reasons: dict[Path, str], folder: Path) -> list[str]:
     """Each file by name or, where they are many, their number for each reason, and a table."""
     if len(reasons) <= MOST_LISTED:
         return [f"Not used: {path}: {why}" for path, why in reasons.items()]
@@ -161,23 +172,23 @@ def _unused(reasons: dict[Path, str], folder: Path) -> list[str]:
     return [*lines[:MOST_LISTED], f"{folder / UNUSED_FILES} lists them all"]
 
 
-def _write_config(folder: Path, method: str, channels: list[str], stack: str) -> str:
+def write_config(folder: Path, method: str, channels: list[str], stack: str) -> str:
     if (config := folder / "config/config.yaml").exists():
         return f"Kept {config} as it is"
     names = " ".join(", ".join(channels).split())  # on one line, since they go in a comment
-    values = {"method": f"{method:7}", "channels": names or "1, 2, ..."}
+    model = PRETRAINED_LINE if method == PRETRAINED else TRAINED_LINES.format(method)
+    values = {"model": model, "channels": names or "1, 2, ..."}
     values["stack"] = f"{f'stack: {stack}' if stack else '# stack: max':23}"
     write_text(config, Template(TEMPLATE.read_text(encoding="utf-8")).substitute(values))
-    return f"Wrote {config}, with the method {method}"
+    kind = "pretrained base" if method == PRETRAINED else f"method {method}"
+    return f"Wrote {config}, with the {kind}"
 
 
-def _write_sheet(folder: Path, found: Found, pairing: Pairing) -> str:
-    """A sheet that exists is the user's. What would have replaced it is offered beside it."""
-
+def sheet_rows(folder: Path, found: Found, pairing: Pairing) -> list[dict[str, str]]:
     def cell(path: Path | None) -> str:
         return os.path.relpath(path.parent.resolve() / path.name, folder.resolve()) if path else ""
 
-    rows = [
+    return [
         {
             "sample": s.name,
             "image": cell(Path(s.label)),
@@ -186,6 +197,11 @@ def _write_sheet(folder: Path, found: Found, pairing: Pairing) -> str:
         | s.extra
         for s in found.samples
     ]
+
+
+def write_sheet(folder: Path, found: Found, pairing: Pairing) -> str:
+    """A sheet that exists is the user's. What would have replaced it is offered beside it."""
+    rows = sheet_rows(folder, found, pairing)
     sheet, beside = folder / "samples.csv", folder / "samples.new.csv"
     target = beside if sheet.exists() else sheet
     if target == beside and (beside.exists() or not rows):

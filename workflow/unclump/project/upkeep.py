@@ -15,7 +15,14 @@ from unclump.io.guarded import GuardedFolder
 from unclump.io.model_folders import read_card
 from unclump.io.tables.sheets import as_path
 from unclump.project.contents import Project, annotated, trained_here
-from unclump.project.kept_models import WITHDRAWN, is_current, pointer_path, pointer_to
+from unclump.project.kept_models import (
+    WITHDRAWN,
+    is_current,
+    kept_sizings,
+    pointer_path,
+    pointer_to,
+    whole_card,
+)
 from unclump.project.paths import (
     ANNOTATED,
     ANNOTATIONS,
@@ -75,15 +82,19 @@ def _settle_pointer(model: str, is_kept: bool) -> None:
 
 def _trained_models(project: Project) -> list[str]:
     models = [name for name, model in project.settings.models.items() if not model.load]
-    listed = [model for model in models if project.exists(project.model(model).train[0])]
+    listed = [model for model in models if any(map(project.exists, project.model(model).train[:1]))]
     return models + [fold for model in listed for fold in project.fold_models(model)]
 
 
 def _is_current(project: Project, model: str, is_kept: Callable[[str], bool]) -> bool:
     """Where a built-in dataset is still to be made, the training job finds out."""
     settings = project.model(model)
-    if not (MODELS / model).exists() or not all(map(project.exists, settings.train)):
+    datasets = settings.datasets_to_predict if settings.pretrained else settings.train
+    if not (MODELS / model).exists() or not all(map(project.exists, datasets)):
         return False
+    if settings.pretrained:
+        card = whole_card(MODELS / model)
+        return list(kept_sizings(card, settings.diameter, project.to_size(model))) == datasets
     start = as_path(settings.earlier_model) if settings.earlier_model else None
     if start and (earlier := trained_here(start, project.settings)) and not is_kept(earlier):
         return False

@@ -9,14 +9,14 @@ from unclump.datasets.demo import write_demo
 from unclump.datasets.demo_plate import write_plate
 from unclump.datasets.download import fetch
 from unclump.datasets.public import CONVERTERS
-from unclump.datasets.registry import public_datasets
+from unclump.datasets.registry import downloads, public_datasets
 from unclump.io.tables.delimited import write_rows
 
 log = logging.getLogger(__name__)
 
 
 def download(name: str, out: Path, mirror: str) -> None:
-    entry = public_datasets()[name]
+    entry = downloads()[name]
     log.info("%s, by %s. %s.", entry.title, entry.credit, entry.terms)
     fetch(entry, out, Path(mirror) if mirror else None)
 

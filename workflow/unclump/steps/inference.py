@@ -10,8 +10,9 @@ from unclump.project.kept_models import model_folder
 from unclump.steps.batches import counted, on_image, write_batch
 
 
-def predict(model: Path, batch: Path, out: Path) -> None:
-    loaded = load(model_folder(model))
+def predict(model: Path, batch: Path, out: Path, dataset: str | None = None) -> None:
+    """A pretrained model is told the `dataset`, since it has a size for each."""
+    loaded = load(model_folder(model)).for_dataset(dataset or "")
 
     def objects(sample: Sample) -> Record:
         picture = read_picture(sample)

@@ -5,15 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from unclump.analysis.wording import about_sizing, sizing_doubts
 from unclump.core.card import Card
 from unclump.core.design import Analysis
 from unclump.io.model_folders import read_card
 from unclump.io.tables.delimited import read_table
-from unclump.project.kept_models import model_folder
+from unclump.project.kept_models import model_folder, pointer_path
 from unclump.project.paths import ANALYSES
 from unclump.steps.plot_index import INDEX, Entry
 
 Row = dict[str, str]
+
+UNCHECKED = "The count is unchecked until an image is annotated, as in 'unclump view'"
+TO_TRAIN = (
+    "The annotated images only check the count. To learn from them, press Train in 'unclump view',"
+    " or put 'method: heatmap' and 'train' in place of 'pretrained'"
+)
 
 
 def rows_in(path: Path, *required: str) -> list[Row]:
@@ -22,11 +29,15 @@ def rows_in(path: Path, *required: str) -> list[Row]:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`counts` is results/predictions/MODEL/DATASET/counts.csv. `every_score` is that model's."""
+    """`counts` is results/predictions/MODEL/DATASET/counts.csv. `every_score` is that model's.
+
+    The `card` of a pretrained model has this dataset's sizing first, unless it `is_loaded`.
+    """
 
     counts: Path
     card: Card
     every_score: list[Path]
+    is_loaded: bool = False
 
     @property
     def title(self) -> str:
@@ -74,6 +85,23 @@ class Outcome:
         sentence = f"Warning: {len(warned):,} of {len(self.rows):,} images are marked: {tally}"
         return [sentence] if warned else []
 
+    @property
+    def about_base(self) -> list[str]:
+        """Sentences on the size that a pretrained model took, and how far to trust its count."""
+        if not (sizing := self.card.sizing):
+            return []
+        is_given = bool(self.card.settings.diameter)
+        size = about_sizing(sizing, is_given)
+        if self.is_loaded:
+            lines = [f"{size}, when the model was saved. 'pretrained: true' would measure these"]
+        else:
+            lines = [
+                size if is_given else f"{size}. Adding images keeps it, and 'diameter' sets it"
+            ]
+        lines += [f"Warning: {doubt}" for doubt in sizing_doubts(sizing)]
+        is_scored = any(rows_in(path, "class")[0]["images"] != "0" for path in self.scores)
+        return [*lines, TO_TRAIN if is_scored else UNCHECKED]
+
     def _work_file(self, name: str) -> bytes:
         return ANALYSES.joinpath(*self.counts.parts[2:4], name).read_bytes()
 
@@ -82,9 +110,13 @@ def read_outcomes(
     names: list[str], models: list[Path], counts: list[Path], scores: list[Path]
 ) -> list[Outcome]:
     cards = dict(zip(names, map(read_card, map(model_folder, models)), strict=True))
-    return [
-        Outcome(path, cards[path.parts[2]], scores_of(path.parts[2], scores)) for path in counts
-    ]
+    loaded = {name for name, path in zip(names, models, strict=True) if path != pointer_path(name)}
+    outcomes = []
+    for path in counts:
+        model, dataset = path.parts[2:4]
+        card = cards[model] if model in loaded else cards[model].for_dataset(dataset)
+        outcomes.append(Outcome(path, card, scores_of(model, scores), model in loaded))
+    return outcomes
 
 
 def scores_of(model: str, scores: list[Path]) -> list[Path]:

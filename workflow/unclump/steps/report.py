@@ -22,7 +22,7 @@ from unclump.figures.page import (
 )
 from unclump.io.files import files_under, safe_file_name, write_text
 from unclump.project.paths import RESULTS
-from unclump.steps.outcomes import Outcome, Row, read_outcomes, rows_in
+from unclump.steps.outcomes import UNCHECKED, Outcome, Row, read_outcomes, rows_in
 from unclump.steps.plot_index import Entry
 
 SCORES = (
@@ -84,8 +84,9 @@ def _alerts(outcome: Outcome) -> Iterator[str]:
     """What bears on the answer stands above it."""
     failed = sum(bool(row["problem"]) for row in outcome.rows)
     unread = [f"Warning: {failed:,} image(s) could not be counted"] if failed else []
-    for text in (*unread, *outcome.marked, *outcome.analysis.notes):
-        yield element("p", f"{text}.", "alert" if text.startswith("Warning") else "")
+    for text in (*unread, *outcome.about_base, *outcome.marked, *outcome.analysis.notes):
+        is_alert = text.startswith("Warning") or text == UNCHECKED
+        yield element("p", f"{text}.", "alert" if is_alert else "")
 
 
 def _answers(outcome: Outcome) -> Iterator[str]:

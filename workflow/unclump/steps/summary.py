@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from unclump.analysis.wording import about_sizes, verdict, with_interval
+from unclump.core.card import Card
 from unclump.core.errors import InputError, Problems
 from unclump.core.text import some_of
 from unclump.io.files import write_text
@@ -62,6 +63,10 @@ def _about_model(name: str, pointer: Path, scores: list[Path]) -> Iterator[str]:
     folder = model_folder(pointer)
     card = read_card(folder)
     version = card.versions.get("unclump", "?")
+    if card.sizing:
+        yield f"{name}: the pretrained base of unclump {version}, in {folder}"
+        yield from _about_base(name, card, pointer, scores)
+        return
     yield f"{name}: {card.method}, trained by unclump {version}, in {folder}"
     size = f" at {card.pixel_size_um:g} µm per pixel" if card.pixel_size_um else ""
     readings = [source.reading for source in card.training if source.reading]
@@ -80,8 +85,16 @@ def _about_model(name: str, pointer: Path, scores: list[Path]) -> Iterator[str]:
         yield f"  To retrain it on the same data and settings: unclump run --retrain {name}"
 
 
+def _about_base(name: str, card: Card, pointer: Path, scores: list[Path]) -> Iterator[str]:
+    overall = [rows_in(path, "class")[0] for path in scores_of(name, scores)]
+    yield from (f"  {sentence}" for sentence in about_sizes(card, overall))
+    if pointer == pointer_path(name):
+        yield f"  To measure the cells again, with the newest base: unclump run --retrain {name}"
+
+
 def _about_results(outcome: Outcome) -> Iterator[str]:
     yield f"Counts, outlines and overlays: {outcome.folder}"
+    yield from outcome.about_base
     yield from (*_rescalings(outcome.rows), *outcome.marked, *outcome.analysis.notes)
     yield from _answer(outcome)
     for table in outcome.scores:

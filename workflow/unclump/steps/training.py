@@ -49,9 +49,14 @@ def install(
     name: str, recipe: Recipe, start: Path | None, learn: Callable[[], Model], pointer: Path
 ) -> None:
     """Put a new model in place once it is whole, unless the one that is there will do."""
+    is_needed = is_asked_again(name) or not is_current(MODELS / name, recipe, start)
+    put_in_place(name, learn() if is_needed else None, pointer)
+
+
+def put_in_place(name: str, model: Model | None, pointer: Path) -> None:
+    """With no `model`, point to the one that is there."""
     folder = MODELS / name
-    if is_asked_again(name) or not is_current(folder, recipe, start):
-        model = learn()
+    if model:
         if copy := set_aside(folder):
             log.info("The model that this one replaces is kept in %s", copy)
         model.save(folder)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -23,6 +23,8 @@ from unclump.methods import check_settings, check_start, check_volumes, method_o
 from unclump.models import Model
 from unclump.training.checks import checked_images
 from unclump.training.fitting import fit
+
+Kind = TypeVar("Kind", bound=TrainingSettings)
 
 
 def train(
@@ -58,7 +60,7 @@ def train(
         check_volumes(training)
     images = as_list(images, axes=axes)
     annotations = as_list(annotations, len(images) == 1, axes)
-    names = list(map(str, _default_names(images) if names is None else names))
+    names = list(map(str, names_of(images) if names is None else names))
     splits = [""] * len(images) if splits is None else list(splits)
     _check_lists(images, annotations=annotations, names=names, splits=splits)
     asked = {name: SPLITS[split.lower()] for name, split in zip(names, splits, strict=True)}
@@ -87,18 +89,23 @@ def train(
     return fit(checked_images(samples, examples), training, run, start)
 
 
-def _settings(given: dict[str, Any]) -> tuple[TrainingSettings, ImageSettings]:
+def parsed(kind: type[Kind], given: dict[str, Any]) -> tuple[Kind, ImageSettings]:
+    """A call's keywords, as a model's settings and a dataset's."""
     given = {
         k: os.fspath(v) if isinstance(v, Path) else v for k, v in given.items() if v is not None
     }
     of_images = {name: given.pop(name) for name in ImageSettings.model_fields if name in given}
     try:
-        training, dataset = TrainingSettings(**given), ImageSettings(**of_images)
+        return kind(**given), ImageSettings(**of_images)
     except ValidationError as failure:
-        known = [*TrainingSettings.model_fields, *ImageSettings.model_fields]
+        known = [*kind.model_fields, *ImageSettings.model_fields]
         raise InputError(
             *(f"{(*e['loc'], 'the call')[0]}: {explained(e, known)}" for e in failure.errors())
         ) from None
+
+
+def _settings(given: dict[str, Any]) -> tuple[TrainingSettings, ImageSettings]:
+    training, dataset = parsed(TrainingSettings, given)
     if not training.method:
         raise InputError("method: is needed")
     check_settings(training)
@@ -113,12 +120,13 @@ def _start(settings: TrainingSettings) -> Path | None:
     folder = Path(settings.earlier_model).expanduser()
     problems = Problems()
     with problems.gathering("start_from"):
-        check_start(settings, read_card(folder).settings)
+        card = read_card(folder)
+        check_start(settings, card.settings, bool(card.sizing))
     problems.raise_any()
     return folder
 
 
-def _default_names(images: Sequence[Image]) -> list[str]:
+def names_of(images: Sequence[Image]) -> list[str]:
     """Each file's path from the folder that they share, as `unclump init` names it."""
     paths = [Path(image).absolute() for image in images if isinstance(image, str | Path)]
     if not images or len(set(paths)) < len(images):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from safetensors.numpy import load_file
 
+from unclump import BASE_FOLDER
 from unclump.analysis.warnings import references_of
 from unclump.core.card import Provenance, Source
 from unclump.core.errors import InputError
@@ -67,19 +68,30 @@ def model_of(
     sources = [image.source for image in images]
     earlier = read_card(start) if start else None
     z_step_um = usual_z_step_um(part for image in images if (part := image.parts[0]))
-    loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
     provenance = Provenance(
         method=method_of(settings).name,
         pixel_size_um=pixel_size_um,
         z_step_um=z_step_um,
         settings=settings,
-        versions={"python": platform.python_version()}
-        | {module.__name__: module.__version__ for module in loaded},
+        versions=versions_in_use(),
         training=sources + (_inherited(earlier.training, sources) if earlier else []),
         started_from=earlier.weights_sha256 if earlier else None,
+        base_sha256=earlier.base_sha256 if earlier else _base_digest(detector, settings),
         references=_references(detector, images, pixel_size_um, z_step_um),
     )
     return Model(detector, provenance)
+
+
+def versions_in_use() -> dict[str, str]:
+    loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
+    return {"python": platform.python_version()} | {m.__name__: m.__version__ for m in loaded}
+
+
+def _base_digest(detector: Detector, settings: TrainingSettings) -> str | None:
+    """Of the pretrained weights, where a new model with these settings starts from them."""
+    if settings.method != "heatmap" or settings.starts_from_scratch or detector.plan.z_step:
+        return None
+    return read_card(BASE_FOLDER).weights_sha256
 
 
 def _references(

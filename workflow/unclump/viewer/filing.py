@@ -129,7 +129,7 @@ def _enter_in_sheet(workspace: Workspace, entry: Entry, annotation: Path) -> Non
     """In its own row or, if no model would learn from that, in a new row of the training sheet."""
     dataset, sample = entry
     sheet = workspace.sheet_of(dataset)
-    if sheet and (dataset in workspace.model.train or sample.annotated):
+    if sheet and (dataset in workspace.training_datasets or sample.annotated):
         number = int(sample.place.rpartition(" ")[2])
         changes = list(_in_own_row(sample, sheet, number, _from(sheet, annotation)))
         return change_row(sheet, number, changes)

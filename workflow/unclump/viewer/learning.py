@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from unclump.evaluation.points import point_scores
 from unclump.io.examples import read_annotated_part
 from unclump.io.images.pictures import detection_image, read_picture
 from unclump.io.model_folders import CARD, read_card
-from unclump.models import Model
+from unclump.models import Model, load
 from unclump.project.paths import MODELS, RESULTS
 from unclump.project.splits import assign_splits
 from unclump.training.checks import checked_images
@@ -25,7 +26,8 @@ from unclump.training.fitting import fit
 from unclump.viewer.workspace import Workspace
 
 QUICK_MODELS = RESULTS / "quick_models"
-FIRST_STEPS, LATER_STEPS = 220, 100
+STEPS = 100
+STEPS_FROM_SCRATCH = 220  # for a volume's first round, as there is no base in 3D
 MOST_EARLIER_ROUNDS = 10
 
 
@@ -42,11 +44,26 @@ def latest_model(name: str) -> Path | None:
     return max(cards, key=lambda card: card.stat().st_mtime).parent if cards else None
 
 
+def current_model(workspace: Workspace) -> Model | None:
+    """The latest model, or else the base. None if no dataset is flat and known how to read."""
+    if folder := latest_model(workspace.model_name):
+        return load(folder)
+    from unclump.training.pretrained import base_model, sizing_of  # torch takes seconds to import
+
+    sizings = {}
+    for name in dict.fromkeys(entry.dataset for entry in workspace.entries):
+        samples = [sample for dataset, sample in workspace.entries if dataset == name]
+        if not samples[0].reading.is_volume:
+            with suppress(InputError):  # which is said when such an image is opened
+                sizings[name] = sizing_of(samples, workspace.model.diameter)
+    return base_model(sizings, workspace.model.diameter) if sizings else None
+
+
 def train_project(workspace: Workspace, progress: Callable[[Progress], object]) -> Round:
-    learners = [s for dataset, s in workspace.entries if dataset in workspace.model.train]
+    learners = [s for dataset, s in workspace.entries if dataset in workspace.training_datasets]
     rows = sorted((s for s in assign_splits(learners, True) if s.annotated), key=lambda s: s.name)
     start = latest_model(workspace.model_name)
-    if start and read_card(start).method != "heatmap":
+    if start and ((card := read_card(start)).method != "heatmap" or card.sizing):
         start = None
     settings = TrainingSettings(seed=workspace.model.seed, diameter=workspace.model.diameter)
     result = train_round(rows, list(map(read_annotated_part, rows)), settings, start, progress)
@@ -88,7 +105,7 @@ def train_round(
     start: Path | None,
     progress: Callable[[Progress], object] | None = None,
 ) -> Round:
-    """The rows have their splits. Regions teach, since SAM 2 would take most of a minute."""
+    """The rows have their splits. With no `start`, a flat model starts from the base."""
     tests = [e for row, e in zip(rows, examples, strict=True) if row.split == "test"]
     learned = [(row, e) for row, e in zip(rows, examples, strict=True) if row.split != "test"]
     if not learned:
@@ -96,8 +113,8 @@ def train_round(
     images = checked_images([row for row, _ in learned], [example for _, example in learned])
     quick = {
         "method": "heatmap",
-        "teacher": "regions",
-        "steps": LATER_STEPS if start else FIRST_STEPS,
+        "start_from": start and str(start),
+        "steps": STEPS_FROM_SCRATCH if rows[0].reading.is_volume and not start else STEPS,
     }
     # Another seed for each round, which would otherwise see the same crops again.
     quick["seed"] = (settings.seed + sum(len(example.truth) for _, example in learned)) % 2**31

@@ -11,16 +11,17 @@ from typing import Any
 import napari
 from qtpy.QtCore import QTimer
 
+from unclump.analysis.wording import about_sizing
 from unclump.core.errors import InputError
 from unclump.core.runs import Cancelled
 from unclump.io.images.pictures import read_picture
-from unclump.models import Model, load
+from unclump.models import Model
 from unclump.viewer import filing
 from unclump.viewer.background import Background
 from unclump.viewer.canvas import Canvas
 from unclump.viewer.controls import NEXT_KEY, Controls
 from unclump.viewer.correcting import with_dots, with_found
-from unclump.viewer.learning import examine, latest_model, train_project, undo_round
+from unclump.viewer.learning import current_model, examine, latest_model, train_project, undo_round
 from unclump.viewer.listing import Tally
 from unclump.viewer.questions import question_about
 from unclump.viewer.remarks import readers_remarks
@@ -29,6 +30,8 @@ from unclump.viewer.workspace import Entry, Workspace, enter
 log = logging.getLogger(__name__)
 
 HOW_TO_CLICK = "Click every cell, or draw a part and click those in it. Then press Finished"
+BY_THE_BASE = "The pretrained base found them. Press Correct, fix its errors, and press Finished"
+UNSURE = "Warning: the base is unsure of these cells. Click a few images, and press Train"
 WOULD_BE_BACKGROUND = "Unless you take them, the model learns that they are background"
 NOTHING_MARKED = "Nothing is marked. If this image holds no cell, press Finished again"
 
@@ -209,14 +212,15 @@ class Panel(Controls):
 
     @guarded
     def start_correcting(self) -> None:
-        self._open_entry()
+        entry = self._open_entry()
         canvas = self.canvas
+        if self._is_counting:
+            raise InputError("The cells here are still being found. Press Correct once they show")
         if canvas.found is None or not self.model:
             raise InputError("No cells have been found in this image yet. Press Train")
         chosen = sorted(canvas.regions.selected_data)
-        canvas.set_sketch(
-            with_found(canvas.sketch(), canvas.found, self.model.plan.diameter, chosen)
-        )
+        diameter = self.model.for_dataset(entry.dataset).plan.diameter
+        canvas.set_sketch(with_found(canvas.sketch(), canvas.found, diameter, chosen))
         canvas.note_corrected()
         canvas.take("dots")
         self.save()
@@ -245,12 +249,12 @@ class Panel(Controls):
 
     @property
     def _is_counting(self) -> bool:
-        has_model = bool(self.workspace and latest_model(self.workspace.model_name))
+        has_base = bool(self.entry and not self.entry.sample.reading.is_volume)
+        has_model = has_base or bool(self.workspace and latest_model(self.workspace.model_name))
         return has_model and self.canvas.found is None and not self.background.is_idle
 
     def _load_latest(self, workspace: Workspace) -> None:
-        if folder := latest_model(workspace.model_name):
-            self.background.run(partial(load, folder), self._loaded)
+        self.background.run(partial(current_model, workspace), partial(self._loaded, Path.cwd()))
 
     def _open_entry(self) -> Entry:
         if not self.entry:
@@ -268,6 +272,9 @@ class Panel(Controls):
     def _answer(self, entry: Entry, name: str, value: str) -> None:
         Workspace.read().add_setting(entry.dataset, name, value)
         self.workspace = Workspace.read()
+        if not self.model or self.model.provenance.sizing:  # the base can now read this dataset
+            self.model = None
+            self._load_latest(self.workspace)
         same = (e for e in self._entries if e.sample.label == entry.sample.label)
         self.say(*self.workspace.problems)
         if own := next(same, None):
@@ -277,7 +284,8 @@ class Panel(Controls):
         if self.model and entry:
             self.tally.seen.setdefault(entry.key, None)
             then = partial(self._counted, entry, self.model)
-            self.background.run(partial(examine, self.model, entry.sample), then)
+            sized = self.model.for_dataset(entry.dataset)
+            self.background.run(partial(examine, sized, entry.sample), then)
 
     @guarded
     def _counted(self, entry: Entry, model: Model, job: Future) -> None:
@@ -288,17 +296,22 @@ class Panel(Controls):
         self.tally.note(entry, found, look, model.provenance.usual_looks)
         self._relist()
         if is_open:
+            model = model.for_dataset(entry.dataset)
             references = model.provenance.references
             self.canvas.show_found(
                 found, model.plan.diameter, references.doubtful_score if references else 0
             )
             warnings = [f"Warning: {text}" for text in found.warnings]
             self.verdict.value = "\n".join(
-                filter(None, [f"{len(found):,} cells found", *warnings, self.error])
+                filter(
+                    None, [f"{len(found):,} cells found", *warnings, self.error or _on_base(model)]
+                )
             )
 
     @guarded
-    def _loaded(self, job: Future) -> None:
+    def _loaded(self, folder: Path, job: Future) -> None:
+        if folder != Path.cwd():  # another project was opened meanwhile
+            return
         self.model = job.result()
         self.tally.seen = dict.fromkeys(self.tally.counts)
         self._count(self.entry)
@@ -315,6 +328,10 @@ class Panel(Controls):
             else outlining.describe()
         )
         self._count(self.entry)
+        if self.workspace and self.workspace.model.pretrained:
+            self.workspace.stop_using_base()
+            self.workspace = Workspace.read()
+            self.say(self.message.value, "From now on, 'unclump run' learns from your marks too")
 
     @guarded
     def _done(self, job: Future) -> None:
@@ -326,6 +343,13 @@ class Panel(Controls):
             self.progress.visible = True
         elif self.model and self.background.is_idle:
             self._count(self.tally.next_to_count(self._entries))
+
+
+def _on_base(model: Model) -> str:
+    if not (sizing := model.provenance.sizing):
+        return ""
+    size = about_sizing(sizing, is_given=bool(model.provenance.settings.diameter))
+    return f"{BY_THE_BASE if sizing.is_sure and sizing.cells_are_sure else UNSURE}. {size}"
 
 
 def view(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """A project as the window sees it: one model's samples, and what is known of each."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +9,8 @@ from typing import NamedTuple, Self
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
 from unclump.core.settings import ModelSettings, Settings
-from unclump.io.config import Configuration, read_configuration
-from unclump.io.files import write_text
-from unclump.io.tables.delimited import read_table, read_text
+from unclump.io.config import change_settings, read_configuration
+from unclump.io.tables.delimited import read_table
 from unclump.io.tables.sheets import as_path
 from unclump.project.headers import Headers
 from unclump.project.opening import DEFAULT_CONFIGURATION, list_datasets
@@ -50,9 +50,11 @@ def enter(folder: Path) -> list[str]:
 
 @dataclass(frozen=True)
 class Workspace:
-    """For the first model that learns from a sheet. `problems` are those of rows that it lacks."""
+    """For the first model that learns from a sheet, or else the first pretrained one that could.
 
-    configuration: Configuration
+    `problems` are those of rows that it lacks.
+    """
+
     settings: Settings
     model_name: str
     entries: list[Entry]
@@ -65,11 +67,13 @@ class Workspace:
         settings = configuration.sound_settings(problems)
         problems.raise_any()
         sheets = {name for name, dataset in settings.datasets.items() if dataset.samples}
-        learners = [name for name, model in settings.models.items() if sheets & set(model.train)]
+        models = settings.models.items()
+        learners = [name for name, model in models if sheets & set(model.train)]
+        learners += [n for n, m in models if m.pretrained and sheets & set(m.datasets_to_predict)]
         if not learners:
             raise InputError(
-                f"{DEFAULT_CONFIGURATION}: has no model that trains on a dataset with 'samples',"
-                " so there is no sheet to keep annotations in"
+                f"{DEFAULT_CONFIGURATION}: has no model that trains on a dataset with 'samples', or"
+                " is pretrained and counts one, so there is no sheet to keep annotations in"
             )
         model = settings.models[learners[0]]
         listings = list_datasets(settings, configuration, Headers(), problems)
@@ -78,15 +82,20 @@ class Workspace:
             known = {entry.identity for entry in entries}
             own = (Entry(name, sample) for sample in listings[name].samples)
             entries += [entry for entry in own if entry.identity not in known]
-        return cls(configuration, settings, learners[0], entries, list(problems))
+        return cls(settings, learners[0], entries, list(problems))
 
     @property
     def model(self) -> ModelSettings:
         return self.settings.models[self.model_name]
 
     @property
+    def training_datasets(self) -> list[str]:
+        """Those that the model learns from, or will once it is no longer the pretrained base."""
+        return self.model.train or list(filter(self.sheet_of, self.model.datasets_to_predict))
+
+    @property
     def training_dataset(self) -> str:
-        return next(name for name in self.model.train if self.sheet_of(name))
+        return next(filter(self.sheet_of, self.training_datasets))
 
     def sheet_of(self, dataset: str) -> Path | None:
         own = self.settings.datasets.get(dataset)
@@ -123,13 +132,10 @@ class Workspace:
         ]
 
     def add_setting(self, dataset: str, name: str, value: str) -> None:
-        """Write a line under a dataset's source, so that the file keeps its comments."""
-        text, places = read_text(DEFAULT_CONFIGURATION), self.configuration.places
-        source = "samples" if self.sheet_of(dataset) else "images"
-        lines = text.splitlines()
-        number = int(places.get(("datasets", dataset, source), "1").rpartition(" ")[2])
-        indent, found, _ = lines[number - 1].partition(f"{source}:")
-        if indent.strip() or not found or ("datasets", dataset, name) in places:
-            raise InputError(f"{DEFAULT_CONFIGURATION}: set '{name}: {value}' for {dataset} there")
-        lines.insert(number, f"{indent}{name}: {value}")
-        write_text(DEFAULT_CONFIGURATION.resolve(), "\n".join(lines) + "\n")
+        change_settings(DEFAULT_CONFIGURATION, ("datasets", dataset), {name: value})
+
+    def stop_using_base(self) -> None:
+        """Have a pretrained model learn from the sheet, when the workflow is next run."""
+        train = json.dumps(self.training_datasets)
+        changes = {"pretrained": None, "method": "heatmap", "train": train}
+        change_settings(DEFAULT_CONFIGURATION, ("models", self.model_name), changes)
