@@ -17,7 +17,6 @@ models:
     method: heatmap
     train: cells
     predict: [cells, plate]
-    steps: 600  # fewer than the default, which these clean images do not need
   cells_mser:
     method: mser
     train: cells

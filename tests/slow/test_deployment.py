@@ -21,7 +21,7 @@ CONFIG = """
 datasets:
   cells: {samples: cells/samples.csv}
 models:
-  dots: {method: heatmap, train: cells, steps: 150}
+  dots: {method: heatmap, train: cells, steps: 60}
 slurm: {partition: plain, gpu_partition: cards, account: lab}
 """
 

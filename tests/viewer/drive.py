@@ -47,6 +47,9 @@ class User:
         rows = self.panel.samples.native
         return [rows.item(k).text() for k in range(rows.count())]
 
+    def line_of(self, name):
+        return next(line for line in self.lines if line.startswith(name))
+
     def press(self, button):
         QTest.mouseClick(getattr(self.panel, button).native, Qt.MouseButton.LeftButton)
 
@@ -97,6 +100,8 @@ def first_sitting(user):
     user.choose("broken")
     assert "cannot be read" in user.said
     user.choose("a")
+    user.wait(lambda: canvas.found is not None)
+    assert len(canvas.found) > 20 and "pixels wide" in panel.verdict.value
     user.press("train")
     user.wait(lambda: not panel.is_training)
     assert "No image is finished" in user.said
@@ -111,11 +116,14 @@ def first_sitting(user):
     user.drag([truth[0] + 8 * np.array([np.cos(a), np.sin(a)]) for a in np.linspace(0, 5.6, 10)])
     user.choose("b")
     user.choose("a")
-    assert len(canvas.sketch().dots) == len(truth) and "a · unfinished" in user.lines
+    assert len(canvas.sketch().dots) == len(truth) and user.line_of("a").endswith("unfinished")
     assert len(canvas.sketch().outlines) == 1
     assert "annotations/" not in Path("samples.csv").read_text()
+    user.wait(lambda: canvas.found is not None)
     user.press("finished")
-    assert "a · finished" in user.lines, user.said
+    if panel.offer.visible:  # the base found something that is no cell
+        user.press("reject_found")
+    assert user.line_of("a").endswith(" finished"), user.said
 
     user.press("train")
     user.wait(lambda: panel.progress.visible and panel.progress.value > 2)
@@ -123,7 +131,9 @@ def first_sitting(user):
     user.press("train")
     user.wait(lambda: not panel.is_training)
     assert "cancelled" in user.said and not Path("results/quick_models").exists()
+    assert "pretrained: true" in Path("config/config.yaml").read_text()
     user.train()
+    assert panel.workspace.model.train == ["images"] and "learns from your marks" in user.said
     assert "cells found" in panel.verdict.value and "held-out" in panel.verdict.value
     assert len(np.unique(canvas.cells.data)) > 0.8 * len(truth)
     user.wait(lambda: "annotate next" in user.lines[0] and panel.background.is_idle)
@@ -199,7 +209,7 @@ def careless_sitting(user):
     user.wait(lambda: canvas.found is not None)
     user.press("undo")
     user.wait(lambda: panel.background.is_idle)
-    assert panel.model is None and not canvas.cells.data.any()
+    assert panel.model.provenance.sizing and canvas.cells.data.any()
     user.press("undo")
     assert "no training" in user.said and user.button_places() == places
 

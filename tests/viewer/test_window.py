@@ -46,7 +46,7 @@ def test_click_train_correct_be_killed_reopen_and_run_the_workflow(tmp_path):
         "",
     ]
     write(sheet, "".join(line for line in sheet.open() if "broken" not in line))
-    write(config, config.read_text().replace("    train:", "    steps: 150\n    train:"))
+    write(config, config.read_text().replace("    train:", "    steps: 40\n    train:"))
     unclump_run(tmp_path, counts := "results/predictions/cells/images/counts.csv")
     a, _, c = rows_of(tmp_path / counts)
     assert int(a["annotated"]) == len(clumped_cells(0, 200).objects) and not c["annotated"]

@@ -17,13 +17,14 @@ from support import rows_of, write
 from unclump import ROOT
 from unclump.datasets.demo import clumped_cells
 from unclump.io.annotations.fiji import write_rois
+from unclump.io.model_folders import read_card
 
 CONFIG = """
 datasets:
   images: {samples: samples.csv, channels: [1]}
 export: [fiji, qupath, napari, labels]
 models:
-  cells: {method: heatmap, train: images, steps: 100}
+  cells: {method: heatmap, train: images, steps: 40}
 """
 
 
@@ -61,6 +62,11 @@ def command(tmp_path_factory):
 
 def clicks(objects):
     return replace(objects, outlines=(None,) * len(objects))
+
+
+def test_the_wheel_holds_the_base(command):
+    (base,) = command.parents[1].glob("lib/*/site-packages/unclump_workflow/resources/base")
+    assert read_card(base) == read_card(unclump.BASE_FOLDER)
 
 
 def test_from_a_plate_and_clicks_to_counts_then_correct_and_retrain(command, tmp_path):
@@ -120,7 +126,7 @@ def test_from_a_plate_and_clicks_to_counts_then_correct_and_retrain(command, tmp
     shutil.copytree(project / "results/models/cells", project / "first_model")
     write(
         project / "config/config.yaml",
-        CONFIG.replace("steps: 100", "steps: 10, start_from: first_model"),
+        CONFIG.replace("steps: 40", "steps: 10, start_from: first_model"),
     )
     output = run(command, "run", "--cores", "1", cwd=project)
     assert "tensors start from the earlier model" in output and "Warning: Kept results/" in output

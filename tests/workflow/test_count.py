@@ -1,0 +1,53 @@
+"""From a folder with no annotation to a report, and the plan of the target `pretrain`."""
+
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import tifffile
+
+import unclump
+from support import jobs_in, rows_of, snakemake, write
+from unclump.datasets.demo import clumped_cells
+from unclump.pretraining.recipe import SHARES
+from unclump.pretraining.sources import SOURCES
+from unclump.project.counting import prepare
+
+FIELDS = {name: clumped_cells(seed, 200) for seed, name in enumerate("abc")}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("my {images}")
+    for name in "ab":
+        tifffile.imwrite(folder / f"{name}.tif", FIELDS[name].image[..., 0])
+    command = [Path(sys.executable).with_name("unclump"), "count", folder, "--cores", "1"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
+def test_it_counts_and_says_what_it_took_and_what_is_unchecked(folder):
+    counts = rows_of(folder / "results/predictions/cells/images/counts.csv")
+    truth = [len(FIELDS[name].objects) for name in "ab"]
+    assert [int(row["count"]) for row in counts] == pytest.approx(truth, rel=0.3)
+    model = unclump.load(folder / "results/models/cells")
+    assert len(model.predict(FIELDS["a"].image)) == int(counts[0]["count"])
+    summary, report = ((folder / "results" / n).read_text() for n in ("summary.txt", "report.html"))
+    for text in (summary, report):
+        assert f"taken to be {model.plan.diameter:.3g} pixels wide" in text
+        assert "unchecked until an image is annotated" in text
+    assert "the pretrained base of unclump" in report and "was estimated on 2 images" in report
+
+
+def test_an_annotated_image_scores_the_same_model_and_pretrain_plans_every_corpus(folder):
+    tifffile.imwrite(folder / "c.tif", FIELDS["c"].image[..., 0])
+    write(folder / "c.csv", "x,y\n" + "".join(f"{c.x},{c.y}\n" for c in FIELDS["c"].objects))
+    prepare(folder, folder, None, {})
+    plan = snakemake(folder, "--dry-run", "all", "pretrain")
+    jobs = Counter(jobs_in(plan))
+    assert jobs["heatmap_predict"] == jobs["evaluate"] == 1 and not jobs["find_cell_size"]
+    assert jobs["download_dataset"] == len(SOURCES) and jobs["pretrain_base"] == 1
+    assert all(f"output: results/pretrain/corpus/{name}.zip" in plan for name in SHARES)
