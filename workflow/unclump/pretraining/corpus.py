@@ -19,7 +19,7 @@ from unclump.methods.heatmap.targets import MaskAtlas
 from unclump.pretraining.generated import generated_field
 from unclump.pretraining.sources import Source
 
-GENERATED_FIELDS, EMPTY_FIELDS = 1500, 120
+GENERATED_FIELDS, EMPTY_FIELDS = 1300, 120
 SIDE = 112  # of a generated field, in working pixels
 # Some images are shown a second time, with cells of the wrong size: as giants, or as small fry.
 RESIZED_SHARE, LARGE_SIZES, SMALL_SIZES = 0.3, (1.4, 3.5), (0.55, 0.75)

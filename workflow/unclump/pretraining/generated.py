@@ -30,18 +30,31 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "nuclei": Kind(0.22, (optics.nuclear_stain,), lambda rng: {}),
+    "nuclei": Kind(0.21, (optics.nuclear_stain,), lambda rng: {}),
     "tissue": Kind(0.05, (optics.histology,), lambda rng: {"cover": rng.uniform(0.08, 0.5)}),
-    "round cells": Kind(0.15, WHOLE_CELLS, lambda rng: {}),
+    "round cells": Kind(0.13, WHOLE_CELLS, lambda rng: {}),
     "yeast": Kind(
         0.06,
         (*LABEL_FREE, optics.bright_field, optics.walls),
         lambda rng: {"budding": 0.35, "clumping": 0.85, "elongation": 0.4, "squeeze": 0.08},
     ),
     "rods": Kind(
-        0.15,
+        0.09,
         (optics.nuclear_stain, optics.phase_contrast, optics.phase_contrast, *LABEL_FREE),
         lambda rng: {"shape": shapes.rod, "variety": 0.04, "disorder": 0.25, "squeeze": 0.1},
+    ),
+    "microcolonies": Kind(
+        0.1,
+        (optics.nuclear_stain, optics.bright_field, *[optics.packed_phase_contrast] * 4),
+        lambda rng: {
+            "shape": shapes.rod,
+            "variety": 0.04,
+            "cover": rng.uniform(0.2, 0.8),
+            "clumping": 0.99,
+            "disorder": rng.uniform(0.03, 0.15),
+            "squeeze": 0.2,
+            "swelling": rng.uniform(0.02, 0.07),
+        },
     ),
     "long cells": Kind(
         0.06,
@@ -52,8 +65,8 @@ KINDS = {
         0.07, WHOLE_CELLS, lambda rng: {"shape": shapes.spread, "swelling": rng.uniform(0, 0.1)}
     ),
     "sheets": Kind(
-        0.13,
-        (optics.walls, optics.walls, optics.walls, optics.cytoplasmic_stain, optics.phase_contrast),
+        0.12,
+        (*[optics.walls] * 3, optics.cytoplasmic_stain, optics.packed_phase_contrast),
         lambda rng: {
             "cover": rng.uniform(0.4, 1),
             "clumping": 0.97,

@@ -19,7 +19,7 @@ from unclump.nets.architecture import Schedule
 from unclump.nets.loop import fit
 from unclump.pretraining.sources import SOURCES
 
-STEPS = 20_000
+STEPS = 16_000
 MASKS_PER_CROP = 10
 THRESHOLD, CELL_MASS, DUPLICATE = 0.3, 1.5, 0.5
 EMPTY_SHARE = 0.03
@@ -43,7 +43,7 @@ def base_plan(steps: int = STEPS) -> HeatmapPlan:
         sigma=BASE.sigma,
         crop=56,
         batch=8,
-        stretch=0.28,
+        stretch=0.33,
         schedule=Schedule(steps=steps, learning_rate=4e-3, weight_decay=0.05, frozen_share=0.1),
     )
 
@@ -80,7 +80,7 @@ def recoloured(image: Array, rng: Generator) -> Array:
         image = np.tensordot(rng.dirichlet([1] * len(image)).astype(np.float32), image, 1)[None]
     elif len(image) > 1 and chance < 0.35:
         image = rng.permutation(image)
-    return -image if rng.random() < 0.1 else image
+    return -image if len(image) == 1 and rng.random() < 0.1 else image
 
 
 def _odds(images: Sequence[DottedImage]) -> Array:
