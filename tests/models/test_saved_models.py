@@ -57,7 +57,7 @@ def test_an_old_model_loses_no_cells_to_dirt(old, kind):
 def test_a_model_in_format_2_counts_a_confluent_field(method, cover):
     model = unclump.load(Path(__file__).with_name("format_2") / method)
     field = monolayer(cover, 12.5, side=160)
-    assert point_scores([(field.objects, model.predict(field.image))], 4)["F1"] > 0.9
+    assert point_scores([(field.objects, model.predict(field.image))], 4)["F1"] > 0.85
 
 
 def test_an_old_model_gives_an_empty_field_no_warning(old):

@@ -19,6 +19,7 @@ from unclump.imaging.channels import with_channels
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.files import replacing, write_text
 from unclump.io.model_folders import CARD, WEIGHTS, damaged, read_card
+from unclump.methods.brightness import reclassified
 from unclump.methods.plan import Detector, Plan
 
 
@@ -61,6 +62,7 @@ class Model:
         found = detector.find(normalised)
         references = self.provenance.references
         raw = with_channels(image, normalised.shape[-1], detector.plan.axes)
+        found = reclassified(found, raw, self.provenance.brightness, detector.plan)
         return judged(raw, normalised, found, detector.plan.diameter, references)
 
     def save(self, folder: str | Path) -> None:

@@ -51,7 +51,8 @@ def judged(
     look = look_of(
         image, normalised, found, diameter, references.doubtful_score if references else 0
     )
-    return replace(found, warnings=warnings_for(look, references.looks if references else [])), look
+    warnings = warnings_for(look, references.looks if references else [])
+    return replace(found, warnings=(*warnings, *found.warnings)), look
 
 
 def excesses(look: Look, usual: Sequence[Look]) -> dict[str, float]:

@@ -58,6 +58,23 @@ class Outlining(BaseModel, frozen=True):
         )
 
 
+class BrightnessClassifier(BaseModel, frozen=True):
+    """An object's score for each class is `call_scores[its call] + log(contrasts) @ log_weights`.
+
+    Attributes:
+        sides: for each channel, 1 if objects are brighter than the background, and -1 if darker.
+        least, most: each channel's range of contrasts in training, in raw units, to clip to.
+        call_scores: (classes, classes), by the class that the method itself gave.
+        log_weights: (channels, classes).
+    """
+
+    sides: list[int]
+    least: list[float]
+    most: list[float]
+    call_scores: list[list[float]]
+    log_weights: list[list[float]]
+
+
 class Provenance(BaseModel, frozen=True):
     """How a model came to be. `started_from` is the SHA-256 of an earlier model's weights.
 
@@ -72,6 +89,7 @@ class Provenance(BaseModel, frozen=True):
     training: list[Source]
     started_from: str | None = None
     references: References | None = None
+    brightness: BrightnessClassifier | None = None
     trained_in_format: int = FORMAT_VERSION
 
     @property

@@ -5,10 +5,12 @@ from pathlib import Path
 from unclump.analysis.warnings import judged
 from unclump.core.errors import InputError
 from unclump.core.samples import Sample, read_manifest
+from unclump.imaging.channels import with_channels
 from unclump.imaging.pixel_size import zoom_between
 from unclump.io.archives import Record, read_records
 from unclump.io.images.pictures import detection_image, read_picture
 from unclump.io.model_folders import read_card
+from unclump.methods.brightness import reclassified
 from unclump.methods.isoo.decode import Evidence, Thresholds, back_transform
 from unclump.methods.isoo.plan import IsooPlan
 from unclump.project.kept_models import model_folder
@@ -28,8 +30,9 @@ def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
         seen = Evidence(*(record[name] for name in Evidence._fields))
         picture = read_picture(sample)
         rescaled = plan.rescaled(zoom_between(picture.pixel_size_um, card.pixel_size_um))
-        image = detection_image(sample, picture)
+        image = with_channels(detection_image(sample, picture), plan.normaliser.channels)
         found = back_transform(seen, rescaled, thresholds)
+        found = reclassified(found, image, card.brightness, rescaled)
         found, look = judged(
             image, rescaled.normalise(image), found, rescaled.diameter, card.references
         )

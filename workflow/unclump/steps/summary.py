@@ -74,6 +74,8 @@ def _about_model(name: str, pointer: Path, scores: list[Path]) -> Iterator[str]:
         yield f"  It counts in 3D, with planes {card.z_step:.3g} pixels apart ({source})"
     overall = [rows_in(path, "class")[0] for path in scores_of(name, scores)]
     yield from (f"  {sentence}" for sentence in about_sizes(card, overall))
+    if card.brightness:
+        yield "  It tells classes apart by brightness, so keep the exposure as it was in training"
     if gain := card.gain_from_retraining():
         yield f"  {gain}"
     if pointer == pointer_path(name):

@@ -11,15 +11,17 @@ from pathlib import Path
 from safetensors.numpy import load_file
 
 from unclump.analysis.warnings import references_of
-from unclump.core.card import Provenance, Source
+from unclump.core.card import BrightnessClassifier, Provenance, Source
 from unclump.core.errors import InputError
 from unclump.core.references import References
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
+from unclump.imaging.channels import with_channels
 from unclump.imaging.pixel_size import at_pixel_size, usual_z_step_um
 from unclump.io.model_folders import WEIGHTS, read_card
 from unclump.io.pretrained import sam2_folder
 from unclump.methods import check_volumes, method_of
+from unclump.methods.brightness import fit_classifier
 from unclump.methods.plan import Detector
 from unclump.models import Model
 from unclump.training.sets import AnnotatedImage, training_set_of
@@ -67,6 +69,7 @@ def model_of(
     sources = [image.source for image in images]
     earlier = read_card(start) if start else None
     z_step_um = usual_z_step_um(part for image in images if (part := image.parts[0]))
+    references, brightness = _calibration(detector, images, pixel_size_um, z_step_um)
     loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
     provenance = Provenance(
         method=method_of(settings).name,
@@ -77,25 +80,32 @@ def model_of(
         | {module.__name__: module.__version__ for module in loaded},
         training=sources + (_inherited(earlier.training, sources) if earlier else []),
         started_from=earlier.weights_sha256 if earlier else None,
-        references=_references(detector, images, pixel_size_um, z_step_um),
+        references=references,
+        brightness=brightness,
     )
     return Model(detector, provenance)
 
 
-def _references(
+def _calibration(
     detector: Detector,
     images: Sequence[AnnotatedImage],
     pixel_size_um: float | None,
     z_step_um: float | None,
-) -> References | None:
-    """From an even choice of the images that hold objects."""
-    examples = [image.example for image in images if len(image.example.truth)]
-    seen = []
-    for example in examples[:: len(examples) // MOST_REFERENCES + 1]:
-        image = at_pixel_size(example, pixel_size_um, z_step_um).image
-        normalised = detector.plan.normalise(image)
-        seen.append((image, normalised, detector.find(normalised)))
-    return references_of(seen, detector.plan.diameter) if seen else None
+) -> tuple[References | None, BrightnessClassifier | None]:
+    """What follows from the detections in an even choice of the images that hold objects."""
+    plan = detector.plan
+    annotated = [image.example for image in images if len(image.example.truth)]
+    examples, seen = [], []
+    for example in annotated[:: len(annotated) // MOST_REFERENCES + 1]:
+        sized = at_pixel_size(example, pixel_size_um, z_step_um)
+        normalised = plan.normalise(sized.image)
+        raw = with_channels(sized.image, normalised.shape[-1], plan.axes)
+        examples.append(replace(sized, image=raw))
+        seen.append((raw, normalised, detector.find(normalised)))
+    if not seen:
+        return None, None
+    brightness = fit_classifier(examples, [found for *_, found in seen], detector.predict, plan)
+    return references_of(seen, plan.diameter), brightness
 
 
 def _inherited(earlier: list[Source], own: list[Source]) -> list[Source]:

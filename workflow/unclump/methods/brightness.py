@@ -1,0 +1,174 @@
+"""Telling classes apart by brightness, on a scale that is the same for every field.
+
+A method sees each field scaled by its own cells, so all-dim and all-bright fields look alike to it.
+Where that matters, a logistic regression decides each object's class again, from the method's call
+and the object's brightness in the image's raw units. Images here are raw, with channels last.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from unclump.core.arrays import Array, spacing
+from unclump.core.card import BrightnessClassifier
+from unclump.core.examples import Example
+from unclump.core.objects import Object, Objects
+from unclump.imaging.levels import some_values
+from unclump.imaging.padding import grown, padding_of
+from unclump.methods.plan import Plan
+
+OTHER_BRIGHTNESS = "brightness unlike the training images"
+
+# Even a confluent field shows bare glass in this share of its pixels, where its median is a cell.
+GLASS_QUANTILE = 0.02
+# Against a call's 1. The penalty on weights then prefers brightness, where either would do.
+BRIGHTNESS_SCALE = 4.0
+# Brightness depends on the exposure, so it is used only if it halves at least this many errors.
+LEAST_ERRORS = 0.05
+MOST_RATIO = 1.5  # by which a field's median object may lie outside the training objects' range
+
+
+def fit_classifier(
+    examples: Sequence[Example],
+    detections: Sequence[Objects],
+    predict: Callable[[Array], Objects],
+    plan: Plan,
+) -> BrightnessClassifier | None:
+    """From the method's `detections` in annotated images. None if its own calls will do.
+
+    A method may call a mixed field right by comparing neighbours, and fail on a pure one. So it
+    is asked again with all objects made equally faint, which leaves it only shape and texture.
+    """
+    from sklearn.linear_model import LogisticRegression
+
+    pairs = [(e, found) for e, found in zip(examples, detections, strict=True) if len(found)]
+    if len(plan.classes) < 2 or not pairs:
+        return None
+    sides = _sides(pairs, plan.diameter)
+    contrasts = [_contrasts(e.image, found, sides, plan.diameter) for e, found in pairs]
+    every = np.concatenate(contrasts)
+    most = np.quantile(every, 0.99, axis=0).clip(1e-12)
+    least, faint = np.quantile(every, [0.01, 0.1], axis=0).clip(most / 1000)
+    rows = []
+    for (example, found), own in zip(pairs, contrasts, strict=True):
+        equalised = _dimmed(example.image, found, faint / own.clip(faint), sides, plan.diameter)
+        for objects in (found, predict(equalised)):
+            matched, truth = _matched(objects, example.truth, plan)
+            seen = _contrasts(example.image, matched, sides, plan.diameter)
+            rows.append((matched.labels(plan.classes), np.log(seen.clip(least, most)), truth))
+    calls, logs, labels = map(np.concatenate, zip(*rows, strict=True))
+    if len(np.unique(labels)) < len(plan.classes):
+        return None
+    # Never under a tenth, so that a channel in which all objects are alike stays without a say.
+    middle, gain = logs.mean(axis=0), BRIGHTNESS_SCALE / logs.std(axis=0).clip(0.1)
+    features = np.column_stack([np.eye(len(plan.classes))[calls], (logs - middle) * gain])
+    regression = LogisticRegression(class_weight="balanced", max_iter=1000).fit(features, labels)
+    before, after = (_errors(own, labels) for own in (calls, regression.predict(features)))
+    if before < LEAST_ERRORS or after > before / 2:
+        return None
+    weights = np.column_stack([regression.coef_, regression.intercept_])
+    if len(weights) == 1:  # of two classes, the first has none
+        weights = np.vstack([np.zeros_like(weights), weights])
+    of_calls, of_logs = weights[:, : len(plan.classes)], weights[:, len(plan.classes) : -1] * gain
+    return BrightnessClassifier(
+        sides=sides.tolist(),
+        least=least.tolist(),
+        most=most.tolist(),
+        call_scores=(of_calls.T + weights[:, -1] - of_logs @ middle).tolist(),
+        log_weights=of_logs.T.tolist(),
+    )
+
+
+def reclassified(
+    found: Objects, image: Array, classifier: BrightnessClassifier | None, plan: Plan
+) -> Objects:
+    """With a warning if the field's objects are far brighter or dimmer than any in training."""
+    if not classifier or not len(found):
+        return found
+    least, most, weights = map(
+        np.array, (classifier.least, classifier.most, classifier.log_weights)
+    )
+    contrasts = _contrasts(image, found, np.array(classifier.sides), plan.diameter)
+    scores = np.array(classifier.call_scores)[found.labels(plan.classes)]
+    scores += np.log(contrasts.clip(least, most)) @ weights
+    typical = np.median(contrasts, axis=0)
+    is_outside = (typical < least / MOST_RATIO) | (typical > most * MOST_RATIO)
+    influence = np.ptp(weights, axis=1) * np.log(most / least)
+    is_unlike = is_outside[influence >= influence.max() / 3].any()
+    return replace(
+        found,
+        classes=np.array(plan.classes)[scores.argmax(axis=1)],
+        warnings=(*found.warnings, OTHER_BRIGHTNESS) if is_unlike else found.warnings,
+    )
+
+
+def _contrasts(image: Array, objects: Objects, sides: Array, diameter: float) -> Array:
+    """(n, channels): how far each object's mean lies from the glass, towards its channel's side."""
+    means = np.reshape([_mean(image, cell, diameter) for cell in objects], (-1, len(sides)))
+    return np.nan_to_num(sides * (means - _glass(image, sides, diameter)))
+
+
+def _mean(image: Array, cell: Object, diameter: float) -> Array:
+    """Within its outline, or else in the middle of its plane."""
+    if cell.outline:
+        pixels = image[cell.outline.slices][cell.outline.mask]
+    else:
+        x, y, *z = np.rint(cell.point).astype(int).clip(0, np.subtract(cell.shape[::-1], 1))
+        reach = round(diameter / 5)
+        square = (slice(max(middle - reach, 0), middle + reach + 1) for middle in (y, x))
+        pixels = image[*map(int, z), *square].reshape(-1, image.shape[-1])
+    return np.ma.masked_invalid(pixels).mean(axis=0, dtype=float).filled(np.nan)
+
+
+def _glass(image: Array, sides: Array, diameter: float) -> Array:
+    """(channels,) the level of the whole field's bare background."""
+    shares = 0.5 - sides * (0.5 - GLASS_QUANTILE)
+    pairs = zip(_field_values(image, diameter), shares, strict=True)
+    return np.array([np.quantile(values, share) if len(values) else 0 for values, share in pairs])
+
+
+def _field_values(image: Array, diameter: float) -> list[Array]:
+    """For each channel, a sample of the pixels that are not padding, from up to five planes."""
+    depths = range(0, len(image), len(image) // 5 + 1)
+    samples = []
+    for plane in [image] if image.ndim == 3 else [image[z] for z in depths]:
+        padding = padding_of(plane[..., 0], diameter)
+        field = plane if padding is None else np.where(grown(padding)[..., None], np.nan, plane)
+        samples.append([some_values(own) for own in np.moveaxis(field, 2, 0)])
+    return [np.concatenate(own).astype(float) for own in zip(*samples, strict=True)]
+
+
+def _sides(pairs: Sequence[tuple[Example, Objects]], diameter: float) -> Array:
+    """(channels,) 1 where objects are brighter than their fields on average, and otherwise -1."""
+    excesses = []
+    for example, found in pairs:
+        means = np.array([_mean(example.image, cell, diameter) for cell in found])
+        excesses.append(means - [own.mean() for own in _field_values(example.image, diameter)])
+    return np.where(np.nanmean(np.concatenate(excesses), axis=0) < 0, -1, 1)
+
+
+def _dimmed(image: Array, objects: Objects, gains: Array, sides: Array, diameter: float) -> Array:
+    """Each pixel's distance from the glass is scaled by its nearest object's (channels,) gains."""
+    places = np.rint(objects.points[:, ::-1]).astype(int).clip(0, np.subtract(objects.shape, 1))
+    owners = np.full(objects.shape, -1, np.int32)
+    owners[*places.T] = np.arange(len(objects))
+    steps = spacing(len(objects.shape), objects.z_step)[::-1]
+    owners = owners[*ndimage.distance_transform_edt(owners < 0, steps, False, True)]
+    glass = _glass(image, sides, diameter).astype(np.float32)
+    return glass + (np.asarray(image, np.float32) - glass) * gains.astype(np.float32)[owners]
+
+
+def _matched(found: Objects, truth: Objects, plan: Plan) -> tuple[Objects, Array]:
+    """The detections within half a diameter of an annotated object, and that one's class index."""
+    steps = spacing(len(found.shape), plan.z_step)
+    gaps, nearest = KDTree(truth.points * steps).query(found.points * steps)
+    near = gaps <= plan.diameter / 2
+    return found[near], truth.labels(plan.classes)[nearest[near]]
+
+
+def _errors(calls: Array, labels: Array) -> float:
+    """The share of wrong calls, with every class counting alike."""
+    return float(np.mean([np.mean(calls[labels == own] != own) for own in np.unique(labels)]))
