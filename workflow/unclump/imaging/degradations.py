@@ -82,7 +82,8 @@ def smooth_noise(shape: Shape, width: float, rng: Generator) -> Array:
             np.asarray(Image.fromarray(p).resize(size)) for p in noise.reshape(-1, *small[-2:])
         ]
         noise = np.reshape(np.stack(planes), (*shape[:-2], *size[::-1]))
-    return noise[..., : shape[-2], : shape[-1]] / (noise.std() + 1e-6)
+    # Not its standard deviation, which is next to nothing where a grain is wider than the image.
+    return noise[..., : shape[-2], : shape[-1]] / (np.sqrt(np.mean(noise**2)) + 1e-6)
 
 
 def _gain(image: Array, rng: Generator) -> Array:
