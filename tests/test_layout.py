@@ -21,7 +21,8 @@ MAY_IMPORT = {
     "regions": BASE | {"regions"},
     "nets": BASE | {"nets", "io"},
     "methods": BASE | {"regions", "nets", "io", "evaluation", "methods"},
-    "training": BASE | {"io", "evaluation", "analysis", "methods", "models", "training"},
+    "training": BASE
+    | {"regions", "nets", "io", "evaluation", "analysis", "methods", "models", "training"},
 }
 
 

@@ -61,8 +61,8 @@ class Controls(Container):
             self.offer,
             self.verdict,
             _paragraph(
-                "Finished images are saved in annotations/, and listed in the sheet. To train the"
-                " full model and count every image, run 'unclump run' in the project's folder,"
+                "Finished images are saved in annotations/, and listed in the sheet. To count"
+                " every image, with the full model once you have trained, run 'unclump run' in the project's folder,"
                 " with '--profile slurm' on a cluster."
             ),
         ]
