@@ -14,9 +14,9 @@ from unclump.datasets.registry import builtin_names
 from unclump.io.config import Configuration, read_configuration
 from unclump.io.images.listing import Listing, list_images
 from unclump.io.model_folders import read_card
-from unclump.io.pretrained import named_folder
+from unclump.io.sam2 import check_installed, named_folder
 from unclump.io.tables.sheets import as_path, read_sheet
-from unclump.methods import check_settings, check_start, check_volumes
+from unclump.methods import NO_BASE_IN_3D, check_settings, check_start, check_volumes
 from unclump.project.contents import Project, annotated, trained_here
 from unclump.project.headers import Headers
 from unclump.project.notes import notes_on
@@ -59,6 +59,16 @@ def open_project(configuration: Configuration, on_request: Collection[str] = ())
             project.design(name)
     problems.raise_any()
     return project
+
+
+def check_teachers(project: Project, kept: Collection[str]) -> None:
+    """A model that is kept needs its teacher no longer."""
+    problems = Problems()
+    for name in project.settings.models:
+        if name not in kept:
+            with problems.gathering(f"models.{name}.teacher"):
+                check_installed(project.model(name).teacher)
+    problems.raise_any()
 
 
 def list_datasets(
@@ -112,7 +122,10 @@ def _check_training_rows(
             continue
         if not any(learners(samples[dataset]) for dataset in model.train):
             place = configuration.place("models", name, "train")
-            problems.append(f"{place}: has no training row with an annotation")
+            problems.append(
+                f"{place}: has no training row with an annotation; to count without one, put"
+                " 'pretrained: true' in place of 'method' and 'train'"
+            )
         first = model.train[0]
         folds = settings.datasets[first].cross_validation
         if folds and len(folds_of(samples[first], folds)) < 2:
@@ -130,7 +143,7 @@ def _check_models(settings: Settings, configuration: Configuration, problems: Pr
         if model.load and not trained_here(as_path(model.load), settings):
             with problems.gathering(configuration.place("models", name, "load")):
                 read_card(as_path(model.load))
-        if model.start_from:
+        if model.earlier_model:
             with problems.gathering(configuration.place("models", name, "start_from")):
                 _check_start(name, settings)
         if not problems:
@@ -144,6 +157,8 @@ def _check_axes(name: str, settings: Settings) -> None:
     learned = _learned_in_3d(name, settings)
     used = [d for d in (*model.train, *model.datasets_to_predict) if d in settings.datasets]
     solid = [dataset for dataset in used if is_volume(settings.datasets[dataset].stack)]
+    if solid and model.pretrained:
+        raise InputError(NO_BASE_IN_3D)
     if solid and model.method:
         check_volumes(model)
     if wrong := [dataset for dataset in used if (dataset in solid) != learned]:
@@ -156,6 +171,8 @@ def _check_axes(name: str, settings: Settings) -> None:
 
 def _learned_in_3d(name: str, settings: Settings) -> bool:
     model = settings.models[name]
+    if model.pretrained:
+        return False
     if not model.load:
         first = settings.datasets.get(model.train[0])
         return bool(first and is_volume(first.stack))
@@ -167,18 +184,22 @@ def _learned_in_3d(name: str, settings: Settings) -> bool:
 
 def _check_start(name: str, settings: Settings) -> None:
     model = settings.models[name]
-    folder = as_path(str(model.start_from))
+    folder = as_path(str(model.earlier_model))
     source = trained_here(folder, settings)
     if source == name:
         raise InputError(
             "is this model's own folder, which training would replace; keep start_from,"
             f" and give the model a new name, such as '{name}_2'"
         )
-    check_start(model, settings.models[source] if source else read_card(folder).settings)
+    if source:
+        check_start(model, settings.models[source], settings.models[source].pretrained)
+    else:
+        card = read_card(folder)
+        check_start(model, card.settings, bool(card.sizing))
     chain = [name]
     while source and source not in chain:
         chain.append(source)
-        earlier = settings.models[source].start_from
+        earlier = settings.models[source].earlier_model
         source = trained_here(as_path(earlier), settings) if earlier else None
     if source:
         raise InputError(f"goes round in a circle, through {' and '.join(chain)}")

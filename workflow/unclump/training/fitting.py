@@ -10,6 +10,7 @@ from pathlib import Path
 
 from safetensors.numpy import load_file
 
+from unclump import BASE_FOLDER
 from unclump.analysis.warnings import references_of
 from unclump.core.card import BrightnessClassifier, Provenance, Source
 from unclump.core.errors import InputError
@@ -19,7 +20,7 @@ from unclump.core.settings import TrainingSettings
 from unclump.imaging.channels import with_channels
 from unclump.imaging.pixel_size import at_pixel_size, usual_z_step_um
 from unclump.io.model_folders import WEIGHTS, read_card
-from unclump.io.pretrained import sam2_folder
+from unclump.io.sam2 import sam2_folder
 from unclump.methods import check_volumes, method_of
 from unclump.methods.brightness import fit_classifier
 from unclump.methods.plan import Detector
@@ -70,20 +71,31 @@ def model_of(
     earlier = read_card(start) if start else None
     z_step_um = usual_z_step_um(part for image in images if (part := image.parts[0]))
     references, brightness = _calibration(detector, images, pixel_size_um, z_step_um)
-    loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
     provenance = Provenance(
         method=method_of(settings).name,
         pixel_size_um=pixel_size_um,
         z_step_um=z_step_um,
         settings=settings,
-        versions={"python": platform.python_version()}
-        | {module.__name__: module.__version__ for module in loaded},
+        versions=versions_in_use(),
         training=sources + (_inherited(earlier.training, sources) if earlier else []),
         started_from=earlier.weights_sha256 if earlier else None,
+        base_sha256=earlier.base_sha256 if earlier else _base_digest(detector, settings),
         references=references,
         brightness=brightness,
     )
     return Model(detector, provenance)
+
+
+def versions_in_use() -> dict[str, str]:
+    loaded = [sys.modules[name] for name in RECORDED_VERSIONS if name in sys.modules]
+    return {"python": platform.python_version()} | {m.__name__: m.__version__ for m in loaded}
+
+
+def _base_digest(detector: Detector, settings: TrainingSettings) -> str | None:
+    """Of the pretrained weights, where a new model with these settings starts from them."""
+    if settings.method != "heatmap" or settings.starts_from_scratch or detector.plan.z_step:
+        return None
+    return read_card(BASE_FOLDER).weights_sha256
 
 
 def _calibration(
