@@ -11,6 +11,7 @@ from unclump.io.examples import read_example
 
 ENTRIES = [
     *(f"heatmap/{n}{k}" for n in ("monuseg", "usiigaci", "dsb2018") for k in ("/0", "/20", "")),
+    "heatmap/deepcell_ecoli/0",
     "heatmap/adipocytes",
     *(f"{method}/{name}" for name in ("isbi2015", "bbbc010") for method in ("heatmap", "isoo")),
 ]

@@ -4,6 +4,9 @@
     python3 do benchmark accuracy METHOD DATASET [--seed N ...] [--mirror FOLDER] [--cores N]
     python3 do benchmark fields [METHOD/DATASET ...] [--keep] [--mirror FOLDER] [--cores N]
     python3 do benchmark outlines [METHOD/DATASET[/OUTLINES] ...] [--keep] [--mirror FOLDER]
+    python3 do benchmark no_clicks [DATASET ...] [--mirror FOLDER]
+    python3 do benchmark curves [--keep] [--mirror FOLDER] [--cores N]
+    python3 do benchmark busy
     python3 do benchmark markers [--keep] [--mirror FOLDER]
     python3 do benchmark next_images [--mirror FOLDER] [--cores N]
     python3 do benchmark partial_reads

@@ -3,6 +3,7 @@
 Names load on first use, so that Snakemake can parse the workflow without numpy or torch.
 """
 
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ __version__ = "0.3.0"
 # Holds workflow/, envs/, resources/ and config/, in a checkout and in a wheel alike.
 ROOT = Path(__file__).resolve().parents[2]
 BASE_FOLDER = ROOT / "resources/base"  # the pretrained model that ships
+
+# By default an idle OpenMP thread spins. On a busy machine it then holds the core that the other
+# threads are waiting for, and training slows many times over. torch reads this when it loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _HOMES = {
     "Cancelled": "unclump.core.runs",

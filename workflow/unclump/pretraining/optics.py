@@ -125,7 +125,9 @@ def phase_contrast(cells: Specimen, rng: Generator) -> Array:
 
 def packed_phase_contrast(cells: Specimen, rng: Generator) -> Array:
     """A dark colony with one halo around it all, and a faint line between each two cells."""
-    phase = cells.blurred(cells.inside, 0.03) * (1 + 0.15 * rng.random() * cells.texture(0.05, 0.3, rng))
+    phase = cells.blurred(cells.inside, 0.03) * (
+        1 + 0.15 * rng.random() * cells.texture(0.05, 0.3, rng)
+    )
     phase *= 1 - rng.uniform(0.15, 0.8) * cells.blurred(cells.rim.clip(max=1), 0.03)
     halo = cells.blurred(phase, log_uniform(0.15, 0.9, rng))
     return (rng.uniform(0.5, 1.6) * halo - phase)[..., None] * rng.uniform(1, 2)

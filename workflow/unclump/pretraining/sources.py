@@ -22,7 +22,7 @@ DSB_TEST_SHAPE, DSB_TEST_NUCLEI = (256, 256, 1), 40
 
 
 def dsb2018_all(folder: Path) -> Examples:
-    """Less every image of the kind that `dsb2018` is tested on, but for that set's training ones."""
+    """Less all images of the kind that `dsb2018` is tested on, but for its training ones."""
     benchmark = public_datasets()["dsb2018"]
     for path in sorted(folder.glob("*/images/*.png")):
         image, masks = _pixels(path), sorted(path.parents[1].glob("masks/*.png"))
@@ -44,7 +44,7 @@ def bbbc039(folder: Path) -> Examples:
 
 
 def nuinsseg(folder: Path) -> Examples:
-    """A row of its labels is a class, and then a polygon's corners as shares of the image's sides."""
+    """A row of labels is a class, then a polygon's corners as shares of the image's sides."""
     for path in sorted(folder.glob("*/images/*.png")):
         image = _pixels(path)
         rows = (path.parents[1] / f"labels/{path.stem}.txt").read_text().splitlines()
