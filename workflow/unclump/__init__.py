@@ -4,6 +4,7 @@ Names load on first use, so that Snakemake can parse the workflow without numpy 
 """
 
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ BASE_FOLDER = ROOT / "resources/base"  # the pretrained model that ships
 
 # By default an idle OpenMP thread spins. On a busy machine it then holds the core that the other
 # threads are waiting for, and training slows many times over. torch reads this when it loads.
+TORCH_SPINS = "torch" in sys.modules and "OMP_WAIT_POLICY" not in os.environ
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _HOMES = {

@@ -13,6 +13,7 @@ from filelock import FileLock
 from torch import Tensor, nn
 
 from unclump.core.errors import InputError
+from unclump.nets.threads import stop_spinning
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +113,7 @@ def device_of(network: nn.Module) -> torch.device:
 
 @explaining_gpu_memory()
 def on_best_device(network: nn.Module) -> None:
+    stop_spinning()
     network.to(best_device())
     for weight in network.parameters():
         weight.data = channels_last(weight.data)

@@ -110,6 +110,7 @@ class HeatmapDetector(Detector):
         found = Objects.of(full, points, scores=scores, classes=np.array(self.plan.classes)[labels])
         return replace(found, z_step=self.plan.z_step)
 
+    @predicting()
     def windows_at(self, normalised: Array, points: Array) -> list[Window | None]:
         """The whole mask that the head draws at each of the (n, 2) x, y points, if it draws one."""
         full = normalised.shape[:-1]

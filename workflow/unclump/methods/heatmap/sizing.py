@@ -13,6 +13,7 @@ from unclump.core.objects import Objects
 from unclump.evaluation.points import point_scores
 from unclump.imaging.shapes import width_of
 from unclump.methods.heatmap.base import base_for
+from unclump.nets.devices import predicting
 
 DIAMETERS = np.geomspace(7, 190, 9)  # in pixels; the base copes with the step between two
 MOST_IMAGES = 6
@@ -76,6 +77,7 @@ def _merit(found: Sequence[Objects], diameter: float) -> float:
     return float((areas * scores**4 * fit).sum() / sum(math.prod(f.shape) for f in found))
 
 
+@predicting()
 def _agreement(examples: Sequence[Example], diameter: float) -> float:
     base, pairs = base_for(diameter), []
     for part in (_dotted_part(example, diameter) for example in examples):
