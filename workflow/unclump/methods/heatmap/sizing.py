@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unclump.core.arrays import Array
+from unclump.core.arrays import Array, Shape
 from unclump.core.examples import Example, annotations_in
 from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.evaluation.points import point_scores
 from unclump.imaging.shapes import width_of
 from unclump.methods.heatmap.base import base_for
@@ -95,8 +96,19 @@ def _median_width(found: Sequence[Objects]) -> float | None:
 
 
 def _areas_and_scores(found: Sequence[Objects]) -> Array:
-    rows = [(cell.area, cell.score) for objects in found for cell in objects if cell.outline]
+    """Of whole cells. Seen from far enough away, an image's own edge looks like a cell's."""
+    rows = [
+        (outline.area, cell.score)
+        for objects in found
+        for cell in objects
+        if (outline := cell.outline) and _is_inside(outline, objects.shape)
+    ]
     return np.reshape(rows, (-1, 2)).T
+
+
+def _is_inside(outline: Outline, shape: Shape) -> bool:
+    margin = min(outline.mask.shape) / 8
+    return min(*outline.origin, *np.subtract(shape, outline.end)) > margin
 
 
 def _busiest_box(image: Array, side: int) -> tuple[slice, ...]:
