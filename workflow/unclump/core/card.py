@@ -58,23 +58,6 @@ class Outlining(BaseModel, frozen=True):
         )
 
 
-class BrightnessClassifier(BaseModel, frozen=True):
-    """An object's score for each class is `call_scores[its call] + log(contrasts) @ log_weights`.
-
-    Attributes:
-        sides: for each channel, 1 if objects are brighter than the background, and -1 if darker.
-        least, most: each channel's range of contrasts in training, in raw units, to clip to.
-        call_scores: (classes, classes), by the class that the method itself gave.
-        log_weights: (channels, classes).
-    """
-
-    sides: list[int]
-    least: list[float]
-    most: list[float]
-    call_scores: list[list[float]]
-    log_weights: list[list[float]]
-
-
 class Sizing(BaseModel, frozen=True):
     """How wide the pretrained base takes one dataset's cells to be, in pixels of `pixel_size_um`.
 
@@ -91,6 +74,23 @@ class Sizing(BaseModel, frozen=True):
     settings: ImageSettings = ImageSettings()
     is_sure: bool = True
     cells_are_sure: bool = True
+
+
+class BrightnessClassifier(BaseModel, frozen=True):
+    """An object's score for each class is `call_scores[its call] + log(contrasts) @ log_weights`.
+
+    Attributes:
+        sides: for each channel, 1 if objects are brighter than the background, and -1 if darker.
+        least, most: each channel's range of contrasts in training, in raw units, to clip to.
+        call_scores: (classes, classes), by the class that the method itself gave.
+        log_weights: (channels, classes).
+    """
+
+    sides: list[int]
+    least: list[float]
+    most: list[float]
+    call_scores: list[list[float]]
+    log_weights: list[list[float]]
 
 
 class Provenance(BaseModel, frozen=True):
