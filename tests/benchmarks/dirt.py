@@ -11,12 +11,15 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import data
 
+from unclump.imaging.channels import distinct_channels, with_channels
+
 OFFSET = 200
 
 
 def as_recorded(example):
     gain = 16 if example.image.dtype == np.uint8 else 1
-    return replace(example, image=example.image.astype(np.uint16) * gain + OFFSET)
+    image = with_channels(example.image, distinct_channels(example.image))
+    return replace(example, image=image.astype(np.uint16) * gain + OFFSET)
 
 
 def _with(example, image, hidden=None):
@@ -107,6 +110,43 @@ def hot_pixels(example, rng):
     )
 
 
+def _contrast(image):
+    """From the median to the further of the 1st and 99th percentiles, negative if the former."""
+    low, middle, high = np.percentile(image, [1, 50, 99])
+    return max(low - middle, high - middle, key=abs)
+
+
+def read_noise(example, rng, strength=0.06):
+    """White noise whose standard deviation is that share of the contrast."""
+    sigma = strength * abs(_contrast(example.image))
+    return _with(example, example.image + rng.normal(0, sigma, example.image.shape))
+
+
+def shot_noise(example, rng, strength=0.14):
+    """The contrast is 1 / strength² photons, about 50, above the darkest part of the field."""
+    photon, darkest = strength**2 * abs(_contrast(example.image)), np.percentile(example.image, 1)
+    return _with(
+        example, darkest + photon * rng.poisson((example.image - darkest).clip(0) / photon)
+    )
+
+
+def zeroed_background(example, _rng, strength=0.5):
+    """A threshold zeroes that share of the pixels. Behind dark cells, they clip to white."""
+    image = example.image.astype(float)
+    if _contrast(image) < 0:
+        return _with(example, image.clip(max=np.quantile(image, 1 - strength)))
+    return _with(example, (image - image.min()) * (image > np.quantile(image, strength)))
+
+
+def fifth_exposure(example, rng, strength=5):
+    """The signal is so many times weaker, and the camera's noise stays as it was."""
+    image = example.image.astype(float)
+    sigma = np.median(np.abs(np.diff(image, axis=1))) / 0.954  # the median of |a - b| is 0.954 σ
+    noise = rng.normal(0, sigma * np.sqrt(1 - strength**-2), image.shape)
+    return _with(example, OFFSET + (image - OFFSET) / strength + noise)
+
+
+NOISE = (read_noise, shot_noise, zeroed_background, fifth_exposure)
 DIRT = (speck, soft_speck, bright_cells, padding, black_border, shading, scale_bar, hot_pixels)
 
 

@@ -34,7 +34,10 @@ def lost_to_dirt(model, examples, dataset):
     examples = list(map(dirt.as_recorded, examples))
     clean = scores(predicted(model, examples), dataset)["F1"]
     rng = np.random.default_rng(0)
-    spoiled = {kind.__name__: [kind(example, rng) for example in examples] for kind in dirt.DIRT}
+    spoiled = {
+        kind.__name__: [kind(example, rng) for example in examples]
+        for kind in (*dirt.DIRT, *dirt.NOISE)
+    }
     return {
         f"lost: {k}": clean - scores(predicted(model, own), dataset)["F1"]
         for k, own in spoiled.items()

@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage import data
 
 import unclump
-from support import assert_same_objects
+from support import assert_same_objects, monolayer
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.datasets.demo import clumped_cells
@@ -75,7 +75,15 @@ def test_constant_noisy_and_nearly_empty_fields(model):
     assert len(model.predict(camera_noise((5, 7)))) in (0, 1)
 
 
-@pytest.mark.parametrize("kind", dirt.DIRT, ids=lambda kind: kind.__name__)
+def half_exposure(example, rng):
+    """These cells are noisy as it is, and a fifth would leave them at 2.5 times the noise."""
+    return dirt.fifth_exposure(example, rng, strength=2)
+
+
+FAULTS = (*dirt.DIRT, dirt.read_noise, dirt.shot_noise, dirt.zeroed_background, half_exposure)
+
+
+@pytest.mark.parametrize("kind", FAULTS, ids=lambda kind: kind.__name__)
 def test_dirt_costs_next_to_nothing(model, kind):
     fields = FIELD, kind(FIELD, np.random.default_rng(0))
     clean, dirty = (point_scores([(f.objects, model.predict(f.image))], 4)["F1"] for f in fields)
@@ -83,10 +91,18 @@ def test_dirt_costs_next_to_nothing(model, kind):
 
 
 def test_an_empty_field_holds_next_to_nothing_however_it_was_treated(model):
-    counts = {
-        k: len(model.predict(v)) for k, v in dirt.empty_fields(np.random.default_rng(0)).items()
-    }
+    found = {k: model.predict(v) for k, v in dirt.empty_fields(np.random.default_rng(0)).items()}
+    counts = {name: len(objects) for name, objects in found.items()}
     assert max(counts.values()) <= 2, counts
+    assert not {name: objects.warnings for name, objects in found.items() if objects.warnings}
+
+
+@pytest.mark.parametrize("cover", [0.05, 0.25, 0.5])
+def test_a_model_of_sparse_fields_counts_a_confluent_one(model, cover):
+    field = monolayer(cover, 12.5)
+    inner = np.pad(np.ones((240, 240), bool), 8)
+    found = model.predict(field.image).inside(inner)
+    assert len(found) == pytest.approx(len(field.objects.inside(inner)), rel=0.05)
 
 
 def test_an_image_says_why_its_count_may_be_wrong(model):

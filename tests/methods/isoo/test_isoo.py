@@ -32,6 +32,24 @@ def example_of(masks, **options):
     return Example(sum(masks).astype(float)[..., None], objects_of(masks, **options))
 
 
+def test_cells_under_dirt_leave_the_targets_and_a_speck_is_unknown(monkeypatch):
+    example = example_of([disk((SIZE, SIZE), x, 40, 8) for x in (20, 50)])
+    plan = make_plan([example], TrainingSettings())
+    still = Warp(plan.crop, torch.full((2,), 31.5), torch.eye(2), torch.zeros(1, 2, 3, 3))
+    monkeypatch.setattr(Warp, "random", lambda *_: still)
+
+    def left_half_covered(image, *_):
+        left = np.indices(image.shape[1:])[1] < image.shape[2] / 2
+        return image, left, left
+
+    monkeypatch.setattr("unclump.methods.isoo.crops.degraded", left_half_covered)
+    rng = np.random.default_rng(0)
+    whole = OutlinedImage.of(example, plan).random_crop(plan, False, rng)
+    crop = whole.augmented(plan, rng)
+    assert len(whole.points) == 2 and torch.equal(crop.points, whole.points[1:])
+    assert not crop.known[:, : plan.crop // 2].any() and crop.known[:, plan.crop // 2 :].all()
+
+
 def decode_perfect_targets(example, plan, monkeypatch):
     """Objects from the training targets of an unwarped crop, as if a network had learned them."""
     still = Warp(SIZE, torch.full((2,), (SIZE - 1) / 2), torch.eye(2), torch.zeros(1, 2, 3, 3))

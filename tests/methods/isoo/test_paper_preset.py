@@ -85,6 +85,15 @@ def test_uncertain_objects_wait_their_turn():
     assert [len(crop.points) for crop in crops] == [4, 6]
 
 
+def test_intensities_pass_through_an_increasing_curve_and_nothing_else():
+    plan, rng = make_plan([EXAMPLE], TrainingSettings(preset="paper")), np.random.default_rng(0)
+    crop = OutlinedImage.of(EXAMPLE, plan).random_crop(plan, False, rng)
+    before, after = (
+        c.image[0, ::5, ::5].numpy().ravel() for c in (crop, crop.augmented(plan, rng))
+    )
+    assert (np.diff(after[before.argsort()]) >= 0).all() and not np.allclose(before, after)
+
+
 def test_a_narrowed_version_learns():
     examples = [overlapping_disks(seed) for seed in range(1, 9)]
     plan = make_plan(examples, TrainingSettings(preset="paper", depth=16, sigma=1))

@@ -18,11 +18,11 @@ LONGEST_SIDE, LONGEST_EDGE = 640, 128  # of a field and a volume, so that large 
 def empty_fields(
     count: int, side: int, channels: int, diameter: float, z_step: float | None = None
 ) -> list[Example]:
-    """Camera noise in turn as it is, smoothed, enlarged and saved as JPEG. Always the same ones."""
+    """Camera noise in turn as it is, smoothed, as JPEG, enlarged and with hot spots. Seeded."""
     rng = np.random.default_rng(0)
     side = min(side, LONGEST_EDGE if z_step else LONGEST_SIDE)
     diameter = min(diameter, side / 4)
-    kinds = (_plain, _smoothed, _as_jpeg, _enlarged)
+    kinds = (_plain, _smoothed, _as_jpeg, _enlarged, _with_hot_spots)
     shape = (max(round(side / z_step), 2), side, side) if z_step else (side, side)
     nothing = replace(Objects.of(shape), z_step=z_step)
     return [
@@ -45,6 +45,16 @@ def _smoothed(shape: Shape, diameter: float, rng: np.random.Generator) -> Array:
 def _enlarged(shape: Shape, diameter: float, rng: np.random.Generator) -> Array:
     side = max(round(shape[-2] / rng.uniform(2, max(diameter / 1.6, 3))), 2)
     return resize(_plain((*shape[:-3], side, side, shape[-1]), diameter, rng), shape[:-1])
+
+
+def _with_hot_spots(shape: Shape, diameter: float, rng: np.random.Generator) -> Array:
+    """Single pixels, and spots up to about a quarter of a cell wide."""
+    field = _plain(shape, diameter, rng)
+    for width in (0, 0.04, 0.07):
+        is_hot = rng.random((*shape[:-1], 1)) < 0.1 / diameter**2
+        spots = is_hot * np.exp(rng.uniform(3, 7.5, is_hot.shape))
+        field += ndimage.gaussian_filter(spots, width * diameter, axes=(-3, -2))
+    return field
 
 
 def _as_jpeg(shape: Shape, diameter: float, rng: np.random.Generator) -> Array:

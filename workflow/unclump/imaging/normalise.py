@@ -97,18 +97,25 @@ class Normaliser(BaseModel, frozen=True):
         """Learn the channels, and each one's floor and side from the images that hold objects."""
         count = max(distinct_channels(example.image) for example in examples)
         images = [with_channels(e.image, count) for e in sections(examples) if len(e.objects)]
-        plain = cls(floors=(cls.model_fields["least_floor"].default,) * count)
-        floors, sides = [], []
-        for channel in range(count):
-            ratios, skews = [], []
-            for raw in (image[..., channel] for image in images):
-                own = plain.levels_of(raw, diameter, channel)
-                ratios.append(own.contrast / own.noise if own.noise else math.inf)
-                skews.append(levels.skew(levels.some_values(own.deviations(raw)), 0.02))
-            floor = FLOOR_SHARE * min(ratios, default=math.inf)
-            floors.append(float(np.clip(floor, plain.least_floor, MOST_FLOOR)))
-            sides.append(side_of(skews))
-        return cls(floors=tuple(floors), sides=tuple(sides))
+        plain = cls(floors=(cls.model_fields["least_floor"].default,))
+        fitted = [
+            plain._floor_and_side([i[..., c] for i in images], diameter) for c in range(count)
+        ]
+        floors, sides = zip(*fitted, strict=True)
+        return cls(floors=floors, sides=sides)
+
+    def _floor_and_side(self, planes: Sequence[Array], diameter: float) -> tuple[float, int]:
+        ratios, skews, are_blobs = [], [], []
+        for raw in planes:
+            own = self.levels_of(raw, diameter, 0)
+            deviations = own.deviations(raw)
+            ratios.append(own.contrast / own.noise if own.noise else math.inf)
+            skews.append(levels.skew(levels.some_values(deviations), 0.02))
+            are_blobs.append(levels.blob_skew(deviations, diameter, own.noise) > self.cell_skew[1])
+        if side := side_of(skews):  # the floor never acts on clear blobs, so they set it no limit
+            ratios = [ratio for ratio, clear in zip(ratios, are_blobs, strict=True) if not clear]
+        floor = FLOOR_SHARE * min(ratios, default=math.inf)
+        return float(np.clip(floor, self.least_floor, MOST_FLOOR)), side
 
     def beneath_outlines(self, examples: Sequence[Example]) -> Self:
         """Where all objects are darker than the background, or brighter, read it past them.

@@ -13,7 +13,8 @@ from unclump.methods.mser.candidates import (
     describe_candidates,
     extract_candidates,
 )
-from unclump.methods.mser.plan import MserPlan, make_plan, with_empty_fields
+from unclump.methods.mser.plan import MserPlan, make_plan
+from unclump.methods.mser.training_images import normalised_set
 from unclump.models import Model
 from unclump.regions.tree import Forest
 from unclump.steps.reporting import ProgressReporter
@@ -30,8 +31,8 @@ def regions(images: Path, recipe: Path, plan: Path, out: Path) -> None:
         out,
         (
             {"example": index, "image": part.image, "origin": part.origin, **part.forest._asdict()}
-            for index, example in enumerate(with_empty_fields(training_set, derived).examples)
-            for part in extract_candidates(derived.normalise(example.image), derived)
+            for index, example in enumerate(normalised_set(training_set, derived).examples)
+            for part in extract_candidates(example.image, derived)
         ),
     )
 
@@ -84,7 +85,7 @@ def _read_plan(path: Path) -> MserPlan:
 
 
 def _training_set(images: list[AnnotatedImage], plan: MserPlan) -> TrainingSet:
-    return with_empty_fields(training_set_of(images), plan)
+    return normalised_set(training_set_of(images), plan)
 
 
 def _tile(record: Record) -> TileCandidates:

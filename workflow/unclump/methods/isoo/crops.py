@@ -1,22 +1,26 @@
 """Training images at the working scale, and augmented crops of them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.examples import Example
 from unclump.core.outlines import Outline
+from unclump.imaging.degradations import compressed, degraded, linear
 from unclump.imaging.scaling import rescale_points, resize, resize_window, scaled_shape
 from unclump.methods.isoo.plan import IsooPlan
 from unclump.methods.isoo.references import reference_points
-from unclump.nets.augment import Warp, change_gain, change_intensity, finer, random_centre, sample
+from unclump.nets.augment import Warp, finer, random_centre, sample
 from unclump.nets.tiling import network_input
 
 PEAK_SIGMA = 1.5
+PER_OBJECT = ("masks", "points", "box_centres", "box_sizes", "spreads", "labels", "learned")
+CURVE_KNOTS = np.array([-4, -1, -0.6, -0.3, -0.1, 0, 0.1, 0.3, 0.6, 1, 4])
 RIM_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 
 
@@ -53,13 +57,31 @@ class Crop:
     def over(self, other: "Crop") -> "Crop":
         """Both crops' objects in one field. Translucent layers add, once a background is gone."""
         background = other.image.flatten(1).median(dim=1).values[:, None, None]
-        per_object = ("masks", "points", "box_centres", "box_sizes", "spreads", "labels", "learned")
         return Crop(
             image=self.image + other.image - background,
             known=self.known * other.known,
             patches=torch.maximum(self.patches, other.patches),
             patches_known=self.patches_known * other.patches_known,
-            **{name: torch.cat([getattr(self, name), getattr(other, name)]) for name in per_object},
+            **{name: torch.cat([getattr(self, name), getattr(other, name)]) for name in PER_OBJECT},
+        )
+
+    def augmented(self, plan: IsooPlan, rng: np.random.Generator) -> "Crop":
+        """With other intensities. Objects that are mostly hidden by dirt leave the targets."""
+        if not plan.degradation:
+            return replace(self, image=_through_random_curve(self.image, rng))
+        oversample, trim = plan.architecture.oversample, plan.architecture.trim
+        diameter = plan.diameter * plan.scale * oversample
+        image, *covers = degraded(linear(self.image.numpy()), diameter, rng, plan.degradation)
+        pooled = F.avg_pool2d(torch.from_numpy(np.stack(covers)).float(), oversample)
+        hidden, doubtful = pooled[:, trim : trim + plan.crop, trim : trim + plan.crop]
+        visible = replace(self, masks=self.masks * (1 - hidden))
+        kept = 2 * visible.masks.sum(dim=(1, 2)) >= self.masks.sum(dim=(1, 2))
+        return Crop(
+            image=torch.from_numpy(compressed(image, plan.normaliser.limit)),
+            known=self.known * (1 - doubtful),
+            patches=self.patches * (1 - hidden),
+            patches_known=self.patches_known * (1 - doubtful),
+            **{name: getattr(visible, name)[kept] for name in PER_OBJECT},
         )
 
 
@@ -127,7 +149,7 @@ class OutlinedImage:
         masks = sample(self.masks[seen, None], grid - self.origins[seen, None, None], (side, side))
         image = sample(self.image[None], finer(wide, plan.architecture.oversample), self.shape)
         return Crop(
-            image=change_intensity(change_gain(image[0], rng), rng),
+            image=image[0],
             known=known,
             patches=patches,
             patches_known=known.expand_as(patches) * self.has_patches,
@@ -148,6 +170,15 @@ class OutlinedImage:
         rims = warp.to_crop(self.rims[index])
         meets = ((rims.amax(dim=1) > -1) & (rims.amin(dim=1) < warp.size)).all(dim=1)
         return index[meets], rims[meets]
+
+
+def _through_random_curve(image: Tensor, rng: np.random.Generator) -> Tensor:
+    """The paper's augmentation of a (channels, rows, columns) crop: a strictly increasing curve."""
+    rises = np.diff(CURVE_KNOTS) * rng.lognormal(0, 0.15, len(CURVE_KNOTS) - 1)
+    heights = np.cumsum([0, *rises])
+    curved = np.interp(image.numpy(), CURVE_KNOTS, heights - heights[CURVE_KNOTS == 0])
+    log_gains, offsets = rng.normal(0, 0.05, (2, len(image), 1, 1))
+    return torch.from_numpy(curved * np.exp(log_gains) + offsets).float()
 
 
 def _soft_masks(outlines: list[Outline], full: Shape, shape: Shape) -> tuple[Array, Array]:

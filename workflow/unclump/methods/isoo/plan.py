@@ -48,6 +48,7 @@ class IsooPlan(Plan, frozen=True):
         certain_only_steps: how long low-confidence objects are left out.
         loss_stride: volumes are compared with their targets at every n-th pixel.
         mirrors: a prediction is the mean over the image and its three mirror images.
+        degradation: the `share` of the usual faults that crops get. With 0, the paper's curve.
     """
 
     largest: float
@@ -70,6 +71,7 @@ class IsooPlan(Plan, frozen=True):
     certain_only_steps: int
     loss_stride: int
     mirrors: bool = False
+    degradation: float = 0.0
 
 
 def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> IsooPlan:
@@ -124,6 +126,7 @@ def _default(settings: TrainingSettings, farthest: float) -> dict:
         "certain_only_steps": 0,
         "loss_stride": 2,
         "mirrors": True,
+        "degradation": 0.5,
         "tile": 512,
     }
 

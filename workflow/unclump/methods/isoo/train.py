@@ -27,7 +27,7 @@ SCORE_THRESHOLDS = np.linspace(0.04, 0.8, 39).round(2)
 # One half is right for true probabilities, so another level must beat it by a margin.
 MASK_THRESHOLDS = {0.5: 0.0, 0.35: 0.06, 0.65: 0.06}
 DUPLICATE_DICE = 0.8
-EMPTY_FIELDS, EMPTY_SHARE = 12, 0.03
+EMPTY_FIELDS, EMPTY_SHARE = 15, 0.04
 
 
 def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> IsooDetector:
@@ -53,7 +53,7 @@ def learn(training_set: TrainingSet, plan: IsooPlan, run: Run) -> IsooDetector:
         crops = [c.over(crop_at(step, rng)) if rng.random() < plan.stacking else c for c in crops]
         if rng.random() < EMPTY_SHARE * plan.batch:  # never stacked, which would only add noise
             crops[-1] = empty[rng.integers(EMPTY_FIELDS)].random_crop(plan, False, rng)
-        return crops
+        return [crop.augmented(plan, rng) for crop in crops]
 
     def loss_of(crops: list[Crop], rng: np.random.Generator) -> Tensor:
         return training_loss(network, [crop.to(device_of(network)) for crop in crops], plan, rng)

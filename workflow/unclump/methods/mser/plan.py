@@ -3,9 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
-from unclump.core.examples import Example, TrainingSet
+from unclump.core.examples import Example
 from unclump.core.objects import class_names
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, measure_dotted
@@ -15,7 +14,6 @@ from unclump.methods.plan import Plan
 log = logging.getLogger(__name__)
 
 WORKING_DIAMETER = 20  # larger cells are shrunk to this, which smooths away their texture
-EMPTY_FIELDS = 20
 
 
 class MserPlan(Plan, frozen=True):
@@ -47,8 +45,3 @@ def make_plan(examples: Sequence[Example], settings: TrainingSettings) -> MserPl
         most_side=round(6 * working),
         smoothing=working / 12,
     )
-
-
-def with_empty_fields(training_set: TrainingSet, plan: MserPlan) -> TrainingSet:
-    empty = plan.empty_fields(EMPTY_FIELDS, working_side=2 * plan.most_side)
-    return replace(training_set, training=[*training_set.training, *empty])

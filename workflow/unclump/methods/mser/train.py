@@ -12,7 +12,7 @@ from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings, Variant
 from unclump.evaluation.counts import pooled_curve
 from unclump.evaluation.thresholds import steadiest_best
-from unclump.methods.mser.candidates import Candidates, candidates_of
+from unclump.methods.mser.candidates import Candidates, describe_candidates, extract_candidates
 from unclump.methods.mser.curves import OFFSETS, curve
 from unclump.methods.mser.detector import VARIANTS, MserDetector
 from unclump.methods.mser.learn import (
@@ -21,7 +21,8 @@ from unclump.methods.mser.learn import (
     ground_truth,
     structured_weights,
 )
-from unclump.methods.mser.plan import MserPlan, make_plan, with_empty_fields
+from unclump.methods.mser.plan import MserPlan, make_plan
+from unclump.methods.mser.training_images import CROPS, EMPTY_FIELDS, normalised_set
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,10 @@ Described = Sequence[tuple[Candidates, Example]]
 
 def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> MserDetector:
     plan = make_plan(training_set.training, settings)
-    training_set = with_empty_fields(training_set, plan)
+    training_set = normalised_set(training_set, plan)
     images = []
     for example in training_set.examples:
-        images.append(candidates_of(example, plan))
+        images.append(describe_candidates(extract_candidates(example.image, plan), example, plan))
         run.report("Finding regions", len(images), len(training_set.examples))
     binary = binary_weights(images[: len(training_set.training)])
     return learn(training_set, plan, images, binary, settings.variant, run)
@@ -52,7 +53,8 @@ def learn(
     structured, bounds = structured_weights(images[:count], binary, run)
     log.debug("After %d rounds the optimum lies in [%.3f, %.3f]", len(bounds), *bounds[-1])
     described = list(zip(images, training_set.examples, strict=True))
-    classes = _class_weights(plan, described[:count], structured)
+    # From the annotated images alone, as degrading them hides the brightness that tells a class.
+    classes = _class_weights(plan, described[: count - EMPTY_FIELDS - CROPS], structured)
     weights = {"binary": binary, "structured": structured, "classes": classes}
     detector = MserDetector(plan, weights, {}, variant)
     offsets = {name: _best_offset(detector, name, described) for name in VARIANTS}
