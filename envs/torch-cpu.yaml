@@ -17,6 +17,7 @@ dependencies:
   - roifile=2026.2.10
   - safetensors=0.8.0
   - scikit-image=0.26.0
+  - scikit-learn=1.9.1
   - scipy=1.17.1
   - shapely=2.1.2
   - tifffile=2026.9.20

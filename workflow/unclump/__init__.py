@@ -3,6 +3,8 @@
 Names load on first use, so that Snakemake can parse the workflow without numpy or torch.
 """
 
+import os
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,11 @@ __version__ = "0.3.0"
 # Holds workflow/, envs/, resources/ and config/, in a checkout and in a wheel alike.
 ROOT = Path(__file__).resolve().parents[2]
 BASE_FOLDER = ROOT / "resources/base"  # the pretrained model that ships
+
+# By default an idle OpenMP thread spins. On a busy machine it then holds the core that the other
+# threads are waiting for, and training slows many times over. torch reads this when it loads.
+TORCH_SPINS = "torch" in sys.modules and "OMP_WAIT_POLICY" not in os.environ
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 _HOMES = {
     "Cancelled": "unclump.core.runs",

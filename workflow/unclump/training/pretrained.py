@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 TRIES = 3  # images are read for each one that is measured, since some may be empty fields
 MOST_PROBLEMS = 3
+MOST_SIDE = 4096  # pixels. Several whole slides would not fit in memory
 LAG = 4  # pixels
 DATASET = "images"  # what the card calls a Python caller's images
 
@@ -130,10 +131,16 @@ def _fields(samples: Sequence[Sample], read: Reader, problems: Problems) -> Iter
         for sample in drawn[start::MOST_IMAGES]:
             with problems.gathering():
                 picture = read(sample)
-                image = without_alpha(np.asarray(detection_image(sample, picture)))
+                image = without_alpha(_middle(detection_image(sample, picture)))
                 fields.append(Field(sample, image, picture.pixel_size_um))
         if fields:
             yield max(fields, key=lambda field: _structure(field.image))
+
+
+def _middle(image: Array) -> Array:
+    """A copy, so that the rest can be freed."""
+    top, left = (max(side - MOST_SIDE, 0) // 2 for side in image.shape[:2])
+    return np.array(image[top : top + MOST_SIDE, left : left + MOST_SIDE])
 
 
 def _structure(image: Array) -> float:
