@@ -1,10 +1,7 @@
 from unclump.datasets.registry import GENERATED_CORPORA, pretraining_datasets
 
-CORPORA = [*pretraining_datasets(), *GENERATED_CORPORA]
-
-
-def source_of_corpus(wildcards):
-    return [] if wildcards.name in GENERATED_CORPORA else f"resources/downloads/{wildcards.name}"
+SOURCES = list(pretraining_datasets())
+CORPORA = [*SOURCES, *GENERATED_CORPORA]
 
 
 rule pretrain:
@@ -16,7 +13,7 @@ rule pretrain:
 
 rule pretrain_corpus:
     input:
-        source_of_corpus,
+        branch(lambda wildcards: wildcards.name in SOURCES, "resources/downloads/{name}", []),
     output:
         "results/pretrain/corpus/{name}.zip",
     log:

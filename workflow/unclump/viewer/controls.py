@@ -62,8 +62,8 @@ class Controls(Container):
             self.verdict,
             _paragraph(
                 "Finished images are saved in annotations/, and listed in the sheet. To count"
-                " every image, with the full model once you have trained, run 'unclump run' in the project's folder,"
-                " with '--profile slurm' on a cluster."
+                " every image, run 'unclump run' in the project's folder. Once you have pressed"
+                " Train, that trains the full model first."
             ),
         ]
         super().__init__(widgets=rows, labels=False)
