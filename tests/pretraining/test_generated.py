@@ -52,7 +52,9 @@ def test_a_corpus_comes_back_from_its_file(tmp_path):
 def test_a_crops_masks_lie_on_its_pixels_whatever_their_stride(radius):
     y, x = np.indices((120, 120)) - 60
     mask = np.hypot(x / 1.3, y * 1.3) < radius
-    example = Example(mask[..., None] * 1.0, Objects.of(mask.shape, outlines=[Outline.around(mask)]))
+    example = Example(
+        mask[..., None] * 1.0, Objects.of(mask.shape, outlines=[Outline.around(mask)])
+    )
     plan = base_plan().model_copy(update={"degradation": 0, "diameter": 60})
     image = DottedImage.of(example, np.array([mask.sum()]), plan)
     crop = image.outlined_crop(plan, 1, np.random.default_rng(radius))

@@ -92,7 +92,10 @@ def test_any_channels_show_the_same_cells(base, gains):
 def test_the_size_is_found_with_and_without_dots(zoom):
     example = with_outlines(nuclei(0.2, 0, side=200), 0)
     shape = (round(200 * zoom),) * 2
-    image, dots = resize(example.image, shape), rescale_points(example.objects.points, (200, 200), shape)
+    image, dots = (
+        resize(example.image, shape),
+        rescale_points(example.objects.points, (200, 200), shape),
+    )
     size = find_size([image])
     assert size.diameter == pytest.approx(zoom * DIAMETER, rel=0.1)
     assert size.is_sure and size.cells_are_sure

@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import unclump
 from support import assert_same_objects, with_outlines
+from unclump import ROOT
 from unclump.core.examples import Example, TrainingSet
 from unclump.core.objects import Objects
 from unclump.core.runs import Run
@@ -11,9 +13,12 @@ from unclump.core.settings import TrainingSettings
 from unclump.datasets.demo import clumped_cells
 from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
+from unclump.imaging.normalise import Normaliser
 from unclump.imaging.scaling import rescale_points, resize
-from unclump.methods.heatmap import HEATMAP
+from unclump.methods.heatmap.base import base_for, starting_weights
+from unclump.methods.heatmap.network import Network
 from unclump.methods.heatmap.train import train
+from unclump.nets.weights import load_weights
 
 
 def stained(seed, size=160):
@@ -25,14 +30,15 @@ def stained(seed, size=160):
     return Example(image, replace(example.objects, classes=np.where(marked, "marked", "plain")))
 
 
-def trained(examples, steps, run=None):
+def trained(examples, steps, start=None, **settings):
     dotted = [with_outlines(example, 0) for example in examples]
-    return train(TrainingSet(dotted[1:], dotted[:1]), TrainingSettings(steps=steps), run or Run())
+    training_set = TrainingSet(dotted[1:], dotted[:1])
+    return train(training_set, TrainingSettings(steps=steps, **settings), Run(start=start or {}))
 
 
 @pytest.fixture(scope="module")
 def model():
-    return trained([stained(seed) for seed in range(6)], 200)
+    return trained([stained(seed) for seed in range(6)], 120)
 
 
 def test_dots_alone_teach_positions_classes_and_outlines(model):
@@ -48,21 +54,39 @@ def test_dots_alone_teach_positions_classes_and_outlines(model):
 
 
 def test_tiled_equals_whole(model):
-    tiled = replace(model, plan=model.plan.model_copy(update={"tile": 40}))
-    image = stained(51, 320).image
+    tiled = replace(model, plan=model.plan.model_copy(update={"tile": 96}))
+    image = stained(51, 400).image
     assert_same_objects(tiled.predict(image), model.predict(image), pixels=1)
 
 
-def test_a_few_steps_from_an_earlier_model_beat_as_many_from_scratch(model):
+def test_a_few_steps_from_the_base_or_an_earlier_model_beat_as_many_from_scratch(model):
     examples, new = [stained(seed) for seed in range(10, 13)], stained(52)
 
-    def f1(run):
-        return point_scores([(new.objects, trained(examples, 4, run).predict(new.image))], 3)["F1"]
+    def f1(**options):
+        found = trained(examples, 3, **options).predict(new.image)
+        return point_scores([(new.objects, found)], 3)["F1"]
 
-    assert f1(Run(start=model.export()[1])) > 0.9 > f1(Run())
-    assert (
-        HEATMAP.steps_for(TrainingSettings(start_from="earlier")) == HEATMAP.steps["default"] // 3
-    )
+    assert f1(start_from="earlier", start=model.export()[1]) > 0.9
+    assert f1() > 0.9 > f1(start_from="scratch")
+
+
+def test_a_model_of_format_2_is_gone_on_from_with_its_own_network():
+    folder = ROOT / "tests/models/format_2/heatmap"
+    examples, new = [clumped_cells(seed, 160) for seed in range(3)], clumped_cells(9)
+    dots = [example.objects.points for example in examples]
+    model = unclump.train([e.image for e in examples], dots, steps=3, start_from=folder)
+    assert model.plan.architecture == unclump.load(folder).plan.architecture
+    assert point_scores([(new.objects, model.predict(new.image))], 4)["F1"] > 0.8
+
+
+@pytest.mark.parametrize(("channels", "classes"), [(1, 1), (2, 3), (5, 2)])
+def test_the_starting_weights_find_what_the_base_finds(channels, classes):
+    base, image = base_for(13), clumped_cells(0, 96).image
+    changes = {"normaliser": Normaliser(floors=(3,) * channels), "classes": list("abc"[:classes])}
+    plan = base.plan.model_copy(update=changes)
+    load_weights(network := Network(plan), starting_weights(plan))
+    found = replace(base, plan=plan, network=network).predict(image.repeat(channels, axis=2))
+    np.testing.assert_allclose(found.scores, base.predict(image).scores, atol=1e-3)
 
 
 def test_a_crowded_field_of_five_pixel_cells():
@@ -72,5 +96,5 @@ def test_a_crowded_field_of_five_pixel_cells():
         return Example(resize(example.image, (100, 100)), Objects.of((100, 100), points))
 
     new = small(60)
-    found = trained([small(seed) for seed in range(5)], 200).predict(new.image)
+    found = trained([small(seed) for seed in range(5)], 80).predict(new.image)
     assert point_scores([(new.objects, found)], 2)["F1"] > 0.9

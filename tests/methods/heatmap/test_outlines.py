@@ -40,7 +40,7 @@ def model(tmp_path_factory):
             [None] * len(cells) + cells.outlined[:5],
         )
         write_rois(folder / f"{k}.zip", both)
-    return unclump.train([e.image for e in examples], sorted(folder.iterdir()), steps=350)
+    return unclump.train([e.image for e in examples], sorted(folder.iterdir()), steps=100)
 
 
 def test_twenty_outlines_teach_where_the_user_draws_the_edge(model):
@@ -64,16 +64,15 @@ def test_cells_at_the_images_edge_are_found_and_outlined(model):
     assert mask_scores([(truth, found)])["FNo"] < 0.15
 
 
-@pytest.mark.parametrize("length", [50, 60])
-def test_a_giant_cell_gets_its_whole_outline_or_none(model, length):
+@pytest.mark.parametrize("length", [36, 48, 60])
+def test_a_giant_cell_is_found_once_and_gets_its_whole_outline(model, length):
     y, x = np.indices((320, 320)) - 160
     radius = np.hypot(x, 2 * y) / (length / 2)
     glow = 40 + 55 * (1 - np.tanh((radius - 1) * length / 2.4))
     giant = np.random.default_rng(0).poisson(glow) * 12
     image = np.where(np.hypot(x, y) < 60, giant, clumped_cells(9, 320).image[..., 0])
-    on_it = model.predict(image).inside(radius < 1.1)
-    assert all(dice(cell.mask(), radius < 1.1) > 0.75 for cell in on_it if cell.outline)
-    assert on_it.outlined or length > 50
+    (cell,) = model.predict(image).inside(radius < 1.1)
+    assert dice(cell.mask(), radius < 1.1) > 0.75
 
 
 def test_outlines_alone_give_the_size_and_a_point_on_a_bent_cell():
@@ -88,5 +87,5 @@ def test_outlines_alone_give_the_size_and_a_point_on_a_bent_cell():
 
 def test_a_stray_outline_does_not_displace_the_teacher():
     taught = outlined([with_outlines(drawn_wide(0), 1)], TrainingSettings(), Run())
-    assert taught.outlining.source == "regions" and taught.outlining.outlines > 15
+    assert taught.outlining.source == "base" and taught.outlining.outlines > 15
     assert taught.examples[0].objects.outlines[0].area == drawn_wide(0).objects.outlines[0].area

@@ -9,16 +9,19 @@ import torch
 from scipy import ndimage
 
 import unclump
-from support import rows_of, unclump_run, with_outlines, write
+from support import disk, rows_of, unclump_run, with_outlines, write
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
+from unclump.core.outlines import Outline
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
 from unclump.datasets.demo import clumped_cells
+from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.sizes import size_scores
 from unclump.io.sam2 import DIGESTS, sam2_folder
 from unclump.methods.heatmap.sam2 import _linear_by_convolution
-from unclump.methods.heatmap.teaching import needs_sam2, outlined
+from unclump.methods.heatmap.teachers import _one_dot_each
+from unclump.methods.heatmap.teaching import outlined
 
 
 def in_tissue(seed):
@@ -43,14 +46,32 @@ def stars(seed):
     return Example(rng.normal(image, 3)[..., None], Objects.of((240, 240), centres))
 
 
-def test_the_default_follows_the_images_and_a_setting_overrides_it():
-    clear, busy = (
-        [with_outlines(make(k), 0) for k in range(3)] for make in (clumped_cells, in_tissue)
+@pytest.mark.parametrize("make", [lambda seed: clumped_cells(seed, 160), in_tissue])
+def test_the_base_outlines_dotted_nuclei_on_glass_and_in_tissue(make):
+    truth = make(0)
+    taught = outlined([with_outlines(truth, 0)], TrainingSettings(), Run())
+    assert taught.outlining.source == "base" and taught.diameter == pytest.approx(12.7, rel=0.15)
+    assert mask_scores([(truth.objects, taught.examples[0].objects)])["object_F1"] > 0.9
+
+
+def test_the_base_does_not_outline_what_is_not_there():
+    rng = np.random.default_rng(0)
+    noise = Example(
+        rng.normal(size=(200, 200, 1)), Objects.of((200, 200), rng.random((40, 2)) * 199)
     )
-    assert not needs_sam2(clear, TrainingSettings()) and needs_sam2(busy, TrainingSettings())
-    assert needs_sam2(clear, TrainingSettings(teacher="sam2"))
-    assert not needs_sam2(busy, TrainingSettings(teacher="regions"))
-    assert not needs_sam2([in_tissue(0)], TrainingSettings(teacher="sam2"))
+    assert outlined([noise], TrainingSettings(diameter=14), Run()).outlining.outlines == 0
+
+
+def test_two_dots_on_one_blob_share_it_out():
+    blob = Outline.around(disk((40, 40), 20, 20, 10))
+    left, right = _one_dot_each([blob, blob], np.array([(15.0, 20), (26, 20)]))
+    assert left.area + right.area == blob.area and (left.right, right.left) == (21, 21)
+
+
+def test_regions_teach_a_training_from_scratch():
+    dotted = [with_outlines(clumped_cells(0, 160), 0)]
+    taught = outlined(dotted, TrainingSettings(start_from="scratch"), Run())
+    assert taught.outlining.source == "regions" and taught.outlining.sure > 0.9
 
 
 def test_sam2_outlines_nuclei_in_tissue(monkeypatch):
@@ -61,7 +82,7 @@ def test_sam2_outlines_nuclei_in_tissue(monkeypatch):
     monkeypatch.setattr("unclump.methods.heatmap.sam2.MOST_TILES", 3)
     truth = in_tissue(0)
     taught = outlined(
-        [with_outlines(truth, 0)], TrainingSettings(), Run(sam2_folder=lambda: folder)
+        [with_outlines(truth, 0)], TrainingSettings(teacher="sam2"), Run(sam2_folder=lambda: folder)
     )
     scores = size_scores([(taught.examples[0].objects, truth.objects)])
     assert taught.outlining.source == "sam2" and scores["outlines"] >= 8
@@ -78,7 +99,10 @@ def test_a_folder_with_other_files_or_a_slip_is_refused(tmp_path):
     for name in DIGESTS:
         write(tmp_path / name, "{}")
     example = clumped_cells(0, 96)
-    for teacher, cause in (tmp_path, "is not the file that"), ("sam", "is not regions or sam2"):
+    for teacher, cause in (
+        (tmp_path, "is not the file that"),
+        ("sam", "is not base, regions or sam2"),
+    ):
         with pytest.raises(unclump.InputError, match=cause):
             unclump.train([example.image], [example.objects.points], teacher=teacher)
 
@@ -97,12 +121,12 @@ def project_of(folder, examples, settings):
 def test_with_no_network_prepare_stops_and_names_the_other_teacher(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
-    project_of(tmp_path, [in_tissue(0), in_tissue(1)], "steps: 1")
+    project_of(tmp_path, [in_tissue(0), in_tissue(1)], "steps: 1, teacher: sam2")
     assert "'teacher: regions'" in unclump_run(tmp_path, "prepare", ok=False)
 
 
 def test_where_the_teacher_fails_areas_are_empty_and_the_summary_says_why(tmp_path):
-    project_of(tmp_path, [stars(0), stars(1)], "steps: 60, diameter: 8, teacher: regions")
+    project_of(tmp_path, [stars(0), stars(1)], "steps: 30, diameter: 8, teacher: regions")
     said = unclump_run(tmp_path)
     objects = rows_of(tmp_path / "results/predictions/m/d/objects.csv")
     assert objects and not any(row["area"] for row in objects)

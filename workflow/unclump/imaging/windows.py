@@ -37,6 +37,11 @@ class Window(NamedTuple):
         """A view of the values in the image. What a network draws beyond its edge means nothing."""
         return self.values[part_inside(self.origin, self.shape)]
 
+    @property
+    def stability(self) -> float:
+        """From 0 for a vague mask to 1 for a sharp one: its area at 0.8, over that at 0.2."""
+        return np.count_nonzero(self.seen > 0.8) / max(np.count_nonzero(self.seen > 0.2), 1)
+
     def main_piece(self, level: float = 0.5) -> Self:
         pieces, count = ndimage.label(self.seen > level, np.ones((3,) * len(self.shape), bool))
         if count < 2:

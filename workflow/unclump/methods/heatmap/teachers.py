@@ -26,6 +26,7 @@ from unclump.regions.solids import solids_at
 Outlines = Sequence[Outline | None]
 
 LEVELS = (0.5, 0.35, 0.65, 0.2, 0.8, 0.1)  # at which the base's masks may be cut
+STABLE = 0.3  # of the base's masks that are less stable than this, most are wrong
 CLEAR = 0.08  # a region with less clarity than this is a part of a cell, or has leaked
 LEAST_SURE_SHARE = 0.55  # a teacher that outlines fewer of the cells has failed
 HALF_WALL = 0.08  # in diameters
@@ -43,7 +44,8 @@ def by_base(examples: Sequence[Example], diameter: float | None, _run: Run) -> T
     """Its masks are cut at the level that best matches any outlines that were drawn."""
     diameter = diameter or diameter_at_dots(examples)
     base = base_for(diameter)
-    windows = [base.windows_at(base.plan.normalise(e.image), e.objects.points) for e in examples]
+    every = (base.windows_at(base.plan.normalise(e.image), e.objects.points) for e in examples)
+    windows = [[w if w and w.stability > STABLE else None for w in own] for own in every]
     drawn = [
         (outline, window, example.objects.shape)
         for example, own in zip(examples, windows, strict=True)
