@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from unclump.nets.architecture import Architecture
-from unclump.nets.augment import Warp, change_intensity, sample
+from unclump.nets.augment import Warp, sample
 from unclump.nets.peaks import find_peaks, gaussians
 from unclump.nets.tiling import input_tiles
 from unclump.nets.unet import Decoder, Encoder, Joining2d, Pointwise
@@ -48,13 +48,6 @@ def test_warps_rotate_flip_and_bend():
     assert {round(warp.matrix.det().item()) for warp in warps} == {-1, 1}
     assert len({round(warp.matrix[0, 0].item(), 1) for warp in warps}) > 10
     assert all(warp.grid().diff(n=2, dim=0).abs().max() > 1e-3 for warp in warps)
-
-
-def test_intensity_changes_keep_the_order_of_pixels():
-    ramp = torch.linspace(-4, 4, 200).reshape(1, 1, -1)
-    for seed in range(20):
-        changed = change_intensity(ramp, np.random.default_rng(seed))
-        assert (changed.diff() > 0).all() and not torch.allclose(changed, ramp, atol=0.01)
 
 
 def test_peaks_come_back_to_a_fraction_of_a_pixel_and_a_plateau_counts_once():

@@ -1,4 +1,4 @@
-"""Random rotation, flipping, elastic deformation and intensity changes of training crops."""
+"""Random rotation, flipping and elastic deformation of training crops."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,10 +12,6 @@ from unclump.core.arrays import Array, Shape
 
 ELASTIC_SHARE = 10 / 572  # the U-Net paper moves a 3×3 grid by 10 pixels in a tile of 572
 NEAR_OBJECT_SHARE = 0.8
-LOG_GAIN = -0.1, 0.35  # its mean and standard deviation
-VERY_BRIGHT_SHARE, MOST_LOG_GAIN = 0.08, 2.5
-STAIN_SPREAD = 0.22  # of each channel's own log gain, as stains differ from slide to slide
-INTENSITY_KNOTS = np.array([-4, -1, -0.6, -0.3, -0.1, 0, 0.1, 0.3, 0.6, 1, 4])
 
 
 @dataclass(frozen=True)
@@ -94,28 +90,3 @@ def finer(grid: Tensor, factor: int) -> Tensor:
     """(*shape, axes) -> (1, *finer, axes) points over the same area."""
     mode = "bilinear" if grid.ndim == 3 else "trilinear"
     return F.interpolate(grid.movedim(-1, 0)[None], scale_factor=factor, mode=mode).movedim(1, -1)
-
-
-def change_intensity(image: Tensor, rng: np.random.Generator) -> Tensor:
-    """Pass a normalised (c, *shape) crop through a random, strictly increasing curve."""
-    slopes = np.exp(rng.normal(0, 0.15, len(INTENSITY_KNOTS) - 1))
-    heights = np.concatenate([[0], np.cumsum(slopes * np.diff(INTENSITY_KNOTS))])
-    heights -= heights[INTENSITY_KNOTS == 0]
-    curved = np.interp(image.numpy(), INTENSITY_KNOTS, heights)
-    gains, offsets = rng.normal(0, 0.05, (2, *_per_channel(image)))
-    return torch.from_numpy(curved * np.exp(gains) + offsets).float()
-
-
-def change_gain(image: Tensor, rng: np.random.Generator) -> Tensor:
-    """As the normaliser would show cells that are dimmer or brighter than their field's others."""
-    log_gain = (
-        rng.uniform(0, MOST_LOG_GAIN) if rng.random() < VERY_BRIGHT_SHARE else rng.normal(*LOG_GAIN)
-    )
-    log_gains = log_gain + rng.normal(0, STAIN_SPREAD * (len(image) > 1), _per_channel(image))
-    size = image.abs()
-    size = torch.where(size > 1, (size - 1).exp(), size) * torch.tensor(log_gains).float().exp()
-    return torch.where(size > 1, 1 + size.log(), size).copysign(image)
-
-
-def _per_channel(image: Tensor) -> Shape:
-    return len(image), *[1] * (image.ndim - 1)

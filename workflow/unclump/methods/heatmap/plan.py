@@ -10,7 +10,7 @@ from unclump.core.card import Outlining
 from unclump.core.examples import Example
 from unclump.core.objects import class_names
 from unclump.core.settings import TrainingSettings
-from unclump.imaging.cell_size import Appearance, nearest_gaps, packed_diameter
+from unclump.imaging.cell_size import Appearance, nearest_gaps
 from unclump.imaging.channels import distinct_channels
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.shapes import diagonal, reach, thickness, width_of
@@ -216,10 +216,10 @@ def make_plan(
 
 
 def _scale(diameter: float, dots: Sequence[Array], budget: Budget) -> float:
-    """Packed cells that are close are small. Others overlap, and no scale would part them."""
+    """Cells whose dots are close need more pixels, to make a peak each."""
     working = budget.diameter
-    if budget is not SOLID and packed_diameter(dots):
-        for_smallest = WORKING_GAP * diameter / max(np.quantile(nearest_gaps(dots), 0.1), 1)
+    if budget is not SOLID and len(gaps := nearest_gaps(dots)):
+        for_smallest = WORKING_GAP * diameter / max(np.quantile(gaps, 0.1), 1)
         working = np.clip(for_smallest, budget.diameter, MOST_WORKING_DIAMETER)
     return min(working / diameter, MOST_SCALE)
 
