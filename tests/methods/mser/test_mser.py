@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+import unclump
 from support import assert_same_objects, disk
 from unclump.core.examples import TrainingSet
 from unclump.core.runs import Run
@@ -76,9 +77,8 @@ def test_dots_may_have_classes(examples):
         classes = np.where(left, "dim", "bright")
         return replace(example, image=image, objects=replace(example.objects, classes=classes))
 
-    found = trained(list(map(with_dim_half, examples))).predict(
-        with_dim_half(clumped_cells(12, 160)).image
-    )
+    images, dots = zip(*((e.image, e.objects) for e in map(with_dim_half, examples)), strict=True)
+    found = unclump.train(images, dots, "mser").predict(with_dim_half(clumped_cells(12, 160)).image)
     assert np.mean((found.classes == "dim") == (found.points[:, 0] < 80)) > 0.8
 
 

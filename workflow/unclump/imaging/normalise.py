@@ -105,17 +105,24 @@ class Normaliser(BaseModel, frozen=True):
         return cls(floors=floors, sides=sides)
 
     def _floor_and_side(self, planes: Sequence[Array], diameter: float) -> tuple[float, int]:
-        ratios, skews, are_blobs = [], [], []
+        """The highest floor that would fade none of these planes, and their cells' side."""
+        room, skews, is_noise = [], [], []
         for raw in planes:
             own = self.levels_of(raw, diameter, 0)
             deviations = own.deviations(raw)
-            ratios.append(own.contrast / own.noise if own.noise else math.inf)
+            ratio = own.contrast / own.noise if own.noise else math.inf
+            room.append(max(FLOOR_SHARE * ratio - self.least_floor, 0))
             skews.append(levels.skew(levels.some_values(deviations), 0.02))
-            are_blobs.append(levels.blob_skew(deviations, diameter, own.noise) > self.cell_skew[1])
-        if side := side_of(skews):  # the floor never acts on clear blobs, so they set it no limit
-            ratios = [ratio for ratio, clear in zip(ratios, are_blobs, strict=True) if not clear]
-        floor = FLOOR_SHARE * min(ratios, default=math.inf)
-        return float(np.clip(floor, self.least_floor, MOST_FLOOR)), side
+            is_noise.append(self._is_noise(deviations, diameter, own.noise))
+        # Tissue may look like noise in the next image, so only a plain background is trusted.
+        if side := side_of(skews):
+            room = [own / share for own, share in zip(room, is_noise, strict=True) if share]
+        return min(self.least_floor + min(room, default=math.inf), MOST_FLOOR), side
+
+    def _is_noise(self, deviations: Array, diameter: float, noise: float) -> float:
+        """From 0 for a plane that plainly holds cells, to 1 for one that could be mere noise."""
+        skew = levels.blob_skew(deviations, diameter, noise)
+        return float(np.interp(skew, self.cell_skew, (1, 0)))
 
     def beneath_outlines(self, examples: Sequence[Example]) -> Self:
         """Where all objects are darker than the background, or brighter, read it past them.
@@ -185,10 +192,9 @@ class Normaliser(BaseModel, frozen=True):
             shading -= bias
         contrast = levels.typical_contrast(field, diameter, self.stands_out * noise, self.rank)
         floor, side = self.floors[channel], self.sides[channel] if self.sides else 0
-        is_noise = 0.0  # from 0 to 1, and only worked out where it matters
+        is_noise = 0.0  # only worked out where it matters
         if floor * noise > contrast and (floor > self.least_floor or side):
-            skew = levels.blob_skew(field, diameter, noise)
-            is_noise = float(np.interp(skew, self.cell_skew, (1, 0)))
+            is_noise = self._is_noise(field, diameter, noise)
             floor = self.least_floor + is_noise * (floor - self.least_floor)
         if not self.by_cells:
             return *whole_field_levels(field, shading, contrast, noise), noise, floor
