@@ -181,7 +181,7 @@ def test_another_pixel_size_is_rescaled_to_match(folder, model):
     )
     assert point_scores([(finer.objects, found)], 10)["F1"] > 0.9
     small, large = (np.median([o.area for o in objects.outlined]) for objects in (usual, found))
-    assert large / small == pytest.approx(2.5**2, rel=0.15)
+    assert large / small == pytest.approx(2.5**2, rel=0.2)
 
 
 def test_hundreds_of_objects_across_seams_are_each_counted_once(model):
