@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from unclump.core.arrays import Array, spacing
+from unclump.core.arrays import Array, Box, spacing
 from unclump.core.card import BrightnessClassifier
 from unclump.core.examples import Example
 from unclump.core.objects import Object, Objects
@@ -119,7 +119,8 @@ def _mean(image: Array, cell: Object, diameter: float) -> Array:
         x, y, *z = np.rint(cell.point).astype(int).clip(0, np.subtract(cell.shape[::-1], 1))
         reach = round(diameter / 5)
         square = (slice(max(middle - reach, 0), middle + reach + 1) for middle in (y, x))
-        pixels = image[*map(int, z), *square].reshape(-1, image.shape[-1])
+        box: Box = (*map(int, z), *square)
+        pixels = image[box].reshape(-1, image.shape[-1])
     return np.ma.masked_invalid(pixels).mean(axis=0, dtype=float).filled(np.nan)
 
 
