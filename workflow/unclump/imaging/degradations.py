@@ -16,6 +16,8 @@ from scipy import ndimage
 from unclump.core.arrays import Array, Shape
 
 DIRTY_SHARE = 0.15
+# Blur and grain come from the optics, so they stop growing with cells that are wider than this.
+WIDEST_CELL = 18
 MOST_NOISE = 0.4  # its standard deviation, against a typical cell's contrast
 
 
@@ -105,12 +107,14 @@ def _uneven_gain(image: Array, diameter: float, rng: Generator) -> Array:
 
 
 def _blur(image: Array, diameter: float, rng: Generator) -> Array:
-    return ndimage.gaussian_filter(image, rng.uniform(0.03, 0.09) * diameter, axes=(-2, -1))
+    return ndimage.gaussian_filter(
+        image, rng.uniform(0.03, 0.09) * min(diameter, WIDEST_CELL), axes=(-2, -1)
+    )
 
 
 def _noise(image: Array, diameter: float, rng: Generator) -> Array:
     """Read noise, and shot noise that grows with the signal. Resizing leaves either in grains."""
-    width = rng.uniform(0, 0.06) * diameter
+    width = rng.uniform(0, 0.06) * min(diameter, WIDEST_CELL)
     grains = smooth_noise(image.shape if rng.random() < 0.5 else image.shape[1:], width, rng)
     contrast = np.quantile(np.abs(image[..., ::3, ::3]), 0.99).clip(0.3, 1)  # of the cells here
     strength = MOST_NOISE * contrast * rng.random() ** 1.5 / max(1.5 * width, 1)

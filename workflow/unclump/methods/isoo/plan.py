@@ -126,7 +126,7 @@ def _default(settings: TrainingSettings, farthest: float) -> dict:
         "certain_only_steps": 0,
         "loss_stride": 2,
         "mirrors": True,
-        "degradation": 0.5,
+        "degradation": 0.25,
         "tile": 512,
     }
 
