@@ -40,7 +40,7 @@ class Window(NamedTuple):
     @property
     def stability(self) -> float:
         """From 0 for a vague mask to 1 for a sharp one: its area at 0.8, over that at 0.2."""
-        return np.count_nonzero(self.seen > 0.8) / max(np.count_nonzero(self.seen > 0.2), 1)
+        return float(np.sum(self.seen > 0.8) / np.sum(self.seen > 0.2).clip(1))
 
     def main_piece(self, level: float = 0.5) -> Self:
         pieces, count = ndimage.label(self.seen > level, np.ones((3,) * len(self.shape), bool))

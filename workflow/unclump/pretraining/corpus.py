@@ -87,7 +87,7 @@ def _prepared(example: Example, diameter: float, plan: HeatmapPlan) -> DottedIma
     """With cells of this `diameter` brought to the working size."""
     outlines = example.objects.outlines
     points = [inner_centre(o.outline) if o.outline else o.point for o in example.objects]
-    objects = replace(example.objects, points=np.reshape(points, (-1, 2)))
+    objects = replace(example.objects, points=np.array(points).reshape(-1, 2))
     areas = np.array([outline.area if outline else np.nan for outline in outlines])
     return DottedImage.of(
         replace(example, objects=objects), areas, plan.rescaled(plan.diameter / diameter)

@@ -98,7 +98,7 @@ def generated_field(side: int, diameter: float, rng: Generator) -> Example:
     image = look(Specimen.of(outlines, side, diameter, rng), rng)
     image = ndimage.gaussian_filter(image, log_uniform(0.02, 0.08, rng) * diameter, axes=(0, 1))
     image += log_uniform(0.005, 0.08, rng) * rng.standard_normal(image.shape)
-    return Example(np.float32(image), Objects.of((side, side), outlines=outlines))
+    return Example(image.astype(np.float32), Objects.of((side, side), outlines=outlines))
 
 
 def _layout(rng: Generator) -> Layout:

@@ -85,9 +85,7 @@ def nuclear_stain(cells: Specimen, rng: Generator) -> Array:
     image = cells.matter(rng) * (1 + _sometimes(0.5, -0.7, 1.2, rng) * cells.spots(rng))
     image += _sometimes(0.2, 0, 1, rng) * cells.rim + _sometimes(0.3, 0, 1, rng) * cells.debris(rng)
     haze = cells.blurred(cells.mass, rng.uniform(0.15, 0.7))
-    cytoplasm = cells.blurred(
-        np.float32(haze * np.exp(0.4 * cells.texture(0.2, 0.5, rng)) > 0.1), 0.1
-    )
+    cytoplasm = cells.blurred(1.0 * (haze * np.exp(0.4 * cells.texture(0.2, 0.5, rng)) > 0.1), 0.1)
     image += _sometimes(0.5, 0, 0.7, rng) * haze
     image += _sometimes(0.25, 0, 0.3, rng) * cytoplasm * (1 + 0.3 * cells.texture(0.05, 0.3, rng))
     if rng.random() < 0.15:  # the nuclei are blue, among other stains

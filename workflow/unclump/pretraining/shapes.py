@@ -98,7 +98,7 @@ def outlines_of(layout: Layout, side: int, diameter: float, rng: Generator) -> l
         deepest[box] = np.maximum(deepest[box], depth)
         placed.append(pose)
         cells.append((box, depth > -layout.swelling * diameter))
-        if (area := area + np.count_nonzero(depth > 0)) > wanted:
+        if (area := area + int(np.sum(depth > 0))) > wanted:
             break
     outlines = (
         Outline.around(mask if layout.overlap else mask & (owner[box] == k), [s.start for s in box])

@@ -20,6 +20,7 @@ DIAMETERS = np.geomspace(7, 190, 9)  # in pixels; the base copes with the step b
 MOST_IMAGES = 6
 PART = 13  # the side of the part of an image that is tried, in diameters
 REFINEMENTS = 2
+OTHER_SIZES, FEWEST_DOTS, CLEAR_GAIN = (0.5, 0.7, 1.4, 2.0), 20, 0.15  # the gain is in F1
 SURE_SCORE, RIVAL_SHARE = 0.5, 0.6
 
 
@@ -60,6 +61,15 @@ def diameter_at_dots(examples: Sequence[Example]) -> float:
             outlined.append(replace(part.truth, outlines=outlines))
         diameter = _median_width(outlined) or diameter
     return diameter
+
+
+def diameter_in(example: Example, usual: float) -> float:
+    """The dataset's `usual` size, unless this image's dots fit another one clearly better."""
+    if len(example.truth) < FEWEST_DOTS or (fit := _agreement([example], usual)) > 1 - CLEAR_GAIN:
+        return usual
+    others = {usual * factor: _agreement([example], usual * factor) for factor in OTHER_SIZES}
+    best = max(others, key=others.__getitem__)
+    return best if others[best] > fit + CLEAR_GAIN else usual
 
 
 def _some(images: Sequence) -> Sequence:

@@ -1,11 +1,11 @@
 """The outlines of one training image at the working scale, ready to be cut into windows."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from unclump.core.arrays import Array, Shape
@@ -67,8 +67,10 @@ class MaskAtlas(NamedTuple):
         stacked, corners = _stacked(frames, axes)
         sizes = [frame.shape[::-1] for frame in frames]
         return cls(
-            torch.from_numpy(stacked)[None, None],
-            *(_floats(rows, axes) for rows in (corners, sizes, origins)),
+            values=torch.from_numpy(stacked)[None, None],
+            corners=_floats(corners, axes),
+            sizes=_floats(sizes, axes),
+            origins=_floats(origins, axes),
             cells=torch.tensor(cells, dtype=torch.long),
             seeds=_floats(seeds, SEEDS, axes),
             reaches=_floats(reaches, SEEDS),
@@ -107,7 +109,5 @@ def _stacked(frames: list[Array], axes: int) -> tuple[Array, Array]:
     return stacked, corners
 
 
-def _floats(rows: Sequence[object] | Array, *shape: int) -> Tensor:
-    return torch.tensor(np.reshape(rows, (len(rows), math.prod(shape))), dtype=torch.float32).view(
-        -1, *shape
-    )
+def _floats(rows: ArrayLike, *shape: int) -> Tensor:
+    return torch.from_numpy(np.array(rows, np.float32).reshape(-1, *shape))

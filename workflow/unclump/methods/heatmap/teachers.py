@@ -17,18 +17,20 @@ from unclump.core.runs import Run
 from unclump.imaging.cell_size import Appearance, measure_dotted, outline_diameter, packed_diameter
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.shapes import grown
+from unclump.imaging.windows import Window
 from unclump.methods.heatmap.base import base_for
-from unclump.methods.heatmap.sizing import diameter_at_dots
+from unclump.methods.heatmap.sizing import diameter_at_dots, diameter_in
 from unclump.regions.clarity import clarities
 from unclump.regions.outlining import SMOOTHING, Outliner
 from unclump.regions.solids import solids_at
 
 Outlines = Sequence[Outline | None]
 
-LEVELS = (0.5, 0.35, 0.65, 0.2, 0.8, 0.1)  # at which the base's masks may be cut
-STABLE = 0.3  # of the base's masks that are less stable than this, most are wrong
+MAGNIFICATION = 1.3  # the base draws better a little enlarged, which only costs time
+LEVELS = (0.42, 0.3, 0.55, 0.2, 0.7, 0.1, 0.85)  # at which its masks may be cut; the usual first
+STABLE = 0.25  # of the base's masks that are less stable than this, most are wrong
 CLEAR = 0.08  # a region with less clarity than this is a part of a cell, or has leaked
-LEAST_SURE_SHARE = 0.55  # a teacher that outlines fewer of the cells has failed
+LEAST_SURE_SHARE = 0.5  # a teacher that outlines fewer of the cells has failed
 HALF_WALL = 0.08  # in diameters
 
 
@@ -42,10 +44,8 @@ class Taught(NamedTuple):
 
 def by_base(examples: Sequence[Example], diameter: float | None, _run: Run) -> Taught:
     """Its masks are cut at the level that best matches any outlines that were drawn."""
-    diameter = diameter or diameter_at_dots(examples)
-    base = base_for(diameter)
-    every = (base.windows_at(base.plan.normalise(e.image), e.objects.points) for e in examples)
-    windows = [[w if w and w.stability > STABLE else None for w in own] for own in every]
+    usual = diameter or diameter_at_dots(examples)
+    windows = [_stable_masks(example, diameter_in(example, usual)) for example in examples]
     drawn = [
         (outline, window, example.objects.shape)
         for example, own in zip(examples, windows, strict=True)
@@ -57,14 +57,15 @@ def by_base(examples: Sequence[Example], diameter: float | None, _run: Run) -> T
         _one_dot_each([w and w.outline(e.objects.shape, level) for w in own], e.objects.points)
         for e, own in zip(examples, windows, strict=True)
     ]
+    diameter = diameter or _measured(outlines) or usual
     return Taught(outlines, diameter, _share_outlined(examples, outlines))
 
 
 def by_regions(examples: Sequence[Example], diameter: float | None, _run: Run) -> Taught:
     regions = Regions.at_dots(examples, diameter)
     outlines = regions.clear_outlines
-    if regions.z_step and not diameter and (found := list(filter(None, chain(*outlines)))):
-        diameter = outline_diameter(found, regions.z_step)  # the dots had measured only a plane
+    if regions.z_step:  # the dots had measured only a plane
+        diameter = diameter or _measured(outlines, regions.z_step)
     return Taught(outlines, diameter or regions.diameter, _share_outlined(examples, outlines))
 
 
@@ -77,13 +78,22 @@ def by_sam2(examples: Sequence[Example], diameter: float | None, run: Run) -> Ta
         half_wall = max(HALF_WALL * regions.diameter, 1.0)  # less than a pixel grows nothing
         pairs = zip(outlines, examples, strict=True)
         outlines = [[o and grown(o, half_wall, e.objects.shape) for o in own] for own, e in pairs]
-    if not diameter and (found := list(filter(None, chain(*outlines)))):
-        diameter = outline_diameter(found)
-    return Taught(outlines, diameter or regions.diameter, sure)
+    return Taught(outlines, diameter or _measured(outlines) or regions.diameter, sure)
 
 
 def dice(drawn: Outline, taught: Outline | None) -> float:
     return 2 * drawn.intersection(taught) / (drawn.area + taught.area) if taught else 0.0
+
+
+def _stable_masks(example: Example, diameter: float) -> list[Window | None]:
+    base = base_for(diameter / MAGNIFICATION)
+    windows = base.windows_at(base.plan.normalise(example.image), example.objects.points)
+    return [window if window and window.stability > STABLE else None for window in windows]
+
+
+def _measured(outlines: list[Outlines], z_step: float | None = None) -> float | None:
+    found = list(filter(None, chain(*outlines)))
+    return outline_diameter(found, z_step) if found else None
 
 
 def _one_dot_each(outlines: Outlines, dots: Array) -> Outlines:
