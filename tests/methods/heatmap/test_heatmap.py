@@ -84,9 +84,15 @@ def test_the_starting_weights_find_what_the_base_finds(channels, classes):
     base, image = base_for(13), clumped_cells(0, 96).image
     changes = {"normaliser": Normaliser(floors=(3,) * channels), "classes": list("abc"[:classes])}
     plan = base.plan.model_copy(update=changes)
-    load_weights(network := Network(plan), starting_weights(plan))
+    load_weights(network := Network(plan), starting_weights(plan, {}))
     found = replace(base, plan=plan, network=network).predict(image.repeat(channels, axis=2))
     np.testing.assert_allclose(found.scores, base.predict(image).scores, atol=1e-3)
+
+
+def test_an_earlier_model_with_other_channels_and_classes_still_finds_the_cells(model):
+    examples, new = [clumped_cells(seed, 160) for seed in range(2)], clumped_cells(9)
+    found = trained(examples, 1, model.export()[1], start_from="earlier").predict(new.image)
+    assert point_scores([(new.objects, found)], 3)["F1"] > 0.9
 
 
 def test_a_crowded_field_of_five_pixel_cells():

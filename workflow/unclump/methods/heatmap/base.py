@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -29,14 +30,22 @@ def base_for(diameter: float) -> HeatmapDetector:
     return replace(base, plan=base.plan.rescaled(base.plan.diameter / diameter))
 
 
-def starting_weights(plan: HeatmapPlan) -> dict[str, Array]:
-    """The base's, for the plan's channels and classes. They find what the base finds in grey."""
-    weights = weights_of(base_detector().network)
+def starting_weights(plan: HeatmapPlan, earlier: Mapping[str, Array]) -> dict[str, Array]:
+    """The weights of any `earlier` model or else the base's, for the plan's channels and classes.
+
+    Where those have changed, the channels share one filter and the classes one peak, so that the
+    network starts out finding the same cells.
+    """
+    weights = weights_of(base_detector().network) | dict(earlier)
     colours, contrast = np.split(weights[FIRST_LAYER], [-1], axis=1)
     if plan.colours != colours.shape[1]:
         shared = colours.sum(axis=1, keepdims=True) / plan.colours
         weights[FIRST_LAYER] = np.concatenate([shared] * plan.colours + [contrast], axis=1)
-    rows = [0, *[1] * len(plan.classes), 2]  # the background, each class, and the density
-    weight, bias = weights[PEAKS + "weight"][rows], weights[PEAKS + "bias"][rows]
-    bias[1:-1] -= math.log(len(plan.classes))
-    return weights | {PEAKS + "weight": weight, PEAKS + "bias": bias}
+    if len(weights[PEAKS + "bias"]) != len(plan.classes) + 2:
+        for name in ("weight", "bias"):
+            background, *classes, density = weights[PEAKS + name]
+            shared = np.mean(classes, axis=0)
+            if name == "bias":
+                shared += math.log(len(classes) / len(plan.classes))
+            weights[PEAKS + name] = np.stack([background, *[shared] * len(plan.classes), density])
+    return weights

@@ -25,8 +25,7 @@ WORKING_GAP, MOST_WORKING_DIAMETER = 4.5, 13.0
 WIDEST_WINDOW = 64
 MOST_SCALE = 1.0
 BASE_FLOOR = 3.0
-DEGRADATION = 0.6
-FINE_TUNING = Schedule(steps=200, learning_rate=1.5e-3, weight_decay=0.0, frozen_share=1.0)
+FINE_TUNING = Schedule(steps=240, learning_rate=7e-3, weight_decay=0.0, frozen_share=1.0)
 DEEPEST_LAYER = "0.levels.3.1.0.weight"  # of the base. The networks of format 2 have a level fewer
 STRETCH_PER_SPREAD, LEAST_STRETCH, MOST_STRETCH = 0.6, 0.06, 0.25
 
@@ -64,6 +63,7 @@ class Budget(NamedTuple):
     decoder: tuple[int, ...]
     head: Architecture = Architecture(widths=(16, 24, 32))
     embedding: int = 0
+    degradation: float = 0.3
 
 
 BASE = Budget(
@@ -81,6 +81,7 @@ BASE = Budget(
     ),
     decoder=(32, 48, 80),
     embedding=16,
+    degradation=0.4,
 )
 FLAT = Budget(
     diameter=8.0,
@@ -210,7 +211,7 @@ def make_plan(
         crop=crop,
         batch=round(budget.pixels / crop**axes),
         stretch=_stretch(width_of(np.concatenate(areas), z_step)),
-        degradation=DEGRADATION,
+        degradation=budget.degradation,
         schedule=schedule,
     )
 

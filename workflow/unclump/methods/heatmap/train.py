@@ -34,8 +34,8 @@ def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> He
     taught = outlined(training_set.training, settings, run)
     plan = make_plan(taught, settings, run.start)
     log.info("The cells are about %.0f pixels wide. %s", plan.diameter, taught.outlining.describe())
-    if plan.embedding and not settings.start_from:
-        run = replace(run, start=starting_weights(plan))
+    if plan.embedding and not settings.starts_from_scratch:
+        run = replace(run, start=starting_weights(plan, run.start))
     pairs = zip(taught.examples, taught.areas, strict=True)
     images = [DottedImage.of(example, areas, plan) for example, areas in pairs]
     empty = plan.empty_fields(EMPTY_FIELDS[plan.axes], 2 * plan.crop)
