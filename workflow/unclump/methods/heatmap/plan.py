@@ -20,11 +20,10 @@ from unclump.methods.plan import Plan
 from unclump.nets.architecture import Architecture, Schedule
 from unclump.regions.outlining import Outliner
 
-# Among packed cells, the scale grows until the closest tenth are this far apart, within a limit.
+# The scale grows until the closest tenth of the dots are this far apart, within a limit.
 WORKING_GAP, MOST_WORKING_DIAMETER = 4.5, 13.0
 WIDEST_WINDOW = 64
-MOST_SCALE = 1.0
-BASE_FLOOR = 3.0
+BASE_FLOOR = 3.0  # the least contrast, in units of the noise
 FINE_TUNING = Schedule(steps=240, learning_rate=7e-3, weight_decay=0.0, frozen_share=1.0)
 DEEPEST_LAYER = "0.levels.3.1.0.weight"  # of the base. The networks of format 2 have a level fewer
 STRETCH_PER_SPREAD, LEAST_STRETCH, MOST_STRETCH = 0.6, 0.06, 0.25
@@ -83,6 +82,7 @@ BASE = Budget(
     embedding=16,
     degradation=0.4,
 )
+# The network of format 2, for going on from such a model.
 FLAT = Budget(
     diameter=8.0,
     thickness=5.0,
@@ -163,7 +163,6 @@ def make_plan(
     examples, areas, diameter, outlining = outlined
     z_step = examples[0].objects.z_step
     budget = SOLID if z_step else FLAT if start and DEEPEST_LAYER not in start else BASE
-    is_fine_tuning = budget is BASE and not settings.starts_from_scratch
     axes = budget.network.axes
     cells = [(c.outline, np.array(c.point)) for e in examples for c in e.truth if c.outline]
     scale = _scale(diameter, [example.truth.positions for example in examples], budget)
@@ -171,30 +170,15 @@ def make_plan(
     if cells:
         thin = float(np.quantile([thickness(outline, z_step) for outline, _ in cells], 0.25))
         length = 2 * float(np.quantile([reach(*cell, z_step) for cell in cells], 0.95))
-        for_thin = min(
-            budget.thickness / thin, (budget.windows[1] - budget.spare) / length, MOST_SCALE
-        )
+        for_thin = min(budget.thickness / thin, (budget.windows[1] - budget.spare) / length, 1.0)
         scale = max(scale, for_thin)
         wanted = round_up(scale * length + budget.spare, budget.head.stride)
         window = int(np.clip(wanted, *budget.windows))
         largest = scale * float(np.quantile([diagonal(o, z_step) for o, _ in cells], 0.99))
     crop = max(budget.crop, window or 0)
-    classes = class_names(example.truth for example in examples)
-    if budget is BASE:  # which needs no help to tell noise from cells, or a sheet from shading
-        channels = max(distinct_channels(example.image) for example in examples)
-        normaliser = Normaliser(floors=(BASE_FLOOR,) * channels)
-    else:
-        normaliser = Normaliser.fit(examples, diameter)
-    schedule = Schedule(
-        steps=settings.steps or round(budget.steps * HEATMAP.steps_for(settings)),
-        learning_rate=5e-3,
-        weight_decay=0.05,
-    )
-    if is_fine_tuning:
-        schedule = FINE_TUNING.model_copy(update={"steps": settings.steps or FINE_TUNING.steps})
     return HeatmapPlan(
-        normaliser=normaliser,
-        classes=classes,
+        normaliser=_normaliser(examples, diameter, budget),
+        classes=class_names(example.truth for example in examples),
         diameter=diameter,
         scale=scale,
         z_step=z_step,
@@ -212,8 +196,22 @@ def make_plan(
         batch=round(budget.pixels / crop**axes),
         stretch=_stretch(width_of(np.concatenate(areas), z_step)),
         degradation=budget.degradation,
-        schedule=schedule,
+        schedule=_schedule(settings, budget),
     )
+
+
+def _normaliser(examples: Sequence[Example], diameter: float, budget: Budget) -> Normaliser:
+    """The base has learned to tell noise from cells, and a sheet of cells from shading."""
+    if budget is not BASE:
+        return Normaliser.fit(examples, diameter)
+    return Normaliser(floors=(BASE_FLOOR,) * max(distinct_channels(e.image) for e in examples))
+
+
+def _schedule(settings: TrainingSettings, budget: Budget) -> Schedule:
+    if budget is BASE and not settings.starts_from_scratch:
+        return FINE_TUNING.model_copy(update={"steps": settings.steps or FINE_TUNING.steps})
+    steps = settings.steps or round(budget.steps * HEATMAP.steps_for(settings))
+    return Schedule(steps=steps, learning_rate=5e-3, weight_decay=0.05)
 
 
 def _scale(diameter: float, dots: Sequence[Array], budget: Budget) -> float:
@@ -222,7 +220,7 @@ def _scale(diameter: float, dots: Sequence[Array], budget: Budget) -> float:
     if budget is not SOLID and len(gaps := nearest_gaps(dots)):
         for_smallest = WORKING_GAP * diameter / max(np.quantile(gaps, 0.1), 1)
         working = np.clip(for_smallest, budget.diameter, MOST_WORKING_DIAMETER)
-    return min(working / diameter, MOST_SCALE)
+    return min(working / diameter, 1.0)
 
 
 def _stretch(widths: Array) -> float:
