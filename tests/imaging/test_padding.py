@@ -13,6 +13,9 @@ PADDINGS = {
     "most of the image": (X > 100) | (Y > 120),
     "a turned corner": X + 1.7 * Y < 120,
     "a missing tile": (abs(X - 160) < 40) & (abs(Y - 150) < 40),
+    "tiles missing in steps": X // 64 + Y // 64 < 2,
+    "gutters": (abs(X - 128) < 12) | (abs(Y - 128) < 12),
+    "around a turned image": abs(X - 128) + abs(Y - 128) > 128,
     "around a well": ~disk(FIELD.shape, 128, 128, 110),
 }
 
@@ -44,3 +47,27 @@ def test_a_zeroed_or_saturated_area_is_no_padding_at_any_cover(cover, colony_rad
 def test_a_flat_or_unknown_field_has_no_padding():
     assert padding_of(np.zeros((50, 50)), 5) is None
     assert padding_of(np.full((50, 50), np.nan), 5) is None
+
+
+def test_padding_is_flat_in_every_channel():
+    bar = (abs(X - 200) < 30) & (abs(Y - 240) < 3)
+    export = np.where(bar[..., None], 65535, FIELD[..., None] * [0, 0, 1])
+    assert padding_of(export, 12) is None
+    assert padding_of(export[..., 0], 12) is None
+    np.testing.assert_array_equal(padding_of(export * (X >= 40)[..., None], 12), X < 40)
+    assert padding_of(np.dstack([FIELD * (X >= 40), FIELD]), 12) is None
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 12, 30])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_zeroed_ground_of_large_objects_is_no_padding(count, seed):
+    centres = np.random.default_rng(seed).uniform(0, 256, (count, 2))
+    objects = np.any([disk(X.shape, x, y, 30) for x, y in centres], axis=0)
+    assert padding_of((FIELD + 500) * objects, 10) is None
+
+
+@pytest.mark.parametrize("centre", [(128, 128), (128, 0), (0, 0), (40, 40)])
+def test_one_large_round_object_makes_no_padding(centre):
+    inside = disk(X.shape, *centre, 72)
+    assert padding_of(np.where(inside, 65535, FIELD), 12) is None
+    assert padding_of((FIELD + 500) * inside, 12) is None

@@ -75,7 +75,7 @@ def _planes(image: Array, normalised: Array, found: Objects) -> list[tuple[Array
 def _unpadded(image: Array, normalised: Array, diameter: float) -> tuple[Array, Array]:
     """Padding says nothing of the kind of image, so it is judged as background."""
     image = with_channels(image, normalised.shape[2])
-    if (padding := padding_of(image[..., 0], diameter)) is None:
+    if (padding := padding_of(image, diameter)) is None:
         return image, normalised
     return image, np.where(grown(padding)[..., None], np.float32(0), normalised)
 

@@ -97,18 +97,21 @@ class Normaliser(BaseModel, frozen=True):
         """Learn the channels, and each one's floor and side from the images that hold objects."""
         count = max(distinct_channels(example.image) for example in examples)
         images = [with_channels(e.image, count) for e in sections(examples) if len(e.objects)]
-        plain = cls(floors=(cls.model_fields["least_floor"].default,))
+        plain = cls(floors=(cls.model_fields["least_floor"].default,) * count)
+        measured = [(image, plain.levels_of(image, diameter)) for image in images]
         fitted = [
-            plain._floor_and_side([i[..., c] for i in images], diameter) for c in range(count)
+            plain._floor_and_side([(image[..., c], own[c]) for image, own in measured], diameter)
+            for c in range(count)
         ]
         floors, sides = zip(*fitted, strict=True)
         return cls(floors=floors, sides=sides)
 
-    def _floor_and_side(self, planes: Sequence[Array], diameter: float) -> tuple[float, int]:
+    def _floor_and_side(
+        self, planes: Sequence[tuple[Array, PlaneLevels]], diameter: float
+    ) -> tuple[float, int]:
         """The highest floor that would fade none of these planes, and their cells' side."""
         room, skews, is_noise = [], [], []
-        for raw in planes:
-            own = self.levels_of(raw, diameter, 0)
+        for raw, own in planes:
             deviations = own.deviations(raw)
             ratio = own.contrast / own.noise if own.noise else math.inf
             room.append(max(FLOOR_SHARE * ratio - self.least_floor, 0))
@@ -159,20 +162,26 @@ class Normaliser(BaseModel, frozen=True):
             return self.for_image(image)(image, diameter)
         image = with_channels(image, self.channels)
         planes = []
-        for channel, raw in enumerate(np.moveaxis(image, 2, 0)):
-            own = self.levels_of(raw, diameter, channel)
+        for raw, own in zip(np.moveaxis(image, 2, 0), self.levels_of(image, diameter), strict=True):
             planes.append(own.deviations(raw))
             contrast = max(own.contrast, own.floor * own.noise, self._fewest(raw))
             _scale(planes[-1], contrast or 1.0, self.by_cells, self.limit)
         return planes[0][..., None] if len(planes) == 1 else np.moveaxis(np.stack(planes), 0, 2)
 
-    def levels_of(self, raw: Array, diameter: float, channel: int) -> PlaneLevels:
-        """Measure one (h, w) plane, leaving out its padding."""
+    def levels_of(self, image: Array, diameter: float) -> list[PlaneLevels]:
+        """Measure each channel of (h, w, channels), leaving out the padding that they share."""
+        if (padding := padding_of(image, diameter)) is not None:
+            padding = grown(padding)
+        return [self._levels(image[..., c], padding, diameter, c) for c in range(image.shape[2])]
+
+    def _levels(
+        self, raw: Array, padding: Array | None, diameter: float, channel: int
+    ) -> PlaneLevels:
         values = levels.some_values(raw)
         offset = float(np.median(values)) if len(values) else 0.0
         field = levels.less(raw, offset)
-        if (padding := padding_of(raw, diameter)) is not None:
-            field[padding := grown(padding)] = np.nan
+        if padding is not None:
+            field[padding] = np.nan
         filled = np.packbits(padding, 1) if self.fills_padding and padding is not None else None
         measured = self._measured(field, diameter, channel, self._fewest(raw))
         return PlaneLevels(raw.shape, offset, *measured, filled)
@@ -213,10 +222,7 @@ class Normaliser(BaseModel, frozen=True):
 
     def _in_depth(self, image: Array, diameter: float, z_step: float) -> Array:
         """One pass measures the planes. A large volume's parts are then normalised when read."""
-        planes = [
-            [self.levels_of(raw, diameter, c) for c, raw in enumerate(np.moveaxis(image[z], 2, 0))]
-            for z in range(len(image))
-        ]
+        planes = [self.levels_of(image[z], diameter) for z in range(len(image))]
         fewest = self.fewest_levels_in_depth if image.dtype.kind in "ui" else 0
         fading = self.fastest_fade, self.deepest_fade, self.brightest_plane
         contrasts = []

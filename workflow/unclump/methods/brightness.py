@@ -136,7 +136,7 @@ def _field_values(image: Array, diameter: float) -> list[Array]:
     depths = range(0, len(image), len(image) // 5 + 1)
     samples = []
     for plane in [image] if image.ndim == 3 else [image[z] for z in depths]:
-        padding = padding_of(plane[..., 0], diameter)
+        padding = padding_of(plane, diameter)
         field = plane if padding is None else np.where(grown(padding)[..., None], np.nan, plane)
         samples.append([some_values(own) for own in np.moveaxis(field, 2, 0)])
     return [np.concatenate(own).astype(float) for own in zip(*samples, strict=True)]

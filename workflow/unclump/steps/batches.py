@@ -90,7 +90,7 @@ def counted(
         size, padding, mm2 = (picture.z_step_um and picture.pixel_size_um) or 0, None, 0.0
     else:
         size = picture.pixel_size_um or 0
-        padding = padding_of(detection_image(sample, picture)[..., 0], diameter)
+        padding = padding_of(detection_image(sample, picture), diameter)
         mm2 = _field_pixels(found.shape, region, padding) * (size / 1000) ** 2
     record = pack_objects(found.inside(region))
     record["warning"] = np.array("; ".join(found.warnings))
