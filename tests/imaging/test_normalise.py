@@ -139,3 +139,15 @@ def test_a_sheet_of_outlined_cells_is_not_taken_for_shading(sign):
     normalised = Normaliser.fit(examples, 28).beneath_outlines(examples)(image, 28)[..., 0]
     assert np.abs(normalised[~covered]).max() < 0.2
     assert (sign * normalised[covered]).min() > 0.7
+
+
+@pytest.mark.parametrize(
+    "change", [{"padding": {"least_field": 0.9}}, {"sampling": {"most_samples": 1000}}]
+)
+def test_a_saved_normaliser_follows_its_own_numbers(change):
+    image = dirt.padding(dirt.as_recorded(EXAMPLE), None).image
+    usual = NORMALISERS["by cells"]
+    other = Normaliser.model_validate(usual.model_dump() | change)
+    saved = Normaliser.model_validate_json(other.model_dump_json())
+    assert saved == other
+    assert not np.array_equal(saved(image, 12), usual(image, 12))

@@ -84,6 +84,7 @@ class BrightnessClassifier(BaseModel, frozen=True):
         least, most: each channel's range of contrasts in training, in raw units, to clip to.
         call_scores: (classes, classes), by the class that the method itself gave.
         log_weights: (channels, classes).
+        glass_quantile: even a confluent field shows bare glass in this share of its pixels.
     """
 
     sides: list[int]
@@ -91,6 +92,7 @@ class BrightnessClassifier(BaseModel, frozen=True):
     most: list[float]
     call_scores: list[list[float]]
     log_weights: list[list[float]]
+    glass_quantile: float = 0.02
 
 
 class Provenance(BaseModel, frozen=True):

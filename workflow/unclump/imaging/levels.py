@@ -4,14 +4,33 @@ from statistics import NormalDist
 
 import numpy as np
 from numba import njit
+from pydantic import BaseModel
 from scipy import ndimage
 
 from unclump.core.arrays import Array, Box, Shape, quantile
 from unclump.imaging.blurring import blurred_by
 
-NOISE_BLOCK, MOST_NOISE_SAMPLES = 16, 250_000
-BLOB_WIDTHS = (0.06, 0.12, 0.24)  # σ in diameters: of the gaps between cells, up to whole cells
-SHEET_QUANTILE = 0.02
+
+class Sampling(BaseModel, frozen=True):
+    """Where a plane is read. A model's card holds these, as it does the rest of its normaliser.
+
+    Attributes:
+        noise_block: the side of the squares that pixel noise is read in.
+        most_samples: a larger plane is read at about so many pixels.
+        blob_widths: σ in diameters, from that of the gaps between cells up to whole cells.
+        sheet_quantile: the share of a block that is bare glass even in a sheet of cells.
+    """
+
+    noise_block: int = 16
+    most_samples: int = 250_000
+    blob_widths: tuple[float, ...] = (0.06, 0.12, 0.24)
+    sheet_quantile: float = 0.02
+
+    def step(self, plane: Array) -> int:
+        return int(np.ceil(np.sqrt(plane.size / self.most_samples)))
+
+
+USUAL_SAMPLING = Sampling()
 
 
 def less(raw: Array, offset: float) -> Array:
@@ -23,16 +42,16 @@ def less(raw: Array, offset: float) -> Array:
     return plane
 
 
-def pixel_noise(plane: Array) -> float:
+def pixel_noise(plane: Array, sampling: Sampling = USUAL_SAMPLING) -> float:
     """The standard deviation of pixel noise, from the quieter blocks of the image.
 
     The mixed difference cancels smooth shading, and doubles white noise. Flat blocks are
     padding or saturation, and say nothing of the camera.
     """
-    rows, columns = (min(NOISE_BLOCK, side) for side in plane.shape)
+    rows, columns = (min(sampling.noise_block, side) for side in plane.shape)
     if min(rows, columns) < 2:
         return 0.0
-    step = _sampling_step(plane)
+    step = sampling.step(plane)
     windows = np.lib.stride_tricks.sliding_window_view(plane, (rows, columns))
     power = _mixed_power(windows[:: rows * step, :: columns * step].astype(np.float64, order="C"))
     power = power[np.isfinite(power) & (power > 0)]
@@ -54,13 +73,13 @@ def _mixed_power(blocks: Array) -> Array:
     return power / ((height - 1) * (width - 1))
 
 
-def grain(plane: Array, diameter: float) -> float:
+def grain(plane: Array, diameter: float, sampling: Sampling = USUAL_SAMPLING) -> float:
     """The standard deviation of noise half a cell wide, which smoothing and enlarging leave.
 
     It is read from the smallest third of the mixed differences, which few cells reach into.
     """
     lag = max(round(diameter / 2), 1)
-    step = 2 * _sampling_step(plane)
+    step = 2 * sampling.step(plane)
     near, far = slice(None, -lag, step), slice(lag, None, step)
     mixed = np.abs(plane[near, near] - plane[near, far] - plane[far, near] + plane[far, far])
     mixed = mixed[np.isfinite(mixed)]
@@ -68,9 +87,9 @@ def grain(plane: Array, diameter: float) -> float:
     return float(quantile(mixed, 1 / 3) / 0.43 / 2) if len(mixed) else 0.0
 
 
-def some_values(plane: Array) -> Array:
+def some_values(plane: Array, sampling: Sampling = USUAL_SAMPLING) -> Array:
     """A sample of the finite pixels."""
-    step = 2 * _sampling_step(plane) - 1
+    step = 2 * sampling.step(plane) - 1
     values = plane[::step, ::step].ravel()
     return values[np.isfinite(values)] if plane.dtype.kind == "f" else values
 
@@ -83,24 +102,22 @@ def skew(values: Array, tail: float) -> float:
     return float((high + low - 2 * middle) / (high - low)) if high > low else 0.0
 
 
-def blob_skew(deviations: Array, diameter: float, noise: float) -> float:
+def blob_skew(
+    deviations: Array, diameter: float, noise: float, sampling: Sampling = USUAL_SAMPLING
+) -> float:
     """From 0 for noise of any grain, to over 0.15 for a field of cells at any cover.
 
     Noise has pits just like its bumps, however it was smoothed, enlarged or compressed. Cells
     are round and the gaps between them are not, which skews a difference of Gaussians.
     """
     plane = np.nan_to_num(deviations).clip(-4 * noise, 4 * noise)  # hot pixels then count little
-    step = _sampling_step(plane)
+    step = sampling.step(plane)
     known = np.isfinite(deviations[::step, ::step])
     bands = (
         blurred_by(plane, width * diameter, step) - blurred_by(plane, 1.6 * width * diameter, step)
-        for width in BLOB_WIDTHS
+        for width in sampling.blob_widths
     )
     return max(abs(skew(band[known], 0.05)) for band in bands)
-
-
-def _sampling_step(plane: Array) -> int:
-    return int(np.ceil(np.sqrt(plane.size / MOST_NOISE_SAMPLES)))
 
 
 def background(plane: Array, block: float, ground: float = 0.5) -> Array:
@@ -118,14 +135,16 @@ def background(plane: Array, block: float, ground: float = 0.5) -> Array:
     return ndimage.uniform_filter(_extended(steady), 3)[1:-1, 1:-1]
 
 
-def sheets(deviations: Array, block: float, side: int, noise: float, gaps: Array) -> Array:
+def sheets(
+    deviations: Array, block: float, side: int, noise: float, gaps: Array, sampling: Sampling
+) -> Array:
     """What to add to the `background` grid where it has followed a sheet of packed cells.
 
     There the glass between the cells lies further to the other `side` of the median than `noise`
     explains. The correction sets in over a range of such `gaps`, so that haze is left alone.
     """
-    glass = background(deviations, block, 0.5 - side * (0.5 - SHEET_QUANTILE))
-    gap = -side * glass + NormalDist().inv_cdf(SHEET_QUANTILE) * noise
+    glass = background(deviations, block, 0.5 - side * (0.5 - sampling.sheet_quantile))
+    gap = -side * glass + NormalDist().inv_cdf(sampling.sheet_quantile) * noise
     return (glass * np.interp(gap, gaps, (0, 1))).astype(np.float32)
 
 

@@ -17,9 +17,8 @@ from unclump.imaging import levels
 from unclump.imaging.channels import distinct_channels, with_channels, without_alpha
 from unclump.imaging.depth import contrasts_by_depth
 from unclump.imaging.old_formats import fill_padding, whole_field_levels
-from unclump.imaging.padding import grown, padding_of
+from unclump.imaging.padding import PaddingRules, grown, padding_of
 
-USUAL_DIAMETER = 16.0
 # A floor sits a little below the least contrast seen in training, so that it seldom acts.
 FLOOR_SHARE, MOST_FLOOR = 0.75, 16.0
 ONE_SIDED = 0.9  # of the objects' pixels
@@ -68,6 +67,7 @@ class Normaliser(BaseModel, frozen=True):
         stands_out: a peak counts towards the contrast from this many times the noise.
         rank: the quantile of the field's peaks that is taken for a typical cell's.
         limit: the result lies within ± this.
+        sampling, padding: where a plane is read, and what is left out of it.
         any_channels: it takes images with any number of channels, as the pretrained base does.
         by_cells, fills_padding: False and True only for the `old_formats`.
     """
@@ -88,6 +88,8 @@ class Normaliser(BaseModel, frozen=True):
     stands_out: float = 4.0
     rank: float = 0.7
     limit: float = 4.0
+    sampling: levels.Sampling = levels.Sampling()
+    padding: PaddingRules = PaddingRules()
     any_channels: bool = False
     by_cells: bool = True
     fills_padding: bool = False
@@ -115,7 +117,7 @@ class Normaliser(BaseModel, frozen=True):
             deviations = own.deviations(raw)
             ratio = own.contrast / own.noise if own.noise else math.inf
             room.append(max(FLOOR_SHARE * ratio - self.least_floor, 0))
-            skews.append(levels.skew(levels.some_values(deviations), 0.02))
+            skews.append(levels.skew(levels.some_values(deviations, self.sampling), 0.02))
             is_noise.append(self._is_noise(deviations, diameter, own.noise))
         # Tissue may look like noise in the next image, so only a plain background is trusted.
         if side := side_of(skews):
@@ -124,7 +126,7 @@ class Normaliser(BaseModel, frozen=True):
 
     def _is_noise(self, deviations: Array, diameter: float, noise: float) -> float:
         """From 0 for a plane that plainly holds cells, to 1 for one that could be mere noise."""
-        skew = levels.blob_skew(deviations, diameter, noise)
+        skew = levels.blob_skew(deviations, diameter, noise, self.sampling)
         return float(np.interp(skew, self.cell_skew, (1, 0)))
 
     def beneath_outlines(self, examples: Sequence[Example]) -> Self:
@@ -148,9 +150,7 @@ class Normaliser(BaseModel, frozen=True):
         count = distinct_channels(without_alpha(np.atleast_3d(image)))
         return self.model_copy(update={"floors": self.floors[:1] * count, "any_channels": False})
 
-    def __call__(
-        self, image: Array, diameter: float = USUAL_DIAMETER, z_step: float | None = None
-    ) -> Array:
+    def __call__(self, image: Array, diameter: float, z_step: float | None = None) -> Array:
         """(h, w) or (h, w, channels) of any type -> (h, w, channels) float32 within ±`limit`.
 
         NaN becomes background. `diameter` is a cell's, in pixels. With a `z_step`, the image is a
@@ -170,14 +170,14 @@ class Normaliser(BaseModel, frozen=True):
 
     def levels_of(self, image: Array, diameter: float) -> list[PlaneLevels]:
         """Measure each channel of (h, w, channels), leaving out the padding that they share."""
-        if (padding := padding_of(image, diameter)) is not None:
-            padding = grown(padding)
+        if (padding := padding_of(image, diameter, self.padding)) is not None:
+            padding = grown(padding, self.padding.margin)
         return [self._levels(image[..., c], padding, diameter, c) for c in range(image.shape[2])]
 
     def _levels(
         self, raw: Array, padding: Array | None, diameter: float, channel: int
     ) -> PlaneLevels:
-        values = levels.some_values(raw)
+        values = levels.some_values(raw, self.sampling)
         offset = float(np.median(values)) if len(values) else 0.0
         field = levels.less(raw, offset)
         if padding is not None:
@@ -191,11 +191,11 @@ class Normaliser(BaseModel, frozen=True):
     ) -> tuple[Array, float, float, float]:
         """The shading, contrast, noise and floor of a float plane, which is levelled in place."""
         ground = self.grounds[channel] if self.grounds else 0.5
-        fine = levels.pixel_noise(field)
+        fine = levels.pixel_noise(field, self.sampling)
         levels.subtract_grid(
             field, shading := levels.background(field, self.block * diameter, ground)
         )
-        noise = max(fine, levels.grain(field, diameter))
+        noise = max(fine, levels.grain(field, diameter, self.sampling))
         if ground != 0.5:  # such a quantile lies off the background's middle by its own noise
             field += (bias := np.float32(NormalDist().inv_cdf(ground) * noise))
             shading -= bias
@@ -206,10 +206,11 @@ class Normaliser(BaseModel, frozen=True):
             is_noise = self._is_noise(field, diameter, noise)
             floor = self.least_floor + is_noise * (floor - self.least_floor)
         if not self.by_cells:
-            return *whole_field_levels(field, shading, contrast, noise), noise, floor
+            return *whole_field_levels(field, shading, contrast, noise, self.sampling), noise, floor
         if side and ground == 0.5 and (contrast or is_noise < 1):
             gaps = np.multiply(self.sheet_gap, max(contrast, floor * noise, fewest))
-            if (sheets := levels.sheets(field, self.block * diameter, side, fine, gaps)).any():
+            sheets = levels.sheets(field, self.block * diameter, side, fine, gaps, self.sampling)
+            if sheets.any():
                 levels.subtract_grid(field, sheets)
                 shading += sheets
                 contrast = levels.typical_contrast(

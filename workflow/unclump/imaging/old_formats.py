@@ -3,7 +3,7 @@
 import numpy as np
 
 from unclump.core.arrays import Array, Box, Shape
-from unclump.imaging.levels import some_values, subtract_grid
+from unclump.imaging.levels import Sampling, some_values, subtract_grid
 
 SPREAD_QUANTILE = 0.99
 DEBRIS_CONTRAST, MOST_DEBRIS = 3.0, 0.1  # against a typical cell's; as a share of the field
@@ -15,7 +15,7 @@ def fill_padding(deviations: Array, bits: Array, shape: Shape, box: Box) -> None
 
 
 def whole_field_levels(
-    levelled: Array, shading: Array, contrast: float, noise: float
+    levelled: Array, shading: Array, contrast: float, noise: float, sampling: Sampling
 ) -> tuple[Array, float]:
     """Format 1's background grid and contrast: the median, and the 99th percentile around it.
 
@@ -25,7 +25,7 @@ def whole_field_levels(
     if not (np.ptp(shading) > max(contrast / 2, noise) and _is_smooth(shading)):
         subtract_grid(levelled, -shading)
         shading = np.zeros_like(shading)
-    if not len(values := some_values(levelled)):
+    if not len(values := some_values(levelled, sampling)):
         return shading, 0.0
     median = np.median(values)
     deviations = np.abs(values - median)

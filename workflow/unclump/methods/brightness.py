@@ -22,8 +22,6 @@ from unclump.methods.plan import Plan
 
 OTHER_BRIGHTNESS = "brightness unlike the training images"
 
-# Even a confluent field shows bare glass in this share of its pixels, where its median is a cell.
-GLASS_QUANTILE = 0.02
 # Against a call's 1. The penalty on weights then prefers brightness, where either would do.
 BRIGHTNESS_SCALE = 4.0
 # Brightness depends on the exposure, so it is used only if it halves at least this many errors.
@@ -47,17 +45,22 @@ def fit_classifier(
     pairs = [(e, found) for e, found in zip(examples, detections, strict=True) if len(found)]
     if len(plan.classes) < 2 or not pairs:
         return None
-    sides = _sides(pairs, plan.diameter)
-    contrasts = [_contrasts(e.image, found, sides, plan.diameter) for e, found in pairs]
+    sides = _sides(pairs, plan)
+    glass_quantile = BrightnessClassifier.model_fields["glass_quantile"].default
+    glasses = [_glass(e.image, sides, glass_quantile, plan) for e, _ in pairs]
+    contrasts = [
+        _contrasts(e.image, found, sides, glass, plan.diameter)
+        for (e, found), glass in zip(pairs, glasses, strict=True)
+    ]
     every = np.concatenate(contrasts)
     most = np.quantile(every, 0.99, axis=0).clip(1e-12)
     least, faint = np.quantile(every, [0.01, 0.1], axis=0).clip(most / 1000)
     rows = []
-    for (example, found), own in zip(pairs, contrasts, strict=True):
-        equalised = _dimmed(example.image, found, faint / own.clip(faint), sides, plan.diameter)
+    for (example, found), own, glass in zip(pairs, contrasts, glasses, strict=True):
+        equalised = _dimmed(example.image, found, faint / own.clip(faint), glass.astype(np.float32))
         for objects in (found, predict(equalised)):
             matched, truth = _matched(objects, example.truth, plan)
-            seen = _contrasts(example.image, matched, sides, plan.diameter)
+            seen = _contrasts(example.image, matched, sides, glass, plan.diameter)
             rows.append((matched.labels(plan.classes), np.log(seen.clip(least, most)), truth))
     calls, logs, labels = map(np.concatenate, zip(*rows, strict=True))
     if len(np.unique(labels)) < len(plan.classes):
@@ -79,6 +82,7 @@ def fit_classifier(
         most=most.tolist(),
         call_scores=(of_calls.T + weights[:, -1] - of_logs @ middle).tolist(),
         log_weights=of_logs.T.tolist(),
+        glass_quantile=glass_quantile,
     )
 
 
@@ -91,7 +95,9 @@ def reclassified(
     least, most, weights = map(
         np.array, (classifier.least, classifier.most, classifier.log_weights)
     )
-    contrasts = _contrasts(image, found, np.array(classifier.sides), plan.diameter)
+    sides = np.array(classifier.sides)
+    glass = _glass(image, sides, classifier.glass_quantile, plan)
+    contrasts = _contrasts(image, found, sides, glass, plan.diameter)
     scores = np.array(classifier.call_scores)[found.labels(plan.classes)]
     scores += np.log(contrasts.clip(least, most)) @ weights
     typical = np.median(contrasts, axis=0)
@@ -105,10 +111,12 @@ def reclassified(
     )
 
 
-def _contrasts(image: Array, objects: Objects, sides: Array, diameter: float) -> Array:
+def _contrasts(
+    image: Array, objects: Objects, sides: Array, glass: Array, diameter: float
+) -> Array:
     """(n, channels): how far each object's mean lies from the glass, towards its channel's side."""
     means = np.reshape([_mean(image, cell, diameter) for cell in objects], (-1, len(sides)))
-    return np.nan_to_num(sides * (means - _glass(image, sides, diameter)))
+    return np.nan_to_num(sides * (means - glass))
 
 
 def _mean(image: Array, cell: Object, diameter: float) -> Array:
@@ -124,41 +132,41 @@ def _mean(image: Array, cell: Object, diameter: float) -> Array:
     return np.ma.masked_invalid(pixels).mean(axis=0, dtype=float).filled(np.nan)
 
 
-def _glass(image: Array, sides: Array, diameter: float) -> Array:
+def _glass(image: Array, sides: Array, quantile: float, plan: Plan) -> Array:
     """(channels,) the level of the whole field's bare background."""
-    shares = 0.5 - sides * (0.5 - GLASS_QUANTILE)
-    pairs = zip(_field_values(image, diameter), shares, strict=True)
+    shares = 0.5 - sides * (0.5 - quantile)
+    pairs = zip(_field_values(image, plan), shares, strict=True)
     return np.array([np.quantile(values, share) if len(values) else 0 for values, share in pairs])
 
 
-def _field_values(image: Array, diameter: float) -> list[Array]:
+def _field_values(image: Array, plan: Plan) -> list[Array]:
     """For each channel, a sample of the pixels that are not padding, from up to five planes."""
     depths = range(0, len(image), len(image) // 5 + 1)
+    rules, sampling = plan.normaliser.padding, plan.normaliser.sampling
     samples = []
     for plane in [image] if image.ndim == 3 else [image[z] for z in depths]:
-        padding = padding_of(plane, diameter)
-        field = plane if padding is None else np.where(grown(padding)[..., None], np.nan, plane)
-        samples.append([some_values(own) for own in np.moveaxis(field, 2, 0)])
+        if (padding := padding_of(plane, plan.diameter, rules)) is not None:
+            plane = np.where(grown(padding, rules.margin)[..., None], np.nan, plane)
+        samples.append([some_values(own, sampling) for own in np.moveaxis(plane, 2, 0)])
     return [np.concatenate(own).astype(float) for own in zip(*samples, strict=True)]
 
 
-def _sides(pairs: Sequence[tuple[Example, Objects]], diameter: float) -> Array:
+def _sides(pairs: Sequence[tuple[Example, Objects]], plan: Plan) -> Array:
     """(channels,) 1 where objects are brighter than their fields on average, and otherwise -1."""
     excesses = []
     for example, found in pairs:
-        means = np.array([_mean(example.image, cell, diameter) for cell in found])
-        excesses.append(means - [own.mean() for own in _field_values(example.image, diameter)])
+        means = np.array([_mean(example.image, cell, plan.diameter) for cell in found])
+        excesses.append(means - [own.mean() for own in _field_values(example.image, plan)])
     return np.where(np.nanmean(np.concatenate(excesses), axis=0) < 0, -1, 1)
 
 
-def _dimmed(image: Array, objects: Objects, gains: Array, sides: Array, diameter: float) -> Array:
+def _dimmed(image: Array, objects: Objects, gains: Array, glass: Array) -> Array:
     """Each pixel's distance from the glass is scaled by its nearest object's (channels,) gains."""
     places = np.rint(objects.points[:, ::-1]).astype(int).clip(0, np.subtract(objects.shape, 1))
     owners = np.full(objects.shape, -1, np.int32)
     owners[*places.T] = np.arange(len(objects))
     steps = spacing(len(objects.shape), objects.z_step)[::-1]
     owners = owners[*ndimage.distance_transform_edt(owners < 0, steps, False, True)]
-    glass = _glass(image, sides, diameter).astype(np.float32)
     return glass + (np.asarray(image, np.float32) - glass) * gains.astype(np.float32)[owners]
 
 
