@@ -9,7 +9,10 @@ from scipy.spatial import KDTree
 
 import unclump
 from support import monolayer
-from unclump.methods.brightness import OTHER_BRIGHTNESS
+from unclump.core.examples import Example
+from unclump.core.objects import Objects
+from unclump.methods.brightness import OTHER_BRIGHTNESS, needs_brightness
+from unclump.training.fitting import MOST_REFERENCES, representatives
 
 
 def field(share, seed, cover=0.15, kind="bright"):
@@ -77,3 +80,36 @@ def test_classes_that_differ_in_size_do_not_depend_on_exposure(tmp_path):
         found = model.predict(image * float(gain))
         assert special_share(found) == pytest.approx(0.25, abs=0.05)
         assert OTHER_BRIGHTNESS not in found.warnings
+
+
+@pytest.mark.parametrize("count", [40, 41, 79, 80, 96, 400])
+def test_every_class_is_among_the_images_that_are_consulted(count):
+    names = ["rare" if k == 7 else ("negative", "positive")[k % 2] for k in range(count)]
+    dot = Objects.of((9, 9), [(4, 4)])
+    wells = [Example(np.zeros((9, 9, 1)), replace(dot, classes=np.array([n]))) for n in names]
+    chosen = representatives(wells, ["negative", "positive", "rare"])
+    assert len(chosen) == MOST_REFERENCES
+    assert {well.truth.classes[0] for well in chosen} == set(names)
+
+
+@pytest.mark.parametrize(
+    ("objects", "plain", "dimmed", "with_brightness", "by_brightness", "is_needed"),
+    [
+        pytest.param(400, 0.15, 0.5, 0.2, 0.2, True, id="dim and bright overlap"),
+        pytest.param(400, 0.5, 0.5, 0.3, 0.3, True, id="and are in separate wells"),
+        pytest.param(400, 0.2, 0.2, 0.13, 0.3, False, id="by shape, and a little brighter"),
+        pytest.param(400, 0.4, 0.4, 0.38, 0.47, False, id="simply hard"),
+        pytest.param(40, 0.5, 0.5, 0.4, 0.4, False, id="by chance"),
+    ],
+)
+def test_brightness_that_does_not_halve_the_errors_must_tell_more_than_shape(
+    objects, plain, dimmed, with_brightness, by_brightness, is_needed
+):
+    labels = np.arange(2 * objects) % 2
+
+    def calls(*errors):
+        return labels ^ np.concatenate([np.arange(objects) < share * objects for share in errors])
+
+    both, alone = calls(*[with_brightness] * 2), calls(*[by_brightness] * 2)
+    is_dimmed = np.arange(2 * objects) >= objects
+    assert needs_brightness(labels, calls(plain, dimmed), both, alone, is_dimmed) == is_needed

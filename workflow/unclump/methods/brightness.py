@@ -24,7 +24,7 @@ OTHER_BRIGHTNESS = "brightness unlike the training images"
 
 # Against a call's 1. The penalty on weights then prefers brightness, where either would do.
 BRIGHTNESS_SCALE = 4.0
-# Brightness depends on the exposure, so it is used only if it halves at least this many errors.
+# Brightness depends on the exposure, so it is used only against at least this many errors.
 LEAST_ERRORS = 0.05
 MOST_RATIO = 1.5  # by which a field's median object may lie outside the training objects' range
 
@@ -67,10 +67,18 @@ def fit_classifier(
         return None
     # Never under a tenth, so that a channel in which all objects are alike stays without a say.
     middle, gain = logs.mean(axis=0), BRIGHTNESS_SCALE / logs.std(axis=0).clip(0.1)
-    features = np.column_stack([np.eye(len(plan.classes))[calls], (logs - middle) * gain])
-    regression = LogisticRegression(class_weight="balanced", max_iter=1000).fit(features, labels)
-    before, after = (_errors(own, labels) for own in (calls, regression.predict(features)))
-    if before < LEAST_ERRORS or after > before / 2:
+    scaled = (logs - middle) * gain
+    features = np.column_stack([np.eye(len(plan.classes))[calls], scaled])
+    regression, alone = (
+        LogisticRegression(class_weight="balanced", max_iter=1000).fit(own, labels)
+        for own in (features, scaled)
+    )
+    is_dimmed = np.concatenate(
+        [np.full(len(truth), k % 2 == 1) for k, (*_, truth) in enumerate(rows)]
+    )
+    if not needs_brightness(
+        labels, calls, regression.predict(features), alone.predict(scaled), is_dimmed
+    ):
         return None
     weights = np.column_stack([regression.coef_, regression.intercept_])
     if len(weights) == 1:  # of two classes, the first has none
@@ -84,6 +92,26 @@ def fit_classifier(
         log_weights=of_logs.T.tolist(),
         glass_quantile=glass_quantile,
     )
+
+
+def needs_brightness(
+    labels: Array, calls: Array, with_brightness: Array, by_brightness: Array, is_dimmed: Array
+) -> bool:
+    """Whether brightness halves the method's errors, or else clearly tells more than shape does.
+
+    Dim and bright cells may overlap, so that no rule halves the errors. But a little help with
+    classes that differ in shape, or that are simply hard, is not worth depending on the exposure.
+    """
+    before, after = _errors(calls, labels), _errors(with_brightness, labels)
+    if before < LEAST_ERRORS:
+        return False
+    if after <= before / 2:
+        return True
+    # Two standard errors at their largest, where each object was seen twice.
+    chance = np.sqrt(np.mean(2 / np.bincount(labels)) / len(np.unique(labels)))
+    margin = max(LEAST_ERRORS, float(chance))
+    by_shape = _errors(calls[is_dimmed], labels[is_dimmed]) if is_dimmed.any() else before
+    return after < before - LEAST_ERRORS and _errors(by_brightness, labels) < by_shape - margin
 
 
 def reclassified(

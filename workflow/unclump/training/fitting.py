@@ -8,12 +8,14 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 from safetensors.numpy import load_file
 
 from unclump import BASE_FOLDER
 from unclump.analysis.warnings import references_of
 from unclump.core.card import BrightnessClassifier, Provenance, Source
 from unclump.core.errors import InputError
+from unclump.core.examples import Example
 from unclump.core.references import References
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
@@ -104,11 +106,11 @@ def _calibration(
     pixel_size_um: float | None,
     z_step_um: float | None,
 ) -> tuple[References | None, BrightnessClassifier | None]:
-    """What follows from the detections in an even choice of the images that hold objects."""
+    """What follows from the detections in a choice of the images that hold objects."""
     plan = detector.plan
     annotated = [image.example for image in images if len(image.example.truth)]
     examples, seen = [], []
-    for example in annotated[:: len(annotated) // MOST_REFERENCES + 1]:
+    for example in representatives(annotated, plan.classes):
         sized = at_pixel_size(example, pixel_size_um, z_step_um)
         normalised = plan.normalise(sized.image)
         raw = with_channels(sized.image, normalised.shape[-1], plan.axes)
@@ -118,6 +120,21 @@ def _calibration(
         return None, None
     brightness = fit_classifier(examples, [found for *_, found in seen], detector.predict, plan)
     return references_of(seen, plan.diameter), brightness
+
+
+def representatives(examples: Sequence[Example], classes: Sequence[str]) -> list[Example]:
+    """Those richest in each class, which an even choice alone could miss, and then such a one."""
+    if len(examples) <= MOST_REFERENCES:
+        return list(examples)
+    chosen: set[int] = set()
+    for name in classes if len(classes) > 1 else ():
+        counts = np.array([np.count_nonzero(e.truth.classes == name) for e in examples])
+        richest = np.argsort(-counts, kind="stable")[: max(MOST_REFERENCES // 2 // len(classes), 1)]
+        chosen.update(richest[counts[richest] > 0].tolist())
+    others = [k for k in range(len(examples)) if k not in chosen]
+    room = max(MOST_REFERENCES - len(chosen), 0)
+    chosen.update(others[k * len(others) // room] for k in range(room))
+    return [examples[k] for k in sorted(chosen)]
 
 
 def _inherited(earlier: list[Source], own: list[Source]) -> list[Source]:
