@@ -169,9 +169,25 @@ def test_wells_are_no_channels(wells):
 )
 def test_no_cell_is_listed_twice_and_no_other_picture_is_a_field(fields, others, reason):
     images(*fields, *others)
+    if "R1_Merged.tif" in fields:
+        tifffile.imwrite("data/R1_Merged.tif", np.zeros((20, 38), np.uint8))
     samples, passed_over = list_images("data")
     assert {sample.label for sample in samples} == {f"data/{name}" for name in fields}
     assert [why.startswith(reason) for why in passed_over.values()] == [True] * len(others)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["sc_day3_m1_ch1.tif", "sc_bp1_day3.tif", "mouse #1_cam2.tif"],
+        ["dark.tif", "light.tif", "flat.tif", "shading/a.tif"],
+        ["tumour_s1.tif", "tumour_s2.tif", "tumour_fused_s1.tif"],
+    ],
+)
+def test_a_sample_is_not_passed_over_for_its_condition(names):
+    images(*names)
+    samples, passed_over = list_images("data")
+    assert len(samples) == len(names) and not passed_over
 
 
 def test_init_names_each_image_that_it_cannot_read():

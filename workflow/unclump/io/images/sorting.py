@@ -1,10 +1,12 @@
 """Telling a folder's images from the thumbnails, masks and other tools' outputs beside them."""
 
+import math
 import re
 from collections.abc import Container, Sequence
 from functools import cache
 from pathlib import Path
 
+from unclump.core.errors import InputError
 from unclump.io.guarded import LEDGERS
 from unclump.io.images.channel_files import without_channel
 from unclump.io.images.formats import DOCUMENT_SUFFIXES, is_image, unread_format
@@ -29,12 +31,13 @@ STITCHED = re.compile(r"(?i)(.+?)[ ._-]+(?:merged?|merging|stitch(?:ed|ing)?|fus
 COMPOSITE = re.compile(r"(.+?)[ ._-]+(?:merged?|composite|overlay)")
 TILE = re.compile(r"(.+?)[ ._-]+(?:s|m|tile[ _-]?)\d+(?!\d).*")
 # Dark frames and flat fields, by these words or as Yokogawa names them. "Dark field" is a way of
-# imaging, and an image that is "flatfield corrected" is a field.
+# imaging, and an image that is "flatfield corrected" is a field. A bare "dark" or "shading" may
+# be a condition.
 CALIBRATION = re.compile(
     r"(?!.*corr?ected)(?:.*[ ._-])?(?:dark[ _-]?(?:frame|current)|flat[ _-]?(?:field|frame)"
     r"|(?:shading|dark|flat)[ _-]?ref(?:erence)?)s?(?:[ _-]*(?:ch?|w)?\d+)?"
     r"|(?:dark|flat)[ _-]?(?:frame|current)s?[ _-].*|flat[ _-]?fields?[ _-](?!corr).*"
-    r"|dark|flat|bias|shading|calibration|.*#\d+_cam\d+|sc_.*_m\d+_ch\d+|sc_bp\d.*"
+    r"|calibration|dc_.*#\d+_cam\d+|sc_bp\d{3}[-_]\d+_.*"
 )
 
 
@@ -83,8 +86,12 @@ def _repeats(images: set[Path]) -> dict[Path, str]:
     """Tiles beside their merge, and a merge beside the files of its channels."""
     names = {path: (path.parent / plain_name(path)).as_posix() for path in images}
     merges = {name: match[1] for name in names.values() if (match := STITCHED.fullmatch(name))}
-    origins = set(merges.values())
-    tiles = {p: m[1] for p, n in names.items() if (m := TILE.fullmatch(n)) and m[1] in origins}
+    merged = {merges[name]: path for path, name in sorted(names.items()) if name in merges}
+    tiles = {p: m[1] for p, n in names.items() if (m := TILE.fullmatch(n)) and m[1] in merged}
+    # "Fused" may be a condition, but a merge is larger than its tiles. One tile speaks for all.
+    one_tile = {origin: path for path, origin in sorted(tiles.items())}
+    scans = {name for name, tile in one_tile.items() if 0 < _area(tile) < _area(merged[name])}
+    tiles = {path: origin for path, origin in tiles.items() if origin in scans}
     # A mosaic's tiles may also be in one file.
     mosaics = {origin for name, origin in merges.items() if "stitch" in name[len(origin) :]}
     tiles |= {path: name for path, name in names.items() if name in mosaics}
@@ -93,6 +100,17 @@ def _repeats(images: set[Path]) -> dict[Path, str]:
         fields = set(map(without_channel, names.values())) - {*names.values(), *tiles.values()}
         reasons |= {p: "a merge of channels" for p, name in composites.items() if name in fields}
     return reasons
+
+
+def _area(path: Path) -> int:
+    """In pixels, from its header. 0 if it is unreadable, which is reported once it is a sample."""
+    from unclump.io.images.decoding import open_scenes  # which itself imports this module
+
+    try:
+        with open_scenes(path) as scenes:
+            return max(math.prod(scene.shape) for scene in scenes)
+    except InputError:
+        return 0
 
 
 def _of_folder(folder: Path, top: Path, names: set[str]) -> str:
@@ -104,7 +122,7 @@ def _of_folder(folder: Path, top: Path, names: set[str]) -> str:
         if (parent / LEDGERS).is_dir() or (parent / "work/manifests").is_dir():
             return "a result of unclump"
         name = parent.name.lower()
-        if CALIBRATION.fullmatch(name) and name not in ("dark", "flat"):  # which may be conditions
+        if CALIBRATION.fullmatch(name):
             return "a calibration frame"
         if re.fullmatch(MASKS, name) or _is_named_after(name, MASKS, names):
             return AN_ANNOTATION
