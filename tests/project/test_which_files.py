@@ -145,6 +145,12 @@ def test_what_may_be_a_day_or_a_condition_is_not_joined_but_its_pattern_is_shown
     assert [len(sample.reading.channel_files) for sample in joined] == [2] * len(names)
 
 
+def test_one_file_for_each_channel_does_not_show_that_another_number_goes_with_it():
+    images("mouse1_w1.tif", "mouse2_w2.tif")
+    said, samples = started()
+    assert len(samples) == 2 and "--pattern 'mouse*_w{channel}.tif'" in said
+
+
 @pytest.mark.parametrize("wells", [["B01", "B02", "C01", "C02", "D01"], ["r01c01", "r01c02"]])
 def test_wells_are_no_channels(wells):
     images(*(f"plate_{well}.tif" for well in wells))

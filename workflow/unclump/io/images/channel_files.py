@@ -1,7 +1,7 @@
 """Files whose names differ only in a channel, whichever microscope wrote them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from os.path import commonprefix
 from typing import NamedTuple
@@ -35,14 +35,19 @@ class Part(NamedTuple):
     template: str
 
 
-def channel_templates(names: Collection[str], labels: Iterable[str]) -> dict[str, str]:
-    """The template of each file that is named as a channel. A label counts if it joins any two."""
+def channel_templates(
+    names: Collection[str], labels: Iterable[str], fewest: int = 2
+) -> dict[str, str]:
+    """The template of each file that is named as a channel. A label counts if it joins any two.
+
+    Other numbers may differ with the channel if each channel has the `fewest` files to show it.
+    """
     templates: dict[str, str] = {}
     for label in labels:
         alike = defaultdict(list)
         for part in filter(None, (_part(name, label) for name in names if name not in templates)):
             alike[re.sub(r"\d+", "0", part.template)].append(part)
-        parts = [part for group in alike.values() for part in _with_stars(group)]
+        parts = [part for group in alike.values() for part in _with_stars(group, fewest)]
         if len({(p.template, p.channel) for p in parts}) > len({p.template for p in parts}):
             templates |= {part.name: part.template for part in parts}
     return _with_planes(templates)
@@ -53,7 +58,7 @@ def possible_pattern(names: Collection[str]) -> str | None:
     in_row_c = {re.sub(rf"(?i){_WORD}[be](?=\d)", "c", name).lower() for name in names}
     # Beside B01, C01 is a well.
     labels = POSSIBLE[1:] if len(in_row_c) < len(names) else POSSIBLE
-    templates = channel_templates(names, (*CERTAIN, *labels))
+    templates = channel_templates(names, (*CERTAIN, *labels), fewest=1)
     return _covering(list(templates.values())) if templates else None
 
 
@@ -81,10 +86,12 @@ def _part(name: str, label: str) -> Part | None:
     return Part(name, channel, template)
 
 
-def _with_stars(parts: list[Part]) -> list[Part]:
+def _with_stars(parts: list[Part], fewest: int) -> list[Part]:
     """A number that the channel decides, such as that of its exposure, becomes a *."""
     rows = [re.split(r"(\d+)", part.template) for part in parts]
     channels = [part.channel for part in parts]
+    if min(Counter(channels).values()) < fewest:  # a lone file's channel decides all its numbers
+        return parts
     for k in range(1, len(rows[0]), 2):
         numbers = [row[k] for row in rows]
         is_decided = len(set(zip(channels, numbers, strict=True))) == len(set(channels))
