@@ -1,5 +1,6 @@
 """What `unclump count` writes, and what a project keeps of the base. None of it runs Snakemake."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,6 +67,14 @@ def test_counting_again_adds_new_images_by_the_same_pattern_and_keeps_edits():
     assert rows == [("mine", "A1", "5"), ("A3_dapi", "A3", "")]
     with pytest.raises(InputError, match="without this pattern"):
         count("{well}_gfp.tif")
+
+
+def test_new_images_are_added_after_the_results_are_deleted():
+    images("A1_dapi.tif")
+    count("{well}_dapi.tif")
+    shutil.rmtree("results", ignore_errors=True)
+    images("A2_dapi.tif", "A2_gfp.tif")
+    assert "Added 1 new" in count("{well}_dapi.tif")
 
 
 def test_no_option_changes_a_trained_model():

@@ -22,7 +22,7 @@ from unclump.project.finding import describe_plate
 from unclump.project.headers import Headers
 from unclump.project.opening import DEFAULT_CONFIGURATION
 from unclump.project.pairing import pair
-from unclump.project.paths import LOGS, RESULTS, WORK
+from unclump.project.paths import LOGS, RESULTS
 from unclump.project.reading import axes_of
 from unclump.project.starter import (
     CORNER,
@@ -36,7 +36,7 @@ from unclump.project.starter import (
 from unclump.training.api import parsed
 
 SHEET = "samples.csv"
-LISTED = WORK / "listed.json"
+LISTED = DEFAULT_CONFIGURATION.with_name("listed.json")  # not a result, since it cannot be remade
 
 
 class Listed(BaseModel):
