@@ -76,6 +76,16 @@ def test_colour_and_chosen_channels_are_taken_and_no_others(measured):
             unchosen.predict(dyes)
 
 
+def test_transparency_is_dropped_but_a_fourth_dye_is_not(measured):
+    rgba = np.dstack([IMAGE // 16, NOISE[0] // 16, IMAGE // 32, IMAGE // 8]).astype(np.uint8)
+    with pytest.raises(unclump.InputError, match="4 channels"):
+        unclump.pretrained(diameter=14).predict(rgba)
+    rgba[..., 3] = 255
+    rgba[0, :2, 3] = 0, 128
+    model = unclump.pretrained(rgba)
+    np.testing.assert_array_equal(model.predict(rgba).points, model.predict(rgba[..., :3]).points)
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [

@@ -51,8 +51,13 @@ def check_chosen(image: Array, chosen: int) -> None:
 
 
 def without_alpha(image: Array) -> Array:
-    """(h, w, channels), less a fourth channel that is the same everywhere."""
-    return image[..., :3] if image.shape[2] == 4 and np.ptp(image[..., 3]) == 0 else image
+    """(h, w, channels), less a fourth channel that is the same everywhere, or is an opacity."""
+    if image.shape[2] != 4:
+        return image
+    last = image[..., 3]
+    # What shows of a picture is mostly opaque, while what shows of a dye is seldom saturated.
+    is_opacity = last.dtype == np.uint8 and 2 * np.sum(last == 255) > np.count_nonzero(last)
+    return image[..., :3] if is_opacity or np.ptp(last) == 0 else image
 
 
 def _is_flat_colour(image: Array, axes: int) -> bool:
