@@ -16,9 +16,13 @@ ANOTHER_SIZE = "cells of another size"
 UNLIKE = "unlike the training images"
 UNCERTAIN = "many uncertain cells"
 SATURATED = "much of the field saturated"
+OVERLOOKED = "little found in a field that is not empty"
 
 DOUBTFUL_QUANTILE = 0.2
 NOISE_BREADTH = -0.8  # noise weakens with width, by 2 octaves if it is white; a texture does not
+# The least contrast of a texture, and of fine detail, which JPEG and hot spots also leave.
+BROAD_CONTRAST, FINE_CONTRAST = 0.12, 0.2
+LEAST_BUSYNESS = 0.1  # more than a speck or a scale bar makes
 # How far beyond all the training images a look must lie, to be another kind of image.
 MARGINS = {
     "sharpness": 0.5,
@@ -67,12 +71,16 @@ def excesses(look: Look, usual: Sequence[Look]) -> dict[str, float]:
 
 
 def warnings_for(look: Look, usual: Sequence[Look]) -> tuple[str, ...]:
-    """With no `usual` looks, as for the base, only saturation and doubt can be judged."""
+    """With no `usual` looks, as for the base, only what is plainly amiss can be judged."""
     if look.is_noise:
         return ()
     if not usual:
-        doubt = [UNCERTAIN] if look.doubt > 0.5 else []
-        return (*doubt, *([SATURATED] if look.saturation > 4 * MARGINS["saturation"] else []))
+        faults = {
+            OVERLOOKED: _is_overlooked(look),
+            UNCERTAIN: look.doubt > 0.5,
+            SATURATED: look.saturation > 4 * MARGINS["saturation"],
+        }
+        return tuple(warning for warning, holds in faults.items() if holds)
     excess = excesses(look, usual)
     saturated = [SATURATED] if excess["saturation"] > 1 else []
     if excess["sharpness"] < -1:
@@ -94,6 +102,12 @@ def is_empty(look: Look, usual: Sequence[Look]) -> bool:
     """Next to nothing stands out or is found, and so nothing has a size or polarity to compare."""
     is_faint = look.contrast < 0.6 * min(one.contrast for one in usual)
     return look.is_noise or (is_faint and look.breadth < NOISE_BREADTH and look.cover < EMPTY_COVER)
+
+
+def _is_overlooked(look: Look) -> bool:
+    """Much of the field stands out as noise does not, and yet next to nothing is found."""
+    least = BROAD_CONTRAST if look.breadth > NOISE_BREADTH else FINE_CONTRAST
+    return look.cover < EMPTY_COVER and look.busyness > LEAST_BUSYNESS and look.contrast > least
 
 
 def _is_enlarged(look: Look, usual: Sequence[Look]) -> bool:
