@@ -172,6 +172,23 @@ def test_each_dataset_keeps_its_size_and_the_project_its_weights(monkeypatch):
     assert unclump.load(MODEL).trained.threshold == newer.threshold
 
 
+@pytest.mark.parametrize("sureness", [(False, True), (True, False)])
+def test_an_unsure_size_lasts_only_until_the_images_change(monkeypatch, caplog, sureness):
+    def run(size):
+        monkeypatch.setattr("unclump.training.pretrained.find_size", lambda *_: size)
+        manifests = jobs.sizing_manifests(opened(), "cells")
+        find_size("cells", ["images"], manifests, None, pointer_path("cells"))
+        return read_card(MODEL).sizing.diameter
+
+    images("blank.tif")
+    count()
+    assert run(CellSize(40, *sureness)) == run(CellSize(12, True, True)) == 40
+    images("blank.tif", "cells.tif")
+    count()
+    assert run(CellSize(12, True, True)) == 12
+    assert "was 40 pixels and is now 12" in caplog.text
+
+
 @pytest.mark.parametrize(("teacher", "fetches"), [("base", 0), ("regions", 0), ("sam2", 1)])
 def test_only_sam2_is_fetched_or_needs_an_extra(monkeypatch, teacher, fetches):
     images("a.tif")

@@ -66,6 +66,7 @@ class Sizing(BaseModel, frozen=True):
         settings: how those were read.
         is_sure: no other size fits nearly as well.
         cells_are_sure: at this size, most cells are found with a high score.
+        dataset_sha256: of all the images that those were drawn from.
     """
 
     diameter: float
@@ -74,6 +75,11 @@ class Sizing(BaseModel, frozen=True):
     settings: ImageSettings = ImageSettings()
     is_sure: bool = True
     cells_are_sure: bool = True
+    dataset_sha256: str = ""
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.is_sure and self.cells_are_sure
 
 
 class BrightnessClassifier(BaseModel, frozen=True):

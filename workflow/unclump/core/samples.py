@@ -1,5 +1,6 @@
 """A row of a sample sheet, as it passes from the sheet to the jobs."""
 
+import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Literal, Self
@@ -125,6 +126,12 @@ class Sample(BaseModel, frozen=True):
 
 
 SAMPLES = TypeAdapter(list[Sample])
+
+
+def images_digest(samples: Iterable[Sample]) -> str:
+    """Changes when an image is added, removed or replaced, but not with names or order."""
+    prints = sorted(sample.fingerprints.get("image", "") for sample in samples)
+    return hashlib.sha256(" ".join(prints).encode()).hexdigest()
 
 
 def read_manifest(path: Path) -> list[Sample]:

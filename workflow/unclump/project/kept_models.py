@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from unclump.core.card import Card, Sizing, Source
 from unclump.core.errors import InputError
-from unclump.core.samples import SAMPLES, Sample, read_manifest
+from unclump.core.samples import SAMPLES, Sample, images_digest, read_manifest
 from unclump.core.settings import TrainingSettings
 from unclump.io.files import content_digest, write_text
 from unclump.io.model_folders import CARD, WEIGHTS, NewerFormat, read_card
@@ -56,13 +56,17 @@ def whole_card(folder: Path) -> Card | None:
 def kept_sizings(
     card: Card | None, diameter: float | None, datasets: Mapping[str, list[Sample]]
 ) -> dict[str, Sizing]:
-    """A dataset keeps its cells' size while it is read alike, and has an image that gave it."""
+    """A dataset keeps its cells' size while it is read alike, and has an image that gave it.
+
+    An unsure size may be that of blank wells, so it lasts only while the images are the same.
+    """
     if not card or card.settings.diameter != diameter:
         return {}
     return {
         name: sizing
         for name, rows in datasets.items()
         if (sizing := card.sizings.get(name))
+        and (sizing.is_trusted or sizing.dataset_sha256 == images_digest(rows))
         and any(
             row.fingerprints["image"] in sizing.images.values()
             and row.reading.settings == sizing.settings

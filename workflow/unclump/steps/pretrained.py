@@ -29,6 +29,9 @@ def find_size(
         with keeping_files_open():
             sizings[dataset] = sizing = sizing_of(rows[dataset], diameter)
         log.info("%s: %s", dataset, about_sizing(sizing, is_given=bool(diameter)))
+        if card and (old := card.sizings.get(dataset)) and old.diameter != sizing.diameter:
+            change = "%s: the cells' size was %.3g pixels and is now %.3g, so its counts may change"
+            log.warning(change, dataset, old.diameter, sizing.diameter)
         for doubt in sizing_doubts(sizing):
             log.warning("%s: %s", dataset, doubt)
     kept = load(MODELS / name) if card and card.sizing else None

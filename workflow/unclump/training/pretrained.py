@@ -15,7 +15,7 @@ from unclump.core.card import Provenance, Sizing
 from unclump.core.errors import InputError, Problems
 from unclump.core.holding_out import name_hash
 from unclump.core.references import References
-from unclump.core.samples import Sample
+from unclump.core.samples import Sample, images_digest
 from unclump.core.settings import ImageSettings, ModelSettings, TrainingSettings, is_volume
 from unclump.imaging.channels import distinct_channels, without_alpha
 from unclump.imaging.pixel_size import zoom_between
@@ -120,6 +120,7 @@ def sizing_of(
         settings=samples[0].reading.settings,
         is_sure=found.is_sure,
         cells_are_sure=found.cells_are_sure,
+        dataset_sha256=images_digest(samples),
     )
 
 

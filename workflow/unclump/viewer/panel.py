@@ -349,7 +349,7 @@ def _on_base(model: Model) -> str:
     if not (sizing := model.provenance.sizing):
         return ""
     size = about_sizing(sizing, is_given=bool(model.provenance.settings.diameter))
-    return f"{BY_THE_BASE if sizing.is_sure and sizing.cells_are_sure else UNSURE}. {size}"
+    return f"{BY_THE_BASE if sizing.is_trusted else UNSURE}. {size}"
 
 
 def view(folder: Path) -> None:
