@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import takewhile
 from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QTimer
@@ -30,8 +31,13 @@ class Background:
     def is_idle(self) -> bool:
         return not self._waiting
 
-    def run(self, job: Callable[[], Any], then: Callable[[Future], None]) -> None:
-        self._waiting.append((self._thread.submit(job), then))
+    def run(self, job: Callable[[], Any], then: Callable[[Future], None]) -> Future:
+        self._waiting.append((future := self._thread.submit(job), then))
+        return future
+
+    def is_due(self, job: Future | None, before: Future | None) -> bool:
+        """Whether a job's result is still to come, and need not wait for that other job."""
+        return job in takewhile(lambda own: own is not before, (own for own, _ in self._waiting))
 
     def report(self, progress: Progress) -> bool:
         """A training's progress callback."""

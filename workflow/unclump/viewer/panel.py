@@ -67,6 +67,10 @@ class Panel(Controls):
         self.tally = Tally()
         self.error = ""
         self.is_training = False
+        # The latest job of each kind. `_finding` counts the open image.
+        self._loading: Future | None = None
+        self._finding: Future | None = None
+        self._training: Future | None = None
         self._connect()
         napari_viewer.bind_key(NEXT_KEY, lambda _: self.visit(), overwrite=True)
         self.native.destroyed.connect(self.background.stop)
@@ -188,7 +192,7 @@ class Panel(Controls):
             raise InputError("Choose a project's folder first")
         self.workspace = workspace = Workspace.read()
         self.is_training, self.train.text, self.background.progress = True, "Cancel", None
-        self.background.run(
+        self._training = self.background.run(
             partial(train_project, workspace, self.background.report), self._trained
         )
         drafts = sum(filing.draft_of(entry).exists() for entry in workspace.entries)
@@ -214,7 +218,7 @@ class Panel(Controls):
     def start_correcting(self) -> None:
         entry = self._open_entry()
         canvas = self.canvas
-        if self._is_counting:
+        if self._is_counting or (self.is_training and canvas.found is None):
             raise InputError("The cells here are still being found. Press Correct once they show")
         if canvas.found is None or not self.model:
             raise InputError("No cells have been found in this image yet. Press Train")
@@ -249,12 +253,17 @@ class Panel(Controls):
 
     @property
     def _is_counting(self) -> bool:
+        """A count that waits for a training holds nobody up, and nor does one that failed."""
         has_base = bool(self.entry and not self.entry.sample.reading.is_volume)
         has_model = has_base or bool(self.workspace and latest_model(self.workspace.model_name))
-        return has_model and self.canvas.found is None and not self.background.is_idle
+        jobs = (self._loading, self._finding)
+        is_due = any(self.background.is_due(job, before=self._training) for job in jobs)
+        return has_model and self.canvas.found is None and is_due
 
     def _load_latest(self, workspace: Workspace) -> None:
-        self.background.run(partial(current_model, workspace), partial(self._loaded, Path.cwd()))
+        self._loading = self.background.run(
+            partial(current_model, workspace), partial(self._loaded, Path.cwd())
+        )
 
     def _open_entry(self) -> Entry:
         if not self.entry:
@@ -285,7 +294,9 @@ class Panel(Controls):
             self.tally.seen.setdefault(entry.key, None)
             then = partial(self._counted, entry, self.model)
             sized = self.model.for_dataset(entry.dataset)
-            self.background.run(partial(examine, sized, entry.sample), then)
+            job = self.background.run(partial(examine, sized, entry.sample), then)
+            if self.entry and self.entry.key == entry.key:
+                self._finding = job
 
     @guarded
     def _counted(self, entry: Entry, model: Model, job: Future) -> None:
