@@ -22,6 +22,7 @@ from unclump.project.opening import check_teachers, open_project, users_configur
 from unclump.project.starter import start
 from unclump.project.upkeep import settle
 from unclump.steps.pretrained import find_size
+from unclump.viewer.learning import current_model
 from unclump.viewer.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -187,6 +188,21 @@ def test_an_unsure_size_lasts_only_until_the_images_change(monkeypatch, caplog, 
     count()
     assert run(CellSize(12, True, True)) == 12
     assert "was 40 pixels and is now 12" in caplog.text
+
+
+def test_the_window_measures_again_where_the_kept_size_no_longer_holds(monkeypatch):
+    sizes = iter([10, 20])
+    monkeypatch.setattr(
+        "unclump.training.pretrained.find_size",
+        lambda _, diameter: CellSize(diameter or next(sizes), True, True),
+    )
+    images("A1_w1.tif", "A1_w2.tif")
+    count("{well}_w{channel}.tif", channels=["1"])
+    manifests = jobs.sizing_manifests(opened(), "cells")
+    find_size("cells", ["images"], manifests, None, pointer_path("cells"))
+    for options, expected in ({}, 10), ({"channels": ["2"]}, 20), ({"diameter": 30}, 30):
+        count(**options)
+        assert current_model(Workspace.read()).plan.diameter == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("teacher", "fetches"), [("base", 0), ("regions", 0), ("sam2", 1)])

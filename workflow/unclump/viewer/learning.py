@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from unclump.core.card import Sizing
 from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
@@ -46,17 +47,32 @@ def latest_model(name: str) -> Path | None:
 
 def current_model(workspace: Workspace) -> Model | None:
     """The latest model, or else the base. None if no dataset is flat and known how to read."""
-    if folder := latest_model(workspace.model_name):
-        return load(folder)
+    kept = load(folder) if (folder := latest_model(workspace.model_name)) else None
+    if kept and not kept.provenance.sizing:
+        return kept
     from unclump.training.pretrained import base_model, sizing_of  # torch takes seconds to import
 
-    sizings = {}
+    sizings, diameter = {}, workspace.model.diameter
     for name in dict.fromkeys(entry.dataset for entry in workspace.entries):
         samples = [sample for dataset, sample in workspace.entries if dataset == name]
         if not samples[0].reading.is_volume:
             with suppress(InputError):  # which is said when such an image is opened
-                sizings[name] = sizing_of(samples, workspace.model.diameter)
-    return base_model(sizings, workspace.model.diameter) if sizings else None
+                old = _kept_sizing(kept, name, samples, diameter)
+                sizings[name] = old or sizing_of(samples, diameter)
+    return base_model(sizings, diameter, kept) if sizings else None
+
+
+def _kept_sizing(
+    kept: Model | None, dataset: str, samples: Sequence[Sample], diameter: float | None
+) -> Sizing | None:
+    """If it still holds. Images are known by name here, since hashing a plate takes too long."""
+    if not kept or kept.provenance.settings.diameter != diameter:
+        return None
+    sizing = kept.provenance.sizings.get(dataset)
+    if not sizing or not sizing.is_trusted:
+        return None
+    holds = any(s.name in sizing.images and s.reading.settings == sizing.settings for s in samples)
+    return sizing if holds else None
 
 
 def train_project(workspace: Workspace, progress: Callable[[Progress], object]) -> Round:
