@@ -37,7 +37,8 @@ class Background:
 
     def is_due(self, job: Future | None, before: Future | None) -> bool:
         """Whether a job's result is still to come, and need not wait for that other job."""
-        return job in takewhile(lambda own: own is not before, (own for own, _ in self._waiting))
+        ahead = takewhile(lambda waiting: waiting[0] is not before, self._waiting)
+        return any(own is job for own, _ in ahead)
 
     def report(self, progress: Progress) -> bool:
         """A training's progress callback."""
