@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from benchmarks import dirt
 from support import disk, monolayer
 from unclump.datasets.demo import clumped_cells
 from unclump.imaging.padding import padding_of
@@ -71,3 +72,9 @@ def test_one_large_round_object_makes_no_padding(centre):
     inside = disk(X.shape, *centre, 72)
     assert padding_of(np.where(inside, 65535, FIELD), 12) is None
     assert padding_of((FIELD + 500) * inside, 12) is None
+
+
+@pytest.mark.parametrize("kind", [dirt.padding, dirt.black_border], ids=lambda kind: kind.__name__)
+def test_the_padding_of_the_benchmarks_is_found_exactly(kind):
+    image = kind(dirt.as_recorded(clumped_cells(0)), None).image
+    np.testing.assert_array_equal(padding_of(image, 12), image[..., 0] == 0)
