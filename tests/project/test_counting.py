@@ -1,5 +1,6 @@
 """What `unclump count` writes, and what a project keeps of the base. None of it runs Snakemake."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from unclump.project.opening import check_teachers, open_project, users_configur
 from unclump.project.starter import start
 from unclump.project.upkeep import settle
 from unclump.steps.pretrained import find_size
+from unclump.viewer.learning import current_model
 from unclump.viewer.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -66,6 +68,14 @@ def test_counting_again_adds_new_images_by_the_same_pattern_and_keeps_edits():
     assert rows == [("mine", "A1", "5"), ("A3_dapi", "A3", "")]
     with pytest.raises(InputError, match="without this pattern"):
         count("{well}_gfp.tif")
+
+
+def test_new_images_are_added_after_the_results_are_deleted():
+    images("A1_dapi.tif")
+    count("{well}_dapi.tif")
+    shutil.rmtree("results", ignore_errors=True)
+    images("A2_dapi.tif", "A2_gfp.tif")
+    assert "Added 1 new" in count("{well}_dapi.tif")
 
 
 def test_no_option_changes_a_trained_model():
@@ -161,6 +171,38 @@ def test_each_dataset_keeps_its_size_and_the_project_its_weights(monkeypatch):
     manifests = jobs.sizing_manifests(opened(), "cells")
     find_size("cells", ["small", "large"], manifests, 12, pointer_path("cells"))
     assert unclump.load(MODEL).trained.threshold == newer.threshold
+
+
+@pytest.mark.parametrize("sureness", [(False, True), (True, False)])
+def test_an_unsure_size_lasts_only_until_the_images_change(monkeypatch, caplog, sureness):
+    def run(size):
+        monkeypatch.setattr("unclump.training.pretrained.find_size", lambda *_: size)
+        manifests = jobs.sizing_manifests(opened(), "cells")
+        find_size("cells", ["images"], manifests, None, pointer_path("cells"))
+        return read_card(MODEL).sizing.diameter
+
+    images("blank.tif")
+    count()
+    assert run(CellSize(40, *sureness)) == run(CellSize(12, True, True)) == 40
+    images("blank.tif", "cells.tif")
+    count()
+    assert run(CellSize(12, True, True)) == 12
+    assert "was 40 pixels and is now 12" in caplog.text
+
+
+def test_the_window_measures_again_where_the_kept_size_no_longer_holds(monkeypatch):
+    sizes = iter([10, 20])
+    monkeypatch.setattr(
+        "unclump.training.pretrained.find_size",
+        lambda _, diameter: CellSize(diameter or next(sizes), True, True),
+    )
+    images("A1_w1.tif", "A1_w2.tif")
+    count("{well}_w{channel}.tif", channels=["1"])
+    manifests = jobs.sizing_manifests(opened(), "cells")
+    find_size("cells", ["images"], manifests, None, pointer_path("cells"))
+    for options, expected in ({}, 10), ({"channels": ["2"]}, 20), ({"diameter": 30}, 30):
+        count(**options)
+        assert current_model(Workspace.read()).plan.diameter == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("teacher", "fetches"), [("base", 0), ("regions", 0), ("sam2", 1)])

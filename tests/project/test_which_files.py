@@ -145,6 +145,12 @@ def test_what_may_be_a_day_or_a_condition_is_not_joined_but_its_pattern_is_shown
     assert [len(sample.reading.channel_files) for sample in joined] == [2] * len(names)
 
 
+def test_one_file_for_each_channel_does_not_show_that_another_number_goes_with_it():
+    images("mouse1_w1.tif", "mouse2_w2.tif")
+    said, samples = started()
+    assert len(samples) == 2 and "--pattern 'mouse*_w{channel}.tif'" in said
+
+
 @pytest.mark.parametrize("wells", [["B01", "B02", "C01", "C02", "D01"], ["r01c01", "r01c02"]])
 def test_wells_are_no_channels(wells):
     images(*(f"plate_{well}.tif" for well in wells))
@@ -169,9 +175,25 @@ def test_wells_are_no_channels(wells):
 )
 def test_no_cell_is_listed_twice_and_no_other_picture_is_a_field(fields, others, reason):
     images(*fields, *others)
+    if "R1_Merged.tif" in fields:
+        tifffile.imwrite("data/R1_Merged.tif", np.zeros((20, 38), np.uint8))
     samples, passed_over = list_images("data")
     assert {sample.label for sample in samples} == {f"data/{name}" for name in fields}
     assert [why.startswith(reason) for why in passed_over.values()] == [True] * len(others)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["sc_day3_m1_ch1.tif", "sc_bp1_day3.tif", "mouse #1_cam2.tif"],
+        ["dark.tif", "light.tif", "flat.tif", "shading/a.tif"],
+        ["tumour_s1.tif", "tumour_s2.tif", "tumour_fused_s1.tif"],
+    ],
+)
+def test_a_sample_is_not_passed_over_for_its_condition(names):
+    images(*names)
+    samples, passed_over = list_images("data")
+    assert len(samples) == len(names) and not passed_over
 
 
 def test_init_names_each_image_that_it_cannot_read():

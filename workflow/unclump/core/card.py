@@ -66,6 +66,7 @@ class Sizing(BaseModel, frozen=True):
         settings: how those were read.
         is_sure: no other size fits nearly as well.
         cells_are_sure: at this size, most cells are found with a high score.
+        dataset_sha256: of all the images that those were drawn from.
     """
 
     diameter: float
@@ -74,6 +75,11 @@ class Sizing(BaseModel, frozen=True):
     settings: ImageSettings = ImageSettings()
     is_sure: bool = True
     cells_are_sure: bool = True
+    dataset_sha256: str = ""
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.is_sure and self.cells_are_sure
 
 
 class BrightnessClassifier(BaseModel, frozen=True):
@@ -84,6 +90,7 @@ class BrightnessClassifier(BaseModel, frozen=True):
         least, most: each channel's range of contrasts in training, in raw units, to clip to.
         call_scores: (classes, classes), by the class that the method itself gave.
         log_weights: (channels, classes).
+        glass_quantile: even a confluent field shows bare glass in this share of its pixels.
     """
 
     sides: list[int]
@@ -91,6 +98,7 @@ class BrightnessClassifier(BaseModel, frozen=True):
     most: list[float]
     call_scores: list[list[float]]
     log_weights: list[list[float]]
+    glass_quantile: float = 0.02
 
 
 class Provenance(BaseModel, frozen=True):

@@ -17,9 +17,8 @@ from unclump.imaging import levels
 from unclump.imaging.channels import distinct_channels, with_channels, without_alpha
 from unclump.imaging.depth import contrasts_by_depth
 from unclump.imaging.old_formats import fill_padding, whole_field_levels
-from unclump.imaging.padding import grown, padding_of
+from unclump.imaging.padding import PaddingRules, grown, padding_of
 
-USUAL_DIAMETER = 16.0
 # A floor sits a little below the least contrast seen in training, so that it seldom acts.
 FLOOR_SHARE, MOST_FLOOR = 0.75, 16.0
 ONE_SIDED = 0.9  # of the objects' pixels
@@ -68,6 +67,7 @@ class Normaliser(BaseModel, frozen=True):
         stands_out: a peak counts towards the contrast from this many times the noise.
         rank: the quantile of the field's peaks that is taken for a typical cell's.
         limit: the result lies within ± this.
+        sampling, padding: where a plane is read, and what is left out of it.
         any_channels: it takes images with any number of channels, as the pretrained base does.
         by_cells, fills_padding: False and True only for the `old_formats`.
     """
@@ -88,6 +88,8 @@ class Normaliser(BaseModel, frozen=True):
     stands_out: float = 4.0
     rank: float = 0.7
     limit: float = 4.0
+    sampling: levels.Sampling = levels.Sampling()
+    padding: PaddingRules = PaddingRules()
     any_channels: bool = False
     by_cells: bool = True
     fills_padding: bool = False
@@ -97,22 +99,25 @@ class Normaliser(BaseModel, frozen=True):
         """Learn the channels, and each one's floor and side from the images that hold objects."""
         count = max(distinct_channels(example.image) for example in examples)
         images = [with_channels(e.image, count) for e in sections(examples) if len(e.objects)]
-        plain = cls(floors=(cls.model_fields["least_floor"].default,))
+        plain = cls(floors=(cls.model_fields["least_floor"].default,) * count)
+        measured = [(image, plain.levels_of(image, diameter)) for image in images]
         fitted = [
-            plain._floor_and_side([i[..., c] for i in images], diameter) for c in range(count)
+            plain._floor_and_side([(image[..., c], own[c]) for image, own in measured], diameter)
+            for c in range(count)
         ]
         floors, sides = zip(*fitted, strict=True)
         return cls(floors=floors, sides=sides)
 
-    def _floor_and_side(self, planes: Sequence[Array], diameter: float) -> tuple[float, int]:
+    def _floor_and_side(
+        self, planes: Sequence[tuple[Array, PlaneLevels]], diameter: float
+    ) -> tuple[float, int]:
         """The highest floor that would fade none of these planes, and their cells' side."""
         room, skews, is_noise = [], [], []
-        for raw in planes:
-            own = self.levels_of(raw, diameter, 0)
+        for raw, own in planes:
             deviations = own.deviations(raw)
             ratio = own.contrast / own.noise if own.noise else math.inf
             room.append(max(FLOOR_SHARE * ratio - self.least_floor, 0))
-            skews.append(levels.skew(levels.some_values(deviations), 0.02))
+            skews.append(levels.skew(levels.some_values(deviations, self.sampling), 0.02))
             is_noise.append(self._is_noise(deviations, diameter, own.noise))
         # Tissue may look like noise in the next image, so only a plain background is trusted.
         if side := side_of(skews):
@@ -121,7 +126,7 @@ class Normaliser(BaseModel, frozen=True):
 
     def _is_noise(self, deviations: Array, diameter: float, noise: float) -> float:
         """From 0 for a plane that plainly holds cells, to 1 for one that could be mere noise."""
-        skew = levels.blob_skew(deviations, diameter, noise)
+        skew = levels.blob_skew(deviations, diameter, noise, self.sampling)
         return float(np.interp(skew, self.cell_skew, (1, 0)))
 
     def beneath_outlines(self, examples: Sequence[Example]) -> Self:
@@ -145,9 +150,7 @@ class Normaliser(BaseModel, frozen=True):
         count = distinct_channels(without_alpha(np.atleast_3d(image)))
         return self.model_copy(update={"floors": self.floors[:1] * count, "any_channels": False})
 
-    def __call__(
-        self, image: Array, diameter: float = USUAL_DIAMETER, z_step: float | None = None
-    ) -> Array:
+    def __call__(self, image: Array, diameter: float, z_step: float | None = None) -> Array:
         """(h, w) or (h, w, channels) of any type -> (h, w, channels) float32 within ±`limit`.
 
         NaN becomes background. `diameter` is a cell's, in pixels. With a `z_step`, the image is a
@@ -159,20 +162,26 @@ class Normaliser(BaseModel, frozen=True):
             return self.for_image(image)(image, diameter)
         image = with_channels(image, self.channels)
         planes = []
-        for channel, raw in enumerate(np.moveaxis(image, 2, 0)):
-            own = self.levels_of(raw, diameter, channel)
+        for raw, own in zip(np.moveaxis(image, 2, 0), self.levels_of(image, diameter), strict=True):
             planes.append(own.deviations(raw))
             contrast = max(own.contrast, own.floor * own.noise, self._fewest(raw))
             _scale(planes[-1], contrast or 1.0, self.by_cells, self.limit)
         return planes[0][..., None] if len(planes) == 1 else np.moveaxis(np.stack(planes), 0, 2)
 
-    def levels_of(self, raw: Array, diameter: float, channel: int) -> PlaneLevels:
-        """Measure one (h, w) plane, leaving out its padding."""
-        values = levels.some_values(raw)
+    def levels_of(self, image: Array, diameter: float) -> list[PlaneLevels]:
+        """Measure each channel of (h, w, channels), leaving out the padding that they share."""
+        if (padding := padding_of(image, diameter, self.padding)) is not None:
+            padding = grown(padding, self.padding.margin)
+        return [self._levels(image[..., c], padding, diameter, c) for c in range(image.shape[2])]
+
+    def _levels(
+        self, raw: Array, padding: Array | None, diameter: float, channel: int
+    ) -> PlaneLevels:
+        values = levels.some_values(raw, self.sampling)
         offset = float(np.median(values)) if len(values) else 0.0
         field = levels.less(raw, offset)
-        if (padding := padding_of(raw, diameter)) is not None:
-            field[padding := grown(padding)] = np.nan
+        if padding is not None:
+            field[padding] = np.nan
         filled = np.packbits(padding, 1) if self.fills_padding and padding is not None else None
         measured = self._measured(field, diameter, channel, self._fewest(raw))
         return PlaneLevels(raw.shape, offset, *measured, filled)
@@ -182,11 +191,11 @@ class Normaliser(BaseModel, frozen=True):
     ) -> tuple[Array, float, float, float]:
         """The shading, contrast, noise and floor of a float plane, which is levelled in place."""
         ground = self.grounds[channel] if self.grounds else 0.5
-        fine = levels.pixel_noise(field)
+        fine = levels.pixel_noise(field, self.sampling)
         levels.subtract_grid(
             field, shading := levels.background(field, self.block * diameter, ground)
         )
-        noise = max(fine, levels.grain(field, diameter))
+        noise = max(fine, levels.grain(field, diameter, self.sampling))
         if ground != 0.5:  # such a quantile lies off the background's middle by its own noise
             field += (bias := np.float32(NormalDist().inv_cdf(ground) * noise))
             shading -= bias
@@ -197,10 +206,11 @@ class Normaliser(BaseModel, frozen=True):
             is_noise = self._is_noise(field, diameter, noise)
             floor = self.least_floor + is_noise * (floor - self.least_floor)
         if not self.by_cells:
-            return *whole_field_levels(field, shading, contrast, noise), noise, floor
+            return *whole_field_levels(field, shading, contrast, noise, self.sampling), noise, floor
         if side and ground == 0.5 and (contrast or is_noise < 1):
             gaps = np.multiply(self.sheet_gap, max(contrast, floor * noise, fewest))
-            if (sheets := levels.sheets(field, self.block * diameter, side, fine, gaps)).any():
+            sheets = levels.sheets(field, self.block * diameter, side, fine, gaps, self.sampling)
+            if sheets.any():
                 levels.subtract_grid(field, sheets)
                 shading += sheets
                 contrast = levels.typical_contrast(
@@ -213,10 +223,7 @@ class Normaliser(BaseModel, frozen=True):
 
     def _in_depth(self, image: Array, diameter: float, z_step: float) -> Array:
         """One pass measures the planes. A large volume's parts are then normalised when read."""
-        planes = [
-            [self.levels_of(raw, diameter, c) for c, raw in enumerate(np.moveaxis(image[z], 2, 0))]
-            for z in range(len(image))
-        ]
+        planes = [self.levels_of(image[z], diameter) for z in range(len(image))]
         fewest = self.fewest_levels_in_depth if image.dtype.kind in "ui" else 0
         fading = self.fastest_fade, self.deepest_fade, self.brightest_plane
         contrasts = []
