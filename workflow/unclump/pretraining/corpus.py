@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.random import Generator
+from scipy import ndimage
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example, annotations_in
 from unclump.imaging.cell_size import outline_diameter
 from unclump.imaging.degradations import log_uniform
@@ -19,7 +21,8 @@ from unclump.methods.heatmap.targets import MaskAtlas
 from unclump.pretraining.generated import generated_field
 from unclump.pretraining.sources import Source
 
-GENERATED_FIELDS, EMPTY_FIELDS = 1300, 120
+GENERATED_FIELDS, EMPTY_FIELDS = 1300, 420
+EMPTY_DIAMETERS = (7, 9, 12, 15, 18, 24, 36)
 SIDE = 112  # of a generated field, in working pixels
 # Some images are shown a second time, with cells of the wrong size: as giants, or as small fry.
 RESIZED_SHARE, LARGE_SIZES, SMALL_SIZES = 0.3, (1.4, 3.5), (0.55, 0.75)
@@ -49,10 +52,22 @@ def generated_images(plan: HeatmapPlan, count: int = GENERATED_FIELDS) -> Iterat
 
 
 def empty_images(plan: HeatmapPlan) -> Iterator[DottedImage]:
-    """As they look to the network if the cells were expected to be small, usual or large."""
-    for zoom in (0.5, 1, 2, 3):
-        for field in plan.rescaled(zoom).empty_fields(EMPTY_FIELDS // 4, SIDE):
-            yield _prepared(field, plan.diameter / zoom, plan)
+    """As they look to the network for each size of cell that it may expect."""
+    rng = np.random.default_rng(0)
+    for diameter in EMPTY_DIAMETERS:
+        sized = plan.rescaled(plan.diameter / diameter)
+        for field in sized.empty_fields(EMPTY_FIELDS // len(EMPTY_DIAMETERS), SIDE * 2 // 3):
+            yield _prepared(replace(field, image=_as_stored(field.image, rng)), diameter, plan)
+
+
+def _as_stored(noise: Array, rng: Generator) -> Array:
+    """Some are denoised, and most span only a few whole grey levels, which leaves flat patches."""
+    if rng.random() < 0.25:
+        noise = ndimage.median_filter(noise, rng.choice([3, 5, 7]), axes=(0, 1))
+    if noise.dtype.kind == "f" and rng.random() < 0.7:
+        spread = np.median(np.abs(noise))
+        return (1000 + noise * log_uniform(0.4, 10, rng) / spread).round().astype(np.int32)
+    return noise
 
 
 def write_corpus(path: Path, images: Iterable[DottedImage]) -> None:

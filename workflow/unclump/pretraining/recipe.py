@@ -21,8 +21,11 @@ from unclump.pretraining.sources import SOURCES
 
 STEPS = 16_000
 MASKS_PER_CROP = 10
-THRESHOLD, CELL_MASS, DUPLICATE = 0.3, 1.5, 0.5
+THRESHOLD, CELL_MASS, DUPLICATE = 0.4, 1.5, 0.5
 EMPTY_SHARE = 0.03
+# Towards the end, one crop of each step is empty as well. Noise is quickly learned, and earlier
+# steps are better spent on cells.
+LATE_SHARE = 0.17
 SHARES = {name: source.share for name, source in SOURCES.items()} | {"empty": EMPTY_SHARE}
 SHARES["generated"] = 1 - sum(SHARES.values())
 
@@ -54,10 +57,14 @@ def pretrain(corpus: Mapping[str, Sequence[DottedImage]], plan: HeatmapPlan, run
     odds = np.concatenate([share * _odds(corpus[name]) for name, share in SHARES.items()])
     torch.manual_seed(run.seed)
     network = Network(plan)
+    undegraded = plan.model_copy(update={"degradation": 0})
 
-    def draw(_step: int, rng: Generator) -> list[Crop]:
-        chosen = rng.choice(len(images), plan.batch, p=odds)
-        crops = [images[k].random_crop(plan, MASKS_PER_CROP, rng, recoloured) for k in chosen]
+    def draw(step: int, rng: Generator) -> list[Crop]:
+        chosen = [images[k] for k in rng.choice(len(images), plan.batch, p=odds)]
+        crops = [image.random_crop(plan, MASKS_PER_CROP, rng, recoloured) for image in chosen]
+        if step >= (1 - LATE_SHARE) * plan.schedule.steps:
+            empty = corpus["empty"][rng.integers(len(corpus["empty"]))]
+            crops.append(empty.random_crop(undegraded, 0, rng))
         return [crop._replace(image=crop.image.expand(plan.colours, -1, -1)) for crop in crops]
 
     fit(network, draw, lambda crops, _: training_loss(network, crops), plan.schedule, run)

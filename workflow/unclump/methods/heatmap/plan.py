@@ -24,7 +24,7 @@ from unclump.regions.outlining import Outliner
 WORKING_GAP, MOST_WORKING_DIAMETER = 4.5, 13.0
 WIDEST_WINDOW = 64
 BASE_FLOOR = 3.0  # the least contrast, in units of the noise
-FINE_TUNING = Schedule(steps=240, learning_rate=7e-3, weight_decay=0.0, frozen_share=1.0)
+FINE_TUNING = Schedule(steps=200, learning_rate=7e-3, weight_decay=0.0, frozen_share=1.0)
 DEEPEST_LAYER = "0.levels.3.1.0.weight"  # of the base. The networks of format 2 have a level fewer
 STRETCH_PER_SPREAD, LEAST_STRETCH, MOST_STRETCH = 0.6, 0.06, 0.25
 
