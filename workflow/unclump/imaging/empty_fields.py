@@ -10,6 +10,7 @@ from scipy import ndimage
 from unclump.core.arrays import Array, Shape
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
+from unclump.imaging.degradations import log_uniform
 from unclump.imaging.scaling import resize
 
 LONGEST_SIDE, LONGEST_EDGE = 640, 128  # of a field and a volume, so that large cells cost no more
@@ -29,6 +30,17 @@ def empty_fields(
         Example(kinds[k % len(kinds)]((*shape, channels), diameter, rng), nothing)
         for k in range(count)
     ]
+
+
+def as_stored(field: Example, rng: np.random.Generator) -> Example:
+    """Some are denoised, and most span only a few whole grey levels, which leaves flat patches."""
+    noise = field.image
+    if rng.random() < 0.25:
+        noise = ndimage.median_filter(noise, rng.choice([3, 5, 7]), axes=(-3, -2))
+    if noise.dtype.kind == "f" and rng.random() < 0.7:
+        levels = log_uniform(0.4, 10, rng) / np.median(np.abs(noise))
+        noise = (1000 + levels * noise).round().astype(np.int32)
+    return replace(field, image=noise)
 
 
 def _plain(shape: Shape, _diameter: float, rng: np.random.Generator) -> Array:

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.random import Generator
-from scipy import ndimage
 
-from unclump.core.arrays import Array
 from unclump.core.examples import Example, annotations_in
 from unclump.imaging.cell_size import outline_diameter
 from unclump.imaging.degradations import log_uniform
+from unclump.imaging.empty_fields import as_stored
 from unclump.imaging.shapes import inner_centre
 from unclump.io.archives import read_records, write_records
 from unclump.methods.heatmap.crops import DottedImage
@@ -57,17 +56,7 @@ def empty_images(plan: HeatmapPlan) -> Iterator[DottedImage]:
     for diameter in EMPTY_DIAMETERS:
         sized = plan.rescaled(plan.diameter / diameter)
         for field in sized.empty_fields(EMPTY_FIELDS // len(EMPTY_DIAMETERS), SIDE * 2 // 3):
-            yield _prepared(replace(field, image=_as_stored(field.image, rng)), diameter, plan)
-
-
-def _as_stored(noise: Array, rng: Generator) -> Array:
-    """Some are denoised, and most span only a few whole grey levels, which leaves flat patches."""
-    if rng.random() < 0.25:
-        noise = ndimage.median_filter(noise, rng.choice([3, 5, 7]), axes=(0, 1))
-    if noise.dtype.kind == "f" and rng.random() < 0.7:
-        spread = np.median(np.abs(noise))
-        return (1000 + noise * log_uniform(0.4, 10, rng) / spread).round().astype(np.int32)
-    return noise
+            yield _prepared(as_stored(field, rng), diameter, plan)
 
 
 def write_corpus(path: Path, images: Iterable[DottedImage]) -> None:

@@ -21,7 +21,7 @@ from unclump.pretraining.sources import SOURCES
 
 STEPS = 16_000
 MASKS_PER_CROP = 10
-THRESHOLD, CELL_MASS, DUPLICATE = 0.4, 1.5, 0.5
+THRESHOLD, CELL_MASS, DUPLICATE, LEVEL = 0.5, 1.2, 0.5, 0.44
 EMPTY_SHARE = 0.03
 # Towards the end, one crop of each step is empty as well. Noise is quickly learned, and earlier
 # steps are better spent on cells.
@@ -73,7 +73,7 @@ def pretrain(corpus: Mapping[str, Sequence[DottedImage]], plan: HeatmapPlan, run
 
 def calibrated_base(network: Network, plan: HeatmapPlan) -> HeatmapDetector:
     """With thresholds that were chosen on the training images of sets that it never saw."""
-    return HeatmapDetector(plan, THRESHOLD, network, CELL_MASS, DUPLICATE)
+    return HeatmapDetector(plan, THRESHOLD, network, CELL_MASS, DUPLICATE, LEVEL)
 
 
 def recoloured(image: Array, rng: Generator) -> Array:

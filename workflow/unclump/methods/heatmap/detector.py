@@ -56,6 +56,7 @@ class HeatmapDetector(Detector):
         threshold: the least height of a peak.
         cell_mass: the density of one cell.
         duplicate: the Dice above which two peaks' outlines are one cell; 1 to keep them all.
+        level: the probability at which a mask from embeddings is cut.
     """
 
     plan: HeatmapPlan
@@ -63,6 +64,7 @@ class HeatmapDetector(Detector):
     network: Network
     cell_mass: float = 1.0
     duplicate: float = 1.0
+    level: float = 0.5
 
     @predicting()
     def find(self, normalised: Array) -> Objects:
@@ -130,7 +132,7 @@ class HeatmapDetector(Detector):
         for maps in self.maps_of(normalised):
             tiles.append(cells := self._cells(maps))
             windows = self._whole_windows(maps, cells.points, self.plan.working(full))
-            outlines += [window and window.outline(full) for window in windows]
+            outlines += [window and window.outline(full, self.level) for window in windows]
         found = replace(self._objects(tiles, full), outlines=tuple(outlines))
         return without_duplicates(found, self.duplicate).in_reading_order()
 
@@ -191,7 +193,9 @@ class HeatmapDetector(Detector):
         return Sighting.of(distance, point, window, full, plan.z_step)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        thresholds = {name: getattr(self, name) for name in ("threshold", "cell_mass", "duplicate")}
+        thresholds = {
+            name: getattr(self, name) for name in ("threshold", "cell_mass", "duplicate", "level")
+        }
         return {"plan": self.plan.model_dump()} | thresholds, weights_of(self.network)
 
 

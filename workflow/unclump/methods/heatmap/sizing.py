@@ -21,12 +21,17 @@ MOST_IMAGES = 6
 PART = 13  # the side of the part of an image that is tried, in diameters
 REFINEMENTS = 2
 OTHER_SIZES, FEWEST_DOTS, CLEAR_GAIN = (0.5, 0.7, 1.4, 2.0), 20, 0.15  # the gain is in F1
-SURE_SCORE, RIVAL_SHARE = 0.5, 0.6
+SURE_SCORE, RIVAL_SHARE = 0.7, 0.6
+LEAST_MERIT = 5e-4  # about that of one doubtful cell in each part
 
 
 class CellSize(NamedTuple):
-    """`is_sure` says that no other size fits nearly as well, and `cells_are_sure` that they were
-    found with high scores."""
+    """A typical cell's `diameter`, in pixels.
+
+    Attributes:
+        is_sure: no very different size fits nearly as well.
+        cells_are_sure: at this size, most cells are found with a high score.
+    """
 
     diameter: float
     is_sure: bool
@@ -35,13 +40,13 @@ class CellSize(NamedTuple):
 
 def find_size(images: Sequence[Array], diameter: float | None = None) -> CellSize:
     """From (h, w, channels) images with no annotation. A given `diameter` is only checked."""
-    images = _some(images)
+    images = images[:: math.ceil(len(images) / MOST_IMAGES)]
     is_sure = True
     if not diameter:
         merits = np.array([_merit(_found(images, size), size) for size in DIAMETERS])
         diameter = float(DIAMETERS[best := merits.argmax()])
         rivals = np.delete(merits, np.s_[max(best - 2, 0) : best + 3])
-        is_sure = bool(rivals.max() < RIVAL_SHARE * merits[best])
+        is_sure = bool(max(rivals.max(), LEAST_MERIT) < RIVAL_SHARE * merits[best])
         for _ in range(REFINEMENTS):
             diameter = _median_width(_found(images, diameter)) or diameter
     scores = np.concatenate([found.scores for found in _found(images, diameter)])
@@ -50,7 +55,7 @@ def find_size(images: Sequence[Array], diameter: float | None = None) -> CellSiz
 
 def diameter_at_dots(examples: Sequence[Example]) -> float:
     """The size at which the base's peaks fit the dots best, refined by its outlines at them."""
-    examples = _some(sorted(examples, key=lambda e: -len(e.truth))[:MOST_IMAGES])
+    examples = sorted(examples, key=lambda example: -len(example.truth))[:MOST_IMAGES]
     examples = [example for example in examples if len(example.truth)]
     diameter = float(max(DIAMETERS, key=lambda size: _agreement(examples, size)))
     for _ in range(REFINEMENTS):
@@ -72,20 +77,20 @@ def diameter_in(example: Example, usual: float) -> float:
     return best if others[best] > fit + CLEAR_GAIN else usual
 
 
-def _some(images: Sequence) -> Sequence:
-    return images[:: math.ceil(len(images) / MOST_IMAGES)]
-
-
 def _found(images: Sequence[Array], diameter: float) -> list[Objects]:
     base = base_for(diameter)
     return [base.predict(image[_busiest_box(image, round(PART * diameter))]) for image in images]
 
 
 def _merit(found: Sequence[Objects], diameter: float) -> float:
-    """The share of the images that is covered by sure cells of about this size."""
+    """The share of the images that is covered by sure cells of about this size.
+
+    Smaller sizes have the edge, since a few glands or fat drops can cover as much as many cells.
+    """
     areas, scores = _areas_and_scores(found)
     fit = np.exp(-np.square(np.log2(width_of(areas) / diameter)) / 0.5)
-    return float((areas * scores**4 * fit).sum() / sum(math.prod(f.shape) for f in found))
+    cover = (areas * scores**4 * fit).sum() / sum(math.prod(objects.shape) for objects in found)
+    return float(cover * (DIAMETERS[0] / diameter) ** 0.3)
 
 
 @predicting()

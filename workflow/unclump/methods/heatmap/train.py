@@ -1,17 +1,19 @@
 """Training a `heatmap` model."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from unclump.core.arrays import Array
 from unclump.core.examples import TrainingSet, drawing_odds
 from unclump.core.runs import Run
 from unclump.core.settings import TrainingSettings
+from unclump.imaging.empty_fields import as_stored
 from unclump.methods.heatmap.base import starting_weights
-from unclump.methods.heatmap.calibration import calibrated
+from unclump.methods.heatmap.calibration import calibrated, with_best_level
 from unclump.methods.heatmap.crops import Crop, DottedImage
 from unclump.methods.heatmap.detector import HeatmapDetector
 from unclump.methods.heatmap.loss import training_loss
@@ -22,23 +24,26 @@ from unclump.nets.loop import fit
 
 log = logging.getLogger(__name__)
 
-EMPTY_FIELDS = {2: 24, 3: 8}  # by the number of axes
+EMPTY_FIELDS = {2: 30, 3: 8}  # by the number of axes
 # A step draws as many masks as fit in so many working pixels. A U-Net's cost far more each.
 EMBEDDING_PIXELS, UNET_PIXELS = 32_000, 9000
 FEWEST_MASKS = 6
 OUTLINED_CROPS = 3 / 8  # the share that is centred on an outline, unless most cells have one
 MAGNIFIED_STEPS = 0.5
+KEPT_FROM_START = 0.25
 
 
 def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> HeatmapDetector:
     taught = outlined(training_set.training, settings, run)
     plan = make_plan(taught, settings, run.start)
     log.info("The cells are about %.0f pixels wide. %s", plan.diameter, taught.outlining.describe())
-    if plan.embedding and not settings.starts_from_scratch:
+    if is_fine_tuning := plan.embedding and not settings.starts_from_scratch:
         run = replace(run, start=starting_weights(plan, run.start))
     pairs = zip(taught.examples, taught.areas, strict=True)
     images = [DottedImage.of(example, areas, plan) for example, areas in pairs]
     empty = plan.empty_fields(EMPTY_FIELDS[plan.axes], 2 * plan.crop)
+    if plan.embedding:  # its local contrast would bring out even the faintest patches
+        empty = [as_stored(field, np.random.default_rng(k)) for k, field in enumerate(empty)]
     images += [DottedImage.of(field, np.zeros(0), plan) for field in empty]
     odds = drawing_odds(taught.examples, len(empty))
     torch.manual_seed(run.seed)
@@ -50,11 +55,20 @@ def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> He
         plan.schedule,
         run,
     )
-    return calibrated(network, plan, training_set)
+    if is_fine_tuning:
+        _pull_back(network, run.start)
+    return with_best_level(calibrated(network, plan, training_set), taught.examples)
+
+
+def _pull_back(network: Network, start: Mapping[str, Array]) -> None:
+    """Undo a part of what was learned. A few sparse fields would make it forget packed ones."""
+    with torch.no_grad():
+        for name, weight in network.named_parameters():
+            weight.lerp_(torch.tensor(start[name]).to(weight), KEPT_FROM_START)
 
 
 def draw_batch(
-    images: Sequence[DottedImage], odds: np.ndarray, plan: HeatmapPlan, rng: np.random.Generator
+    images: Sequence[DottedImage], odds: Array, plan: HeatmapPlan, rng: np.random.Generator
 ) -> list[Crop]:
     def any_image() -> DottedImage:
         return images[rng.choice(len(images), p=odds)]
