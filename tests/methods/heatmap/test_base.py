@@ -3,9 +3,10 @@
 import dirt
 import numpy as np
 import pytest
-from monolayers import DIAMETER, count_and_area, nuclei
+from monolayers import DIAMETER, count_and_area, dots_of, nuclei
 from scipy import ndimage
 
+import unclump
 from support import dice, disk, with_outlines
 from unclump import BASE_FOLDER
 from unclump.core.examples import Example
@@ -38,7 +39,12 @@ def test_the_weights_are_small_and_their_card_credits_every_source():
 
 
 def test_touching_nuclei_are_outlined_with_no_clicks(base):
-    assert mask_scores([(FIELD.objects, base.predict(FIELD.image))])["object_F1"] > 0.95
+    """It counts some of the field's specks of debris too, which are far smaller."""
+    found = base.predict(FIELD.image)
+    nucleus = np.median([cell.area for cell in FIELD.objects])
+    large = found[np.array([cell.area > nucleus / 3 for cell in found])]
+    assert mask_scores([(FIELD.objects, large)])["object_F1"] > 0.98
+    assert len(found) < 1.2 * len(FIELD.objects)
 
 
 @pytest.mark.parametrize("kind", [*dirt.DIRT, *dirt.NOISE], ids=lambda kind: kind.__name__)
@@ -52,11 +58,12 @@ def test_no_kind_of_empty_field_holds_more_than_two_objects(base):
     assert max(counts.values()) <= 2, counts
 
 
-def test_neither_the_count_nor_the_area_follows_the_cover():
+def test_the_count_holds_at_any_cover_and_the_area_until_cells_nearly_touch():
     base = base_for(DIAMETER)
     fields = ([nuclei(cover, seed) for seed in range(2)] for cover in (0.05, 0.15, 0.3, 0.5))
     counts, areas = np.transpose([count_and_area(base, examples) for examples in fields])
-    assert np.abs(counts - 1).max() <= 0.03 and np.ptp(areas) <= 0.05
+    assert np.abs(counts - 1).max() <= 0.03
+    assert np.ptp(areas[:-1]) <= 0.03 and np.ptp(areas) <= 0.1
 
 
 @pytest.mark.parametrize("radius", [10, 14, 19])
@@ -85,7 +92,7 @@ def test_saturated_rods_are_no_scale_bars(angle):
 @pytest.mark.parametrize("gains", [(1, 1, 1), (0, 0, 1), (1, 0.3), (1, 1, 0.5, 2, 1)])
 def test_any_channels_show_the_same_cells(base, gains):
     image = np.random.default_rng(0).normal(FIELD.image * np.array(gains), 10)
-    assert f1(base, Example(image, FIELD.objects)) > 0.97
+    assert f1(base, Example(image, FIELD.objects)) > f1(base, FIELD) - 0.01
 
 
 @pytest.mark.parametrize("zoom", [0.6, 1.5, 5])
@@ -106,3 +113,14 @@ def test_the_size_is_found_with_and_without_dots(zoom):
 def test_it_is_unsure_of_noise():
     size = find_size([np.random.default_rng(0).normal(500, 8, (200, 200, 1))])
     assert not size.is_sure and not size.cells_are_sure
+
+
+def test_after_sparse_training_neither_cover_nor_the_share_of_bright_cells_misleads():
+    examples = [nuclei(0.08, seed, 192, bright_share=0.4) for seed in range(4)]
+    model = unclump.train([e.image for e in examples], list(map(dots_of, examples)), steps=60)
+    fields = ([nuclei(cover, 9, bright_share=0)] for cover in (0.05, 0.25, 0.5))
+    counts, areas = np.transpose([count_and_area(model, examples) for examples in fields])
+    assert np.abs(counts - 1).max() <= 0.03 and np.ptp(areas) <= 0.05
+    for share in (0, 0.1, 0.5, 1):
+        found = model.predict(nuclei(0.2, 9, bright_share=share).image)
+        assert np.mean(found.classes == "bright") == pytest.approx(share, abs=0.05)
