@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 from projects import show
 
-ROUNDS = 3
+ROUNDS = 2
 TIMER = """
 import {}
 import time

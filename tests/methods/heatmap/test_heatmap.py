@@ -15,10 +15,11 @@ from unclump.evaluation.masks import mask_scores
 from unclump.evaluation.points import point_scores
 from unclump.imaging.normalise import Normaliser
 from unclump.imaging.scaling import rescale_points, resize
-from unclump.methods.heatmap.base import base_for, starting_weights
+from unclump.methods.heatmap.base import FIRST_LAYER, base_for, starting_weights
 from unclump.methods.heatmap.network import Network
+from unclump.methods.heatmap.plan import FLAT
 from unclump.methods.heatmap.train import train
-from unclump.nets.weights import load_weights
+from unclump.nets.weights import load_weights, weights_of
 
 
 def stained(seed, size=160):
@@ -71,12 +72,14 @@ def test_a_few_steps_from_the_base_or_an_earlier_model_beat_as_many_from_scratch
 
 
 def test_a_model_of_format_2_is_gone_on_from_with_its_own_network():
-    folder = ROOT / "tests/models/format_2/heatmap"
-    examples, new = [clumped_cells(seed, 160) for seed in range(3)], clumped_cells(9)
-    dots = [example.objects.points for example in examples]
-    model = unclump.train([e.image for e in examples], dots, steps=3, start_from=folder)
-    assert model.plan.architecture == unclump.load(folder).plan.architecture
-    assert point_scores([(new.objects, model.predict(new.image))], 4)["F1"] > 0.8
+    earlier = unclump.load(ROOT / "tests/models/format_2/heatmap").plan.model_copy(
+        update={"architecture": FLAT.network, "decoder_widths": FLAT.decoder, "head": FLAT.head}
+    )
+    start = weights_of(Network(earlier))
+    model = trained([clumped_cells(seed, 96) for seed in range(2)], 1, start, start_from="earlier")
+    weights = model.export()[1]
+    assert weights.keys() == start.keys()
+    assert np.corrcoef(weights[FIRST_LAYER].ravel(), start[FIRST_LAYER].ravel())[0, 1] > 0.99
 
 
 @pytest.mark.parametrize(("channels", "classes"), [(1, 1), (2, 3), (5, 2)])

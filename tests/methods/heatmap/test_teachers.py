@@ -118,11 +118,11 @@ def project_of(folder, examples, settings):
     write(folder / "config/config.yaml", config)
 
 
-def test_with_no_network_prepare_stops_and_names_the_other_teacher(tmp_path, monkeypatch):
+def test_with_no_network_prepare_stops_and_says_how_to_do_without(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     project_of(tmp_path, [in_tissue(0), in_tissue(1)], "steps: 1, teacher: sam2")
-    assert "'teacher: regions'" in unclump_run(tmp_path, "prepare", ok=False)
+    assert "remove the model's 'teacher'" in unclump_run(tmp_path, "prepare", ok=False)
 
 
 def test_where_the_teacher_fails_areas_are_empty_and_the_summary_says_why(tmp_path):

@@ -24,7 +24,7 @@ from unclump.nets.peaks import gaussians, peak_targets
 from unclump.nets.tiling import network_input
 
 NARROWEST_PEAK, WIDEST_PEAK = 0.8, 2.5  # as multiples of a typical cell's
-LEAST_MAGNIFICATION, MOST_MAGNIFICATION = 1.5, 7.0
+GIANT_SIZES, UNET_GIANT_SIZES = (1.8, 3.5), (1.5, 7.0)  # likewise
 HIDDEN = 0.6  # of a typical cell's area. Behind less than that, a cell can still be seen
 
 # Changes a crop's (channels, *shape) linear values, before they are degraded.
@@ -110,15 +110,15 @@ class DottedImage(NamedTuple):
         return self._crop(Warp.random(plan.crop, centre, MOST_STRETCH, rng), plan, most_masks, rng)
 
     def magnified_crop(self, plan: HeatmapPlan, rng: Generator) -> Crop:
-        """A giant cell. It teaches the head to go on to a cell's edge, and the peaks nothing.
+        """A giant cell, which a treatment may make though no training image holds one.
 
-        Otherwise the head would draw a cell of the usual size in the middle of a larger one.
+        A U-Net head meets giants in a shrunken image, so it learns only to go on to their edge.
         """
-        zoom = log_uniform(LEAST_MAGNIFICATION, MOST_MAGNIFICATION, rng)
+        zoom = log_uniform(*(GIANT_SIZES if plan.embedding else UNET_GIANT_SIZES), rng)
         centre = self._an_outlined_point(rng) + rng.uniform(-1, 1, plan.axes) * plan.crop / 3 / zoom
         warp = Warp.random(plan.crop, centre, plan.stretch, rng)
         crop = self._crop(replace(warp, matrix=warp.matrix / zoom), plan, 1, rng)
-        return crop._replace(known=0 * crop.known)
+        return crop if plan.embedding else crop._replace(known=0 * crop.known)
 
     def _an_outlined_point(self, rng: Generator) -> Array:
         return self.points[rng.choice(self.masks.cells)].numpy()

@@ -29,7 +29,7 @@ EMPTY_FIELDS = {2: 30, 3: 8}  # by the number of axes
 EMBEDDING_PIXELS, UNET_PIXELS = 32_000, 9000
 FEWEST_MASKS = 6
 OUTLINED_CROPS = 3 / 8  # the share that is centred on an outline, unless most cells have one
-MAGNIFIED_STEPS = 0.5
+GIANT_STEPS, UNET_GIANT_STEPS = 0.25, 0.5  # the share of steps that add a magnified crop
 KEPT_FROM_START = 0.25
 
 
@@ -89,6 +89,6 @@ def draw_batch(
     ]
     each = 1 if are_few else max(round(masks / plan.batch), 1)
     crops += [any_image().random_crop(plan, each, rng) for _ in range(plan.batch - aimed)]
-    if not plan.embedding and rng.random() < MAGNIFIED_STEPS:
+    if rng.random() < (GIANT_STEPS if plan.embedding else UNET_GIANT_STEPS):
         crops.append(outlined_image().magnified_crop(plan, rng))
     return crops
