@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import tifffile
 
@@ -59,7 +60,9 @@ def test_a_released_project_goes_on_with_its_model_untouched(project):
         sheet.write("copy.tif,test,cells_01.csv,\n")
     output = unclump_run(project)
     assert files_of(project) == before
-    assert [(row["x"], row["y"]) for row in rows_of(table) if row["sample"] != "copy"] == points
+    again = [(row["x"], row["y"]) for row in rows_of(table) if row["sample"] != "copy"]
+    # The release mended hot pixels, which moved an outline here and there.
+    np.testing.assert_allclose(np.array(again, float), np.array(points, float), atol=0.5)
     assert "trained by unclump 0.1.0" in output and "unclump run --retrain dots" in output
     assert "Warning: copy is not scored" in output and "On 2 test images" in output
     assert "Nothing to be done" in unclump_run(project)

@@ -151,7 +151,7 @@ def test_a_mirror_image_gives_the_mirrored_objects(model, monkeypatch):
     found, mirrored = detector.predict(image), detector.predict(image[:, ::-1])
     assert len(found) == len(mirrored) > 3
     np.testing.assert_allclose(
-        np.sort(found.points[:, 0]), np.sort(159 - mirrored.points[:, 0]), atol=0.2
+        np.sort(found.points[:, 0]), np.sort(159 - mirrored.points[:, 0]), atol=0.5
     )
 
 

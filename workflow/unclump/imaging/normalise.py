@@ -75,9 +75,9 @@ class Normaliser(BaseModel, frozen=True):
     floors: tuple[float, ...]
     least_floor: float = 3.0
     cell_skew: tuple[float, float] = (0.07, 0.14)
-    fewest_levels: float = 20
+    fewest_levels: float = 20.0
     most_floor_in_depth: float = 8.0
-    fewest_levels_in_depth: float = 4
+    fewest_levels_in_depth: float = 4.0
     fastest_fade: float = 0.5
     deepest_fade: float = 1 / 16
     brightest_plane: float = 2.0

@@ -33,11 +33,11 @@ class PaddingRules(BaseModel, frozen=True):
 
     margin: int = 2
     thinnest: int = 5
-    least_area: float = 5
+    least_area: float = 5.0
     level_within: int = 8
     abruptness: float = 0.75
     reach: float = 0.7
-    shortest_reach: float = 8
+    shortest_reach: float = 8.0
     most_edge_points: int = 200
     most_bend: float = 0.04
     most_corners: float = 0.15
