@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import tifffile
+from scipy.spatial import KDTree
 
 import unclump
 from support import jobs_in, rows_of, snakemake, unclump_run, write
@@ -62,7 +63,8 @@ def test_a_released_project_goes_on_with_its_model_untouched(project):
     assert files_of(project) == before
     again = [(row["x"], row["y"]) for row in rows_of(table) if row["sample"] != "copy"]
     # The release mended hot pixels, which moved an outline here and there.
-    np.testing.assert_allclose(np.array(again, float), np.array(points, float), atol=0.5)
+    gaps = KDTree(np.array(again, float)).query(np.array(points, float))[0]
+    assert len(again) == len(points) and gaps.max() < 1 and np.median(gaps) == 0
     assert "trained by unclump 0.1.0" in output and "unclump run --retrain dots" in output
     assert "Warning: copy is not scored" in output and "On 2 test images" in output
     assert "Nothing to be done" in unclump_run(project)

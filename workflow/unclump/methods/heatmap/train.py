@@ -48,13 +48,15 @@ def train(training_set: TrainingSet, settings: TrainingSettings, run: Run) -> He
     odds = drawing_odds(taught.examples, len(empty))
     torch.manual_seed(run.seed)
     network = Network(plan)
-    fit(
-        network,
-        lambda _, rng: draw_batch(images, odds, plan, rng),
-        lambda crops, _: training_loss(network, crops),
-        plan.schedule,
-        run,
-    )
+    undegraded = plan.model_copy(update={"degradation": 0})
+
+    def draw(_step: int, rng: np.random.Generator) -> list[Crop]:
+        crops = draw_batch(images, odds, plan, rng)
+        if plan.embedding:  # on clean images alone, it would soon take any faint blob for a cell
+            crops.append(images[-rng.integers(len(empty)) - 1].random_crop(undegraded, 0, rng))
+        return crops
+
+    fit(network, draw, lambda crops, _: training_loss(network, crops), plan.schedule, run)
     if is_fine_tuning:
         _pull_back(network, run.start)
     return with_best_level(calibrated(network, plan, training_set), taught.examples)
