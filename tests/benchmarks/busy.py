@@ -20,7 +20,7 @@ train = lambda steps: unclump.train(
 train(1)
 image = clumped_cells(9, 400).image.repeat(2, 0).repeat(2, 1)
 started = time.perf_counter()
-model = train(20)
+model = train(12)
 trained = time.perf_counter()
 model.predict(image), model.predict(image)
 print(trained - started, time.perf_counter() - trained)
