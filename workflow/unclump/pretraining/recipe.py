@@ -63,7 +63,7 @@ def pretrain(corpus: Mapping[str, Sequence[DottedImage]], plan: HeatmapPlan, run
         chosen = [images[k] for k in rng.choice(len(images), plan.batch, p=odds)]
         crops = [image.random_crop(plan, MASKS_PER_CROP, rng, recoloured) for image in chosen]
         if step >= (1 - LATE_SHARE) * plan.schedule.steps:
-            empty = corpus["empty"][rng.integers(len(corpus["empty"]))]
+            empty = corpus["empty"][int(rng.integers(len(corpus["empty"])))]
             crops.append(empty.random_crop(undegraded, 0, rng))
         return [crop._replace(image=crop.image.expand(plan.colours, -1, -1)) for crop in crops]
 
