@@ -39,7 +39,7 @@ def trained(examples, steps, start=None, **settings):
 
 @pytest.fixture(scope="module")
 def model():
-    return trained([stained(seed) for seed in range(6)], 120)
+    return trained([stained(seed) for seed in range(6)], 200)
 
 
 def test_dots_alone_teach_positions_classes_and_outlines(model):
