@@ -64,7 +64,7 @@ def polarity_of(skews: Sequence[float]) -> int:
     return int(usual > PLAIN_SKEW) - int(usual < -PLAIN_SKEW)
 
 
-class Source(BaseModel, frozen=True):
+class ImageRecord(BaseModel, frozen=True):
     """An image that a model learned from. What format 1 did not record is None.
 
     Attributes:
@@ -113,7 +113,7 @@ class OutlineSource(BaseModel, frozen=True):
         )
 
 
-class Sizing(BaseModel, frozen=True):
+class CellSizeEstimate(BaseModel, frozen=True):
     """How wide the pretrained base takes one dataset's cells to be, in pixels of `pixel_size_um`.
 
     Attributes:
@@ -186,10 +186,10 @@ class Provenance(BaseModel, frozen=True):
     z_step_um: float | None = None
     settings: TrainingSettings
     versions: dict[str, str]
-    training: list[Source]
+    training: list[ImageRecord]
     started_from: str | None = None
     base_sha256: str | None = None
-    sizings: dict[str, Sizing] = {}
+    sizings: dict[str, CellSizeEstimate] = {}
     references: ReferenceFeatures | None = None
     brightness: BrightnessClassifier | None = None
     trained_in_format: int = FORMAT_VERSION
@@ -210,7 +210,7 @@ class Provenance(BaseModel, frozen=True):
         )
 
     @property
-    def sizing(self) -> Sizing | None:
+    def sizing(self) -> CellSizeEstimate | None:
         """None for a model that was trained on the user's images."""
         return next(iter(self.sizings.values()), None)
 
@@ -221,7 +221,7 @@ class Provenance(BaseModel, frozen=True):
         voxel = sizing.model_dump(include={"pixel_size_um", "z_step_um"})
         return self.model_copy(update={"sizings": {name: sizing} | self.sizings} | voxel)
 
-    def source_for(self, sample: Sample) -> Source | None:
+    def source_for(self, sample: Sample) -> ImageRecord | None:
         """The record of the training image with this sample's name and split."""
         role = sample.name, sample.split
         return next((s for s in self.training if (s.sample, s.split) == role), None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from unclump import __version__
-from unclump.core.card import Card, Sizing
+from unclump.core.card import Card, CellSizeEstimate
 from unclump.core.design import Analysis
 from unclump.core.settings import SIZES, Filters
 from unclump.methods import METHODS
@@ -65,7 +65,7 @@ def describe_model(card: Card) -> Iterator[str]:
         yield f"It learned to outline them from {card.outlining.outlines:,} outlines {origin}"
 
 
-def _on_base(card: Card, sizing: Sizing, version: str) -> Iterator[str]:
+def _on_base(card: Card, sizing: CellSizeEstimate, version: str) -> Iterator[str]:
     yield (
         f"It was the pretrained base of unclump {version} (SHA-256 {str(card.base_sha256)[:8]}),"
         " with no training on these images"

@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from unclump import BASE_FOLDERS
-from unclump.core.card import BrightnessClassifier, Provenance, ReferenceFeatures, Source
+from unclump.core.card import BrightnessClassifier, ImageRecord, Provenance, ReferenceFeatures
 from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.core.runs import TrainingRun
@@ -136,6 +136,6 @@ def representatives(examples: Sequence[Example], classes: Sequence[str]) -> list
     return [examples[k] for k in sorted(chosen)]
 
 
-def _inherited(earlier: list[Source], current: list[Source]) -> list[Source]:
+def _inherited(earlier: list[ImageRecord], current: list[ImageRecord]) -> list[ImageRecord]:
     """What the earlier model saw, this one has seen, and must not be scored on."""
     return [s.model_copy(update={"inherited": True}) for s in earlier if s not in current]

@@ -8,15 +8,15 @@ import numpy as np
 from pycocotools import mask as coco_masks
 
 from unclump.core.arrays import Array, Shape
-from unclump.core.card import Source
+from unclump.core.card import ImageRecord
 from unclump.core.examples import Example
 from unclump.core.outlines import Outline
 from unclump.core.samples import Sample, default_held_out
 from unclump.io.annotations.coco import compress_runs, run_lengths
 
 
-def source_of(sample: Sample, example: Example) -> Source:
-    return Source(
+def source_of(sample: Sample, example: Example) -> ImageRecord:
+    return ImageRecord(
         sample=sample.name,
         split=sample.split,
         digests=sample.fingerprints,
@@ -40,7 +40,7 @@ def pixel_digests(image: Array) -> list[str]:
     )
 
 
-def was_learned_from(image: Source, example: Example, sources: Iterable[Source]) -> bool:
+def was_learned_from(image: ImageRecord, example: Example, sources: Iterable[ImageRecord]) -> bool:
     """Whether a model has learned from `image` under another name or split.
 
     A region that does not meet the one it learned from counts as a new image.
@@ -53,7 +53,7 @@ def was_learned_from(image: Source, example: Example, sources: Iterable[Source])
     )
 
 
-def _same_image(one: Source, other: Source, example: Example) -> bool:
+def _same_image(one: ImageRecord, other: ImageRecord, example: Example) -> bool:
     ours, theirs = set(one.pixels or ()), set(other.pixels or ())
     if other.window:
         corner, end = np.reshape(other.window, (2, -1))
@@ -69,7 +69,7 @@ def _same_image(one: Source, other: Source, example: Example) -> bool:
     return is_one_file and len(places) < 2 and not are_apart
 
 
-def _regions_meet(one: Source, other: Source, example: Example) -> bool:
+def _regions_meet(one: ImageRecord, other: ImageRecord, example: Example) -> bool:
     if other.region is None:  # format 1 knew a region by its file alone
         files = {source.digests.get("region") for source in (one, other)}
         return None in files or len(files) == 1

@@ -12,7 +12,7 @@ import numpy as np
 
 from unclump import BASE_FOLDERS
 from unclump.core.arrays import Array
-from unclump.core.card import Provenance, ReferenceFeatures, Sizing
+from unclump.core.card import CellSizeEstimate, Provenance, ReferenceFeatures
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample, images_digest, name_hash
 from unclump.core.settings import ImageSettings, ModelSettings, TrainingSettings, is_volume
@@ -68,7 +68,7 @@ def pretrained(
     if listed:
         sizing = _sizing_of_given(listed, model.diameter, dataset)
     elif model.diameter and (not in_3d or (size and step_um)):
-        sizing = Sizing(
+        sizing = CellSizeEstimate(
             diameter=model.diameter,
             pixel_size_um=size,
             z_step=size and step_um and step_um / size,
@@ -87,7 +87,7 @@ def pretrained(
 
 
 def base_model(
-    sizings: Mapping[str, Sizing], diameter: float | None, kept: Model | None = None
+    sizings: Mapping[str, CellSizeEstimate], diameter: float | None, kept: Model | None = None
 ) -> Model:
     """The base, sized for each dataset, with a `kept` model's weights or else those that ship."""
     axes = 3 if any(sizing.z_step for sizing in sizings.values()) else 2
@@ -112,7 +112,7 @@ def sizing_of(
     diameter: float | None,
     read: Reader = load_image,
     problems: Problems | None = None,
-) -> Sizing:
+) -> CellSizeEstimate:
     """Measure the cells in a few of a dataset's samples. Unreadable ones go to `problems`."""
     problems = Problems() if problems is None else problems
     fields = list(_fields(samples, read, problems))
@@ -129,7 +129,7 @@ def sizing_of(
     if samples[0].reading.is_volume:
         z_step = step_um / size if size and step_um else _estimated_z_step(images, diameter)
     found = find_size(images, diameter, z_step)
-    return Sizing(
+    return CellSizeEstimate(
         diameter=diameter or round(found.diameter, 1),
         pixel_size_um=size,
         z_step=z_step,
@@ -210,7 +210,7 @@ def _structure(image: Array) -> float:
 
 def _sizing_of_given(
     images: Sequence[Image], diameter: float | None, dataset: ImageSettings
-) -> Sizing:
+) -> CellSizeEstimate:
     """A caller's image that cannot be read is an error, as no later step would report it."""
     by_name = dict(zip(names_of(images), images, strict=True))
     samples = [make_sample(name, "", image, None, dataset) for name, image in by_name.items()]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from unclump.core.card import Source
+from unclump.core.card import ImageRecord
 from unclump.core.errors import InputError, Problems
 from unclump.core.examples import Example, TrainingSet, split_example
 from unclump.core.objects import DEFAULT_CLASS, class_names
@@ -37,7 +37,7 @@ ShowGap = Callable[[Sample, Example, Gap], str]
 
 
 class AnnotatedImage(NamedTuple):
-    source: Source
+    source: ImageRecord
     example: Example
 
     def with_held_out(self, held_out: HeldOut) -> "AnnotatedImage":

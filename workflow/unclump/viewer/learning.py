@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from unclump.core.card import ImageFeatures, Sizing
+from unclump.core.card import CellSizeEstimate, ImageFeatures
 from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
@@ -62,7 +62,7 @@ def current_model(workspace: Workspace) -> Model | None:
 
 def _kept_sizing(
     kept: Model | None, dataset: str, samples: Sequence[Sample], diameter: float | None
-) -> Sizing | None:
+) -> CellSizeEstimate | None:
     """The `kept` model's sizing, if it still holds.
 
     Images are known by name here, since hashing a plate takes too long.

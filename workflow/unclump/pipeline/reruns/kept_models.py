@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from unclump.core.card import Card, Sizing
+from unclump.core.card import Card, CellSizeEstimate
 from unclump.core.errors import InputError
 from unclump.core.samples import Sample, images_digest, read_manifest
 from unclump.core.settings import Settings, TrainingSettings
@@ -78,7 +78,7 @@ def is_current(folder: Path, recipe: Recipe, start: Path | None) -> bool:
 
 def kept_sizings(
     card: Card | None, diameter: float | None, datasets: Mapping[str, list[Sample]]
-) -> dict[str, Sizing]:
+) -> dict[str, CellSizeEstimate]:
     """A dataset keeps its cell size while it is read the same way, and has an image that gave it.
 
     An unsure size may come from blank wells, so it is kept only while the images are the same.

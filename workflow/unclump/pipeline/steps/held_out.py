@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from unclump.core.card import Card, Source
+from unclump.core.card import Card, ImageRecord
 from unclump.core.errors import InputError
 from unclump.core.examples import Example, split_example
 from unclump.core.objects import Objects
@@ -101,7 +101,7 @@ def _readable(samples: Iterable[Sample]) -> Iterator[Example]:
             yield read_annotated_part(sample)
 
 
-def _with_pixels(sources: list[Source]) -> list[Source]:
+def _with_pixels(sources: list[ImageRecord]) -> list[ImageRecord]:
     """A format 1 card has no digests of pixels. Add them, for files that the project still has."""
     missing = {source.digests["image"] for source in sources if source.pixels is None}
     pixels = {}

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from unclump.core.card import Source
+from unclump.core.card import ImageRecord
 from unclump.core.examples import Example
 from unclump.core.objects import class_names
 from unclump.core.runs import TrainingRun
@@ -91,6 +91,8 @@ def read_recipe(path: Path) -> Recipe:
 
 def read_images(path: Path) -> list[AnnotatedImage]:
     return [
-        AnnotatedImage(Source.model_validate_json(str(record["source"])), unpack_example(record))
+        AnnotatedImage(
+            ImageRecord.model_validate_json(str(record["source"])), unpack_example(record)
+        )
         for record in read_records(path)
     ]
