@@ -9,7 +9,7 @@ import pytest
 from support import SHARED, needs_shared, write
 from unclump.core.errors import InputError, Problems
 from unclump.datasets.download import fetch
-from unclump.datasets.registry import Entry, public_datasets
+from unclump.datasets.registry import PublicDataset, public_datasets
 from unclump.io.examples import read_example
 from unclump.io.files import content_digest
 from unclump.io.tables.sheets import read_sheet
@@ -62,7 +62,7 @@ def entry_at(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        yield lambda path, **more: Entry(url=address + path, **fields, **more)
+        yield lambda path, **more: PublicDataset(url=address + path, **fields, **more)
         server.shutdown()
 
 

@@ -10,15 +10,15 @@ from unclump.core.samples import Sample
 from unclump.datasets.demo import clumped_cells
 from unclump.evaluation.points import MatchRadius
 from unclump.imaging.pixel_size import at_pixel_size
-from unclump.training.leakage import source_of, was_learned_from
+from unclump.training.leakage import image_record, was_learned_from
 
 FIELD, OTHER = clumped_cells(0, 128), clumped_cells(1, 128)
 LEFT = np.indices((128, 128))[1] < 64
 
 
 def leaks(learned, tested):
-    source = source_of(Sample(name="a", split="train"), learned)
-    return was_learned_from(source_of(Sample(name="b", split="test"), tested), tested, [source])
+    source = image_record(Sample(name="a", split="train"), learned)
+    return was_learned_from(image_record(Sample(name="b", split="test"), tested), tested, [source])
 
 
 @pytest.mark.parametrize(

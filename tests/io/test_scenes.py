@@ -25,7 +25,7 @@ from unclump.io.images.loading import load_image
 from unclump.io.images.scenes import every_plane
 from unclump.io.tables.sheets import read_sheet
 from unclump.project.samples import Headers, as_configured, notes_on
-from unclump.training.leakage import source_of, was_learned_from
+from unclump.training.leakage import image_record, was_learned_from
 
 RANDOM = np.random.default_rng(0)
 ZYX = RANDOM.integers(0, 999, (5, 48, 64), np.uint16)
@@ -260,10 +260,10 @@ def test_a_small_region_of_a_large_image_is_cut_out_and_still_found_as_leakage()
     ((x, y),) = part.objects.points.astype(int)
     assert part.image.shape == (356, 356, 1) and part.image[y, x] == image[950, 750]
     assert part.region.sum() == 10_000 and len(part.truth) == 1
-    learned = [source_of(Sample(name="a", split="train"), part)]
+    learned = [image_record(Sample(name="a", split="train"), part)]
     for region, expected in ((inside, True), (~inside, False)):
         copy = replace(whole, region=region)
-        assert was_learned_from(source_of(Sample(name="b"), copy), copy, learned) == expected
+        assert was_learned_from(image_record(Sample(name="b"), copy), copy, learned) == expected
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

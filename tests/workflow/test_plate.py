@@ -9,8 +9,7 @@ import yaml
 
 from support import jobs_in, rows_of, snakemake, write
 from unclump import ROOT
-from unclump.datasets.demo import write_demo
-from unclump.datasets.demo_plate import EC50S_NM, PIXEL_SIZE_UM, SIDE
+from unclump.datasets.demo import EC50S_NM, PIXEL_SIZE_UM, SIDE, write_demo
 
 HOSTILE = "=<b>$x$ & 'co'"
 RESULTS = "results/predictions/new/plate"

@@ -221,7 +221,7 @@ class Provenance(BaseModel, frozen=True):
         voxel = sizing.model_dump(include={"pixel_size_um", "z_step_um"})
         return self.model_copy(update={"sizings": {name: sizing} | self.sizings} | voxel)
 
-    def source_for(self, sample: Sample) -> ImageRecord | None:
+    def record_for(self, sample: Sample) -> ImageRecord | None:
         """The record of the training image with this sample's name and split."""
         role = sample.name, sample.split
         return next((s for s in self.training if (s.sample, s.split) == role), None)

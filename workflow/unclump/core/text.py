@@ -1,10 +1,11 @@
-"""Ordering, comparing and fingerprinting text. A number with a unit is treated as a number."""
+"""Parsing, comparing and ordering what users type: names, wells, and numbers with units."""
 
 import hashlib
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from string import ascii_uppercase
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -21,6 +22,8 @@ SECONDS = {
     **dict.fromkeys(("d", "day"), 86400.0),
     **dict.fromkeys(("wk", "week"), 604800.0),
 }
+# Of a plate of 1,536 wells.
+WELL_ROWS, WELL_COLUMNS = [*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF")], 48
 
 
 class Quantity(NamedTuple):
@@ -86,6 +89,25 @@ def value_order(value: object) -> tuple[object, ...]:
 def natural_order(path: str | Path) -> list[str | int]:
     parts = re.split("([0-9]+)", str(path))
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def well_position(name: str) -> tuple[int, int] | None:
+    """The row and column from 0 of A1, a01, A - 1 or r01c01. None for other text."""
+    if numbers := re.fullmatch(r"r(\d{1,3})c(\d{1,3})", name, re.IGNORECASE):
+        row, column = int(numbers[1]) - 1, int(numbers[2]) - 1
+    elif (parts := re.fullmatch(r"([A-Z]+)[ _-]*(\d{1,3})", name.upper())) and parts[
+        1
+    ] in WELL_ROWS:
+        row, column = WELL_ROWS.index(parts[1]), int(parts[2]) - 1
+    else:
+        return None
+    return (row, column) if 0 <= row < len(WELL_ROWS) and 0 <= column < WELL_COLUMNS else None
+
+
+def plain_well(name: str) -> str:
+    """As in A01. Other text is left as it is."""
+    position = well_position(name)
+    return f"{WELL_ROWS[position[0]]}{position[1] + 1:02}" if position else name
 
 
 def text_digest(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import IO
 import pooch
 
 from unclump.core.errors import InputError
-from unclump.datasets.registry import Entry
+from unclump.datasets.registry import PublicDataset
 from unclump.io.files import content_digest, files_under
 
 Files = Iterator[tuple[str, IO[bytes]]]
@@ -18,7 +18,7 @@ Files = Iterator[tuple[str, IO[bytes]]]
 TIMEOUT_SECONDS = 60
 
 
-def fetch(entry: Entry, target: Path, mirror: Path | None = None) -> None:
+def fetch(entry: PublicDataset, target: Path, mirror: Path | None = None) -> None:
     """Take the entry's files from its address, or from its folder in `mirror`."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
@@ -48,7 +48,7 @@ def _mirrored(folder: Path) -> Files:
             yield path.relative_to(folder).as_posix(), content
 
 
-def _downloaded(entry: Entry, scratch: str) -> Files:
+def _downloaded(entry: PublicDataset, scratch: str) -> Files:
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
     path = pooch.retrieve(

@@ -12,7 +12,7 @@ DEMOS = ("demo_cells", "demo_leaves", "demo_plate")
 GENERATED_CORPORA = ("empty", "generated")  # which the base learns from too
 
 
-class Entry(BaseModel, frozen=True, extra="forbid"):
+class PublicDataset(BaseModel, frozen=True, extra="forbid"):
     """A public dataset. resources/datasets.yaml explains the fields."""
 
     name: str
@@ -37,26 +37,26 @@ class Entry(BaseModel, frozen=True, extra="forbid"):
 
 
 @cache
-def public_datasets() -> dict[str, Entry]:
+def public_datasets() -> dict[str, PublicDataset]:
     """Each entry under its own name, and under the names of its variants."""
     entries = _entries("datasets.yaml")
     return {name: entry for entry in entries for name in (entry.name, *entry.variants)}
 
 
 @cache
-def pretraining_datasets() -> dict[str, Entry]:
+def pretraining_datasets() -> dict[str, PublicDataset]:
     """Those that the base learns from. Only bbbc010 is also a built-in dataset."""
     entries = [*_entries("pretraining.yaml"), public_datasets()["bbbc010"]]
     return {entry.name: entry for entry in entries}
 
 
-def downloads() -> dict[str, Entry]:
+def downloads() -> dict[str, PublicDataset]:
     return public_datasets() | pretraining_datasets()
 
 
-def _entries(file: str) -> list[Entry]:
+def _entries(file: str) -> list[PublicDataset]:
     content = yaml.safe_load((ROOT / "resources" / file).read_text(encoding="utf-8"))
-    return [Entry(name=name, **fields) for name, fields in content.items()]
+    return [PublicDataset(name=name, **fields) for name, fields in content.items()]
 
 
 def builtin_names() -> list[str]:

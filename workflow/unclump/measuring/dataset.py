@@ -16,11 +16,11 @@ import pandas as pd
 from scipy import ndimage
 
 from unclump.core.arrays import Array, Shape
-from unclump.core.channels import channel_index
 from unclump.core.design import Analysis, Design, Gate, SharedBackground
 from unclump.core.objects import Objects
 from unclump.core.settings import SIZES, FociSettings
 from unclump.core.text import some_of
+from unclump.imaging.channels import channel_index
 from unclump.measuring.filters import REASONS, exclusion_reasons
 from unclump.measuring.foci import Foci, foci_threshold
 from unclump.measuring.gates import (

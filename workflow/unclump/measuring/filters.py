@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from unclump.core.arrays import Array
-from unclump.core.channels import channel_index
 from unclump.core.errors import InputError
 from unclump.core.settings import SIZES, Filters
+from unclump.imaging.channels import channel_index
 from unclump.io.config import parse_arguments
 from unclump.measuring.gates import channels_of
 

@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import ndimage, special
 
 from unclump.core.arrays import Array
-from unclump.core.channels import channel_index
 from unclump.core.design import Gate
 from unclump.core.errors import InputError
 from unclump.core.settings import Marker, Rows
+from unclump.imaging.channels import channel_index
 from unclump.io.config import parse_arguments
 
 FEWEST_CONTROLS = 20

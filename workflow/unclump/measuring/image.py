@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from unclump.core.arrays import Array, Box
-from unclump.core.channels import channel_index
 from unclump.core.design import MeasuringPlan, measuring_plan
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.core.outlines import equivalent_diameter
 from unclump.core.settings import ImageSettings, MeasureSettings
+from unclump.imaging.channels import channel_index
 from unclump.imaging.padding import find_padding
 from unclump.imaging.tiles import tiles
 from unclump.io.config import parse_arguments

@@ -7,11 +7,10 @@ from typing import Any
 import yaml
 from pydantic import BaseModel
 
-from unclump.core.channels import channel_setting
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
 from unclump.core.settings import ImageSettings, ModelSettings
-from unclump.imaging.channels import distinct_channels
+from unclump.imaging.channels import channel_setting, distinct_channels
 from unclump.io.config import change_settings, read_configuration
 from unclump.io.files import write_text
 from unclump.io.images.loading import MAX_PROJECTION, load_image

@@ -11,13 +11,11 @@ from itertools import compress, takewhile
 from statistics import median
 from typing import NamedTuple
 
-from unclump.core.design import Controls, Design
+from unclump.core.design import Controls, Design, Experiment
 from unclump.core.errors import InputError
-from unclump.core.experiment import Experiment
 from unclump.core.samples import Sample
 from unclump.core.settings import DatasetSettings, Filters, Rows
-from unclump.core.text import some_of, value_key
-from unclump.core.wells import plain_well
+from unclump.core.text import plain_well, some_of, value_key
 from unclump.experiments.doses import dose_labels, parse_doses
 from unclump.io.files import as_path
 from unclump.io.tables.delimited import column_key

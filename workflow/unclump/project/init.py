@@ -10,10 +10,9 @@ import numpy as np
 
 from unclump import ROOT
 from unclump.core.arrays import Array
-from unclump.core.channels import channel_setting
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
-from unclump.imaging.channels import distinct_channels
+from unclump.imaging.channels import channel_setting, distinct_channels
 from unclump.io.annotations.reading import annotated_planes
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import files_under, write_text

@@ -7,8 +7,7 @@ from unicodedata import normalize
 
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
-from unclump.core.text import some_of
-from unclump.core.wells import plain_well
+from unclump.core.text import plain_well, some_of
 from unclump.io.tables.delimited import NUMBER, TableRow, column_key
 from unclump.io.tables.layouts import join_keys, read_layout
 

@@ -13,7 +13,7 @@ from PIL import Image
 from unclump.core.arrays import Array
 from unclump.core.design import Gate
 from unclump.core.settings import SIZES, Marker
-from unclump.core.wells import ROWS, well_position
+from unclump.core.text import WELL_ROWS, well_position
 from unclump.io.files import safe_file_name
 from unclump.io.tables.delimited import as_cell
 from unclump.report.condition_plots import (
@@ -238,7 +238,7 @@ def plate_figure(wells: pd.DataFrame, measure: str, label: str, limits: Sequence
         axes.plot(*positions[which].T[::-1], sign, color=VERMILION, markersize=48 / shape[0])
     step = shape[0] // 8
     axes.set_xticks(range(0, shape[1], step), map(str, range(1, shape[1] + 1, step)))
-    axes.set_yticks(range(0, shape[0], step), ROWS[: shape[0] : step])
+    axes.set_yticks(range(0, shape[0], step), WELL_ROWS[: shape[0] : step])
     axes.set(aspect=1, ylim=(shape[0] - 0.5, -0.5), title=textwrap.fill(wells["plate"].iloc[0], 50))
     axes.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=8)
     axes.spines[:].set_visible(False)

@@ -12,8 +12,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from unclump.core.card import Card
-from unclump.core.design import Analysis
-from unclump.core.experiment import ExperimentSummary
+from unclump.core.design import Analysis, ExperimentSummary
 from unclump.core.settings import SIZES
 from unclump.io.tables.delimited import lines_from_header
 

@@ -15,7 +15,7 @@ from unclump.core.samples import Sample, default_held_out
 from unclump.io.annotations.coco import compress_runs, run_lengths
 
 
-def source_of(sample: Sample, example: Example) -> ImageRecord:
+def image_record(sample: Sample, example: Example) -> ImageRecord:
     return ImageRecord(
         sample=sample.name,
         split=sample.split,

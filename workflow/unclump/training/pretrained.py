@@ -107,7 +107,7 @@ def base_model(
     return model.for_dataset(next(iter(sizings)))
 
 
-def sizing_of(
+def estimate_cell_size(
     samples: Sequence[Sample],
     diameter: float | None,
     read: Reader = load_image,
@@ -219,7 +219,7 @@ def _sizing_of_given(
         return load_image(sample) if sample.files else _picture(sample, by_name[sample.name])
 
     problems = Problems()
-    sizing = sizing_of(samples, diameter, read, problems)
+    sizing = estimate_cell_size(samples, diameter, read, problems)
     problems.raise_any()
     return sizing
 

@@ -19,7 +19,7 @@ from unclump.imaging.pixel_size import (
 )
 from unclump.io.files import IMAGE_SUFFIXES
 from unclump.quality.completeness import Gap, find_gaps
-from unclump.training.leakage import source_of
+from unclump.training.leakage import image_record
 
 log = logging.getLogger(__name__)
 ON_OMISSIONS = (
@@ -98,7 +98,7 @@ def checked_images(
     _check_class_masks(samples, examples)
     _check_complete(samples, examples, show_gap)
     pairs = zip(samples, examples, strict=True)
-    return keeping_every_class([AnnotatedImage(source_of(s, e), e) for s, e in pairs])
+    return keeping_every_class([AnnotatedImage(image_record(s, e), e) for s, e in pairs])
 
 
 def _check_axes(samples: Sequence[Sample], examples: Sequence[Example]) -> None:

@@ -48,7 +48,10 @@ def current_model(workspace: Workspace) -> Model | None:
     kept = load(folder) if (folder := latest_model(workspace.model_name)) else None
     if kept and not kept.provenance.sizing:
         return kept
-    from unclump.training.pretrained import base_model, sizing_of  # torch takes seconds to import
+    from unclump.training.pretrained import (  # torch takes seconds to import
+        base_model,
+        estimate_cell_size,
+    )
 
     sizings, diameter = {}, workspace.model.diameter
     for name in dict.fromkeys(entry.dataset for entry in workspace.entries):
@@ -56,7 +59,7 @@ def current_model(workspace: Workspace) -> Model | None:
         if samples[0].reading.is_volume == workspace.entries[0].sample.reading.is_volume:
             with suppress(InputError):  # which is said when such an image is opened
                 old = _kept_sizing(kept, name, samples, diameter)
-                sizings[name] = old or sizing_of(samples, diameter)
+                sizings[name] = old or estimate_cell_size(samples, diameter)
     return base_model(sizings, diameter, kept) if sizings else None
 
 

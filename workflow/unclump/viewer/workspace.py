@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from unclump.core.channels import channel_setting
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import TILE_SIDE, Sample
 from unclump.core.settings import ModelSettings, Settings
-from unclump.imaging.channels import distinct_channels
+from unclump.imaging.channels import channel_setting, distinct_channels
 from unclump.io.config import change_settings, read_configuration
 from unclump.io.files import as_path
 from unclump.io.images.loading import load_image, open_sample

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from unclump.core.errors import InputError
-from unclump.core.wells import plain_well
+from unclump.core.text import plain_well
 from unclump.io.images.patterns import is_template, without_guid
 
 _WORD = r"(?<![a-z])"

@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from unclump.core.arrays import Array, volume_of
-from unclump.core.channels import channel_index, channel_setting
 from unclump.core.errors import InputError
 from unclump.core.samples import ReadOptions, Sample, part_key
 from unclump.core.settings import Stack
-from unclump.imaging.channels import distinct_channels
+from unclump.imaging.channels import channel_index, channel_setting, distinct_channels
 from unclump.io.images.calibration import checked_z_step
 from unclump.io.images.decoding import keeping_files_open, open_scenes
 from unclump.io.images.scenes import WHOLE, ImageInfo, Scene, Window, channel_names, every_plane

@@ -11,8 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from unclump.core.errors import InputError
-from unclump.core.text import natural_order
-from unclump.core.wells import plain_well
+from unclump.core.text import natural_order, plain_well
 from unclump.io.images.calibration import Calibration, in_um
 from unclump.io.images.scenes import Scene, scenes_from_array
 

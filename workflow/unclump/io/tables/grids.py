@@ -8,8 +8,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from unclump.core.errors import InputError
-from unclump.core.text import parse_quantity
-from unclump.core.wells import MOST_COLUMNS, ROWS
+from unclump.core.text import WELL_COLUMNS, WELL_ROWS, parse_quantity
 from unclump.io.tables.delimited import Line
 
 MOST_ROWS_UP_TO_A_TITLE = 2
@@ -175,10 +174,10 @@ def _cell(cells: list[str], place: int) -> str:
 
 def _letter(text: str) -> str:
     plain = normalize("NFKC", text).rstrip(".:)").upper()
-    return plain if plain in ROWS else ""
+    return plain if plain in WELL_ROWS else ""
 
 
 def _column(text: str) -> int:
     """0 for text that is no column's number."""
     plain = text.removesuffix(".0")
-    return int(plain) if plain.isdecimal() and len(plain) < 4 and int(plain) <= MOST_COLUMNS else 0
+    return int(plain) if plain.isdecimal() and len(plain) < 4 and int(plain) <= WELL_COLUMNS else 0

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.wells import ROWS
+from unclump.core.text import WELL_ROWS
 from unclump.io.tables.delimited import (
     MOST_TITLE_ROWS,
     Line,
@@ -97,7 +97,7 @@ def _with_well(row: TableRow) -> TableRow:
     cells = dict(row.cells)
     down, along = cells.pop("row"), cells.pop("column", "") or cells.pop("col", "")
     down, along = down.removesuffix(".0"), along.removesuffix(".0")
-    well = f"{down}{along}" if down.upper() in ROWS else f"r{down}c{along}"
+    well = f"{down}{along}" if down.upper() in WELL_ROWS else f"r{down}c{along}"
     return TableRow(row.number, cells | {"well": well})
 
 

@@ -5,8 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from unclump.datasets.demo import write_demo
-from unclump.datasets.demo_plate import write_plate
+from unclump.datasets.demo import write_demo, write_plate
 from unclump.datasets.download import fetch
 from unclump.datasets.public import CONVERTERS
 from unclump.datasets.registry import downloads, public_datasets

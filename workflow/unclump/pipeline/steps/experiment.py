@@ -8,12 +8,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from unclump.core.design import RATIOS, Analysis
-from unclump.core.experiment import Experiment, ExperimentSummary
+from unclump.core.design import RATIOS, Analysis, Experiment, ExperimentSummary
 from unclump.core.samples import Sample, read_manifest
 from unclump.core.settings import Rows
-from unclump.core.text import some_of, value_key, value_order
-from unclump.core.wells import plain_well, well_position
+from unclump.core.text import plain_well, some_of, value_key, value_order, well_position
 from unclump.experiments.curves import CURVE_COLUMNS, Series, dose_response, dose_series
 from unclump.experiments.doses import dose_labels
 from unclump.experiments.effects import EFFECT_COLUMNS, effects, match_controls, z_prime

@@ -20,7 +20,7 @@ from unclump.io.model_folders import read_card
 from unclump.pipeline.reruns.records import model_folder
 from unclump.pipeline.steps.batches import read_found
 from unclump.project.paths import ANNOTATED
-from unclump.training.leakage import pixel_digests, source_of, was_learned_from
+from unclump.training.leakage import image_record, pixel_digests, was_learned_from
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ class Evaluation:
         sources = _with_pixels(self.card.training)
         for sample, found in read_found(self.samples, self.batches):
             example = read_example(sample)
-            image = source_of(sample, example)
-            if source := self.card.source_for(sample):
+            image = image_record(sample, example)
+            if source := self.card.record_for(sample):
                 image = image.model_copy(update={"held_out": source.held_out})
             part = example if sample.split == "test" else split_example(example, image.held_out)[1]
             if part and was_learned_from(image, example, sources):

@@ -14,12 +14,11 @@ import pandas as pd
 from PIL import Image
 
 from unclump.core.arrays import Array, Box
-from unclump.core.channels import channel_index
 from unclump.core.design import Analysis
 from unclump.core.errors import InputError
 from unclump.core.objects import class_names
 from unclump.core.samples import Sample, read_manifest
-from unclump.imaging.channels import distinct_channels
+from unclump.imaging.channels import channel_index, distinct_channels
 from unclump.imaging.pixel_size import at_common_pixel_size
 from unclump.imaging.tiles import Tile
 from unclump.imaging.tissue import BLOCK

@@ -9,7 +9,7 @@ from unclump.models import load
 from unclump.pipeline.reruns.kept_models import intact_card, is_asked_again, kept_sizings
 from unclump.pipeline.steps.training import put_in_place
 from unclump.project.paths import MODELS
-from unclump.training.pretrained import base_model, sizing_of
+from unclump.training.pretrained import base_model, estimate_cell_size
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def find_size(
         return put_in_place(name, None, out)
     for dataset in [dataset for dataset in datasets if dataset not in sizings]:
         with keeping_files_open():
-            sizings[dataset] = sizing = sizing_of(rows[dataset], diameter)
+            sizings[dataset] = sizing = estimate_cell_size(rows[dataset], diameter)
         log.info("%s: %s", dataset, sizing.describe(is_given=bool(diameter)))
         if card and (old := card.sizings.get(dataset)) and old.diameter != sizing.diameter:
             change = "%s: the cells' size was %.3g pixels and is now %.3g, so its counts may change"

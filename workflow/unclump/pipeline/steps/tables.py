@@ -271,7 +271,7 @@ def _annotated_counts(manifest: Path) -> dict[str, int]:
 def _split(sample: Sample, card: Card) -> str:
     if not sample.annotated:
         return "test" if sample.split == "test" else ""
-    source = card.source_for(sample)
+    source = card.record_for(sample)
     was_trained_on = sample.split == "parts" or (source and source.held_out != "all")
     return "train" if was_trained_on else sample.split
 
