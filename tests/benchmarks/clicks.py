@@ -13,12 +13,12 @@ from public import samples_of, scores
 from seeds import over_seeds
 
 from unclump.core.objects import Objects
+from unclump.core.samples import assign_splits
 from unclump.core.settings import TrainingSettings
 from unclump.datasets.registry import public_datasets
 from unclump.evaluation.counts import matching
 from unclump.evaluation.points import near_pairs
 from unclump.io.examples import read_example
-from unclump.project.splits import assign_splits
 from unclump.viewer.learning import train_round
 
 IMAGES = {"hela": 4, "dsb2018": 7}

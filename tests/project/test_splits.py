@@ -1,8 +1,7 @@
 from pathlib import Path
 
-from unclump.core.samples import Sample
+from unclump.core.samples import Sample, assign_splits, to_score
 from unclump.pipeline.reruns.records import stable_batches
-from unclump.project.splits import assign_splits, to_score
 
 
 def rows(count, split="", prefix="image"):

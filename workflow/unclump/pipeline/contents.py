@@ -5,7 +5,17 @@ from functools import cache
 from pathlib import Path
 
 from unclump.core.errors import Problems
-from unclump.core.samples import Sample, Slide
+from unclump.core.samples import (
+    Sample,
+    Slide,
+    assign_splits,
+    folds_of,
+    has_validation_rows,
+    hold_out_fold,
+    mark_as_test,
+    to_learn_from,
+    to_score,
+)
 from unclump.core.settings import Export, ModelSettings, Settings
 from unclump.datasets.registry import public_datasets
 from unclump.io.files import as_path
@@ -20,15 +30,6 @@ from unclump.project.configuration import trained_here
 from unclump.project.design import Designed, designed
 from unclump.project.paths import CROSS_VALIDATION, DATASETS, DOWNLOADS, WORK
 from unclump.project.samples import FileNotes, Headers, as_configured
-from unclump.project.splits import (
-    assign_splits,
-    folds_of,
-    has_validation_rows,
-    hold_out_fold,
-    mark_as_test,
-    to_learn_from,
-    to_score,
-)
 
 LARGEST_ROI_COORDINATE = 2**15 - 1  # Fiji keeps each in 16 bits
 

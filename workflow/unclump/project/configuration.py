@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.samples import Sample
+from unclump.core.samples import (
+    Sample,
+    folds_of,
+    training_names,
+)
 from unclump.core.settings import Settings, is_volume
 from unclump.datasets.registry import builtin_names
 from unclump.io.config import Configuration, read_configuration
@@ -25,10 +29,6 @@ from unclump.methods import (
 )
 from unclump.project.paths import GENERATED_FOLDERS, MODELS
 from unclump.project.samples import Headers, as_configured
-from unclump.project.splits import (
-    folds_of,
-    training_names,
-)
 
 DEFAULT_CONFIGURATION = Path("config/config.yaml")
 

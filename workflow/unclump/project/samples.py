@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from unclump import ROOT
 from unclump.core.errors import InputError, Problems
-from unclump.core.samples import ANNOTATION_COLUMNS, ReadOptions, Sample, Slide
+from unclump.core.samples import ANNOTATION_COLUMNS, ReadOptions, Sample, Slide, apply_limit
 from unclump.core.settings import DatasetSettings
 from unclump.core.text import natural_order, text_digest
 from unclump.io.files import FileCache, content_digest
@@ -25,7 +25,6 @@ from unclump.io.images.patterns import is_template
 from unclump.io.tables.delimited import column_key
 from unclump.io.tables.layouts import join_keys
 from unclump.project.paths import RESULTS, WORK
-from unclump.project.splits import apply_limit
 
 
 class SceneHeader(BaseModel, frozen=True):

@@ -11,7 +11,7 @@ from unclump.core.errors import InputError
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.core.runs import Progress, TrainingRun
-from unclump.core.samples import Sample
+from unclump.core.samples import Sample, assign_splits
 from unclump.core.settings import TrainingSettings
 from unclump.core.text import natural_order
 from unclump.evaluation.points import point_scores
@@ -20,7 +20,6 @@ from unclump.io.images.loading import detection_image, load_image
 from unclump.io.model_folders import CARD, read_card
 from unclump.models import Model, load
 from unclump.project.paths import MODELS, RESULTS
-from unclump.project.splits import assign_splits
 from unclump.training.fitting import fit
 from unclump.training.sets import checked_images
 from unclump.viewer.workspace import Workspace
