@@ -141,13 +141,14 @@ def test_it_learns_overlapping_masks_their_classes_and_patches(model):
     assert dice(np.array(patches) > 0, np.array([e.semantic for e in examples]) > 0) > 0.6
 
 
-def test_a_mirror_image_gives_the_mirrored_objects(model, monkeypatch):
-    """At a working size that needs no padding, both are seen in the same four views."""
+@pytest.mark.parametrize(("views", "axes"), [(4, (1,)), (2, (0, 1))])
+def test_a_mirror_image_gives_the_mirrored_objects(model, monkeypatch, views, axes):
+    """At a working size that needs no padding, both are seen in the same views."""
     # The second pass for giant objects has a single view, which need not be symmetric.
     monkeypatch.setattr("unclump.methods.isoo.detector.OVERSIZED_PER_TILE", 0)
-    plan = model.plan.model_copy(update={"scale": 0.5})
+    plan = model.plan.model_copy(update={"scale": 0.5, "views": views})
     image, detector = overlapping_leaves(7, 160).image, replace(model, plan=plan)
-    found, mirrored = detector.predict(image), detector.predict(image[:, ::-1])
+    found, mirrored = detector.predict(image), detector.predict(np.flip(image, axes))
     assert len(found) == len(mirrored) > 3
     np.testing.assert_allclose(
         np.sort(found.points[:, 0]), np.sort(159 - mirrored.points[:, 0]), atol=0.5

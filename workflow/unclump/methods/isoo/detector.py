@@ -26,7 +26,7 @@ from unclump.nets.tiling import input_around, input_tiles, outputs_of
 VOXELS_AT_ONCE = 400_000
 # How many oversized objects are predicted again, downscaled. A poor network finds hundreds.
 OVERSIZED_PER_TILE = 8
-MIRRORS = [(), (-1,), (-2,), (-2, -1)]
+MIRRORS = [(), (-2, -1), (-1,), (-2,)]  # the axes that each view is flipped along
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def _predict_tile(
     """The core's patches, and its objects' points, scores, labels, sizes and planes."""
     views = [
         MirroredOutputs.of(network, part, plan, axes)
-        for axes in (MIRRORS if plan.mirrors else [()])
+        for axes in MIRRORS[: plan.views if plan.mirrors else 1]
     ]
     patches = _as_bytes(views[0].outputs.semantic[0, 1:][:, *tile.core_in_view].sigmoid())
     probabilities = torch.stack([view.probabilities for view in views]).mean(dim=0)

@@ -23,6 +23,7 @@ from unclump.methods.isoo import ISOO
 from unclump.methods.plan import Plan
 from unclump.nets.architecture import Architecture, Schedule
 
+VIEWS = 2  # that a new model averages
 BOX_STEPS = 31  # R in section 3.1
 
 # The default preset shrinks images until the largest objects reach this far from their reference
@@ -50,7 +51,7 @@ class IsooPlan(Plan, frozen=True):
         stacking: the share of crops that are laid over a second crop, to make new clumps.
         certain_only_steps: how long low-confidence objects are left out.
         loss_stride: volumes are compared with their targets at every n-th pixel.
-        mirrors: a prediction is the mean over the image and its three mirror images.
+        mirrors, views: a prediction is the mean over so many mirror images, itself included.
         degradation: the `share` for `degraded`. With 0, crops get the paper's random curve.
     """
 
@@ -74,6 +75,7 @@ class IsooPlan(Plan, frozen=True):
     certain_only_steps: int
     loss_stride: int
     mirrors: bool = False
+    views: int = 4
     degradation: float = 0.0
 
 
@@ -129,6 +131,7 @@ def _default(settings: TrainingSettings, farthest: float) -> dict:
         "certain_only_steps": 0,
         "loss_stride": 2,
         "mirrors": True,
+        "views": VIEWS,
         "degradation": 0.25,
         "tile": 512,
     }
