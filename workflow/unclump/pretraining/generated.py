@@ -17,6 +17,7 @@ from unclump.pretraining.shapes import Layout
 
 Modality = Callable[[Specimen, Generator], Array]
 
+SMALLEST_SLIVER = 0.02  # in square diameters
 LABEL_FREE = (optics.phase_contrast, optics.phase_contrast, optics.dic, optics.bright_field)
 WHOLE_CELLS = (optics.cytoplasmic_stain, *LABEL_FREE)
 
@@ -90,15 +91,22 @@ KINDS = {
 
 
 def generated_field(side: int, diameter: float, rng: Generator) -> Example:
-    """A square field of a random kind, with cells that are about `diameter` pixels wide."""
+    """A square field of a random kind, with cells that are about `diameter` pixels wide.
+
+    It is cut from a larger one, so that its edges leave slivers of cells, as a camera's do.
+    """
     kinds = list(KINDS.values())
     kind = kinds[rng.choice(len(kinds), p=[kind.odds for kind in kinds])]
-    outlines = shapes.outlines_of(_layout(rng)._replace(**kind.changes(rng)), side, diameter, rng)
+    layout, margin = _layout(rng)._replace(**kind.changes(rng)), round(diameter / 2)
+    outlines = shapes.outlines_of(layout, side + 2 * margin, diameter, rng)
     look = kind.looks[rng.integers(len(kind.looks))]
-    image = look(Specimen.of(outlines, side, diameter, rng), rng)
+    image = look(Specimen.of(outlines, side + 2 * margin, diameter, rng), rng)
     image = ndimage.gaussian_filter(image, log_uniform(0.02, 0.08, rng) * diameter, axes=(0, 1))
     image += log_uniform(0.005, 0.08, rng) * rng.standard_normal(image.shape)
-    return Example(image.astype(np.float32), Objects.of((side, side), outlines=outlines))
+    parts = (outline.within((side, side), (margin, margin)) for outline in outlines)
+    seen = [part for part in parts if part and part.area > SMALLEST_SLIVER * diameter**2]
+    image = image[margin:-margin, margin:-margin].astype(np.float32)
+    return Example(image, Objects.of((side, side), outlines=seen))
 
 
 def _layout(rng: Generator) -> Layout:

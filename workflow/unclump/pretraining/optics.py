@@ -73,6 +73,11 @@ class Specimen(NamedTuple):
         crumbs = (3 * (self.texture(0.04, 0.09, rng) - rng.uniform(2.7, 4.5))).clip(0, 1)
         return crumbs * (self.inside == 0)
 
+    def clouds(self, rng: Generator) -> Array:
+        """Patches of grainy glow from what lies out of focus, which have no edge."""
+        patches = (self.texture(0.3, 1.2, rng) + rng.uniform(-0.5, 1)).clip(0)
+        return patches * np.exp(rng.uniform(0, 0.4) * self.texture(0.05, 0.25, rng))
+
     def matter(self, rng: Generator) -> Array:
         """The `mass` with its grain, and a dip where two cells meet."""
         grain = np.exp(0.4 * rng.random() ** 2 * self.texture(0.03, 0.15, rng))
@@ -86,7 +91,9 @@ def nuclear_stain(cells: Specimen, rng: Generator) -> Array:
     image += _sometimes(0.2, 0, 1, rng) * cells.rim + _sometimes(0.3, 0, 1, rng) * cells.debris(rng)
     haze = cells.blurred(cells.mass, rng.uniform(0.15, 0.7))
     cytoplasm = cells.blurred(1.0 * (haze * np.exp(0.4 * cells.texture(0.2, 0.5, rng)) > 0.1), 0.1)
-    image += _sometimes(0.5, 0, 0.7, rng) * haze
+    image += _sometimes(0.5, 0, 0.7, rng) * haze + _sometimes(0.35, 0, 0.25, rng) * cells.clouds(
+        rng
+    )
     image += _sometimes(0.25, 0, 0.3, rng) * cytoplasm * (1 + 0.3 * cells.texture(0.05, 0.3, rng))
     if rng.random() < 0.15:  # the nuclei are blue, among other stains
         others = [cytoplasm * np.exp(0.5 * cells.texture(0.04, 0.3, rng)) for _ in range(2)]

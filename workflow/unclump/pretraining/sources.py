@@ -86,7 +86,7 @@ SOURCES = {
     "bbbc039": Source(bbbc039, 0.05),
     "nuinsseg": Source(nuinsseg, 0.13),
     "tnbc": Source(tnbc, 0.06),
-    "usiigaci_all": Source(usiigaci_all, 0.09, size=1.25),
+    "usiigaci_all": Source(usiigaci_all, 0.11, size=1.25),
     "bbbc010": Source(bbbc010, 0.01, size=1.25),
 }
 
