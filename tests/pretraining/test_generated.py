@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from scipy import ndimage
+from scipy import ndimage, stats
 
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 from unclump.methods.heatmap.crops import TrainingImage
+from unclump.methods.heatmap.targets import peak_axes, peaks_at
 from unclump.nets.masks import cut_at, window_steps
 from unclump.pretraining import generated, shapes
 from unclump.pretraining.corpus import generated_images, read_corpus, write_corpus
@@ -56,7 +57,7 @@ def test_a_crops_masks_lie_on_its_pixels_whatever_their_stride(radius):
         mask[..., None] * 1.0, Objects.of(mask.shape, outlines=[Outline.around(mask)])
     )
     plan = base_plan(2).model_copy(update={"degradation": 0, "diameter": 60})
-    image = TrainingImage.of(example, np.array([mask.sum()]), plan)
+    image = TrainingImage.of(example, plan)
     crop = image.outlined_crop(plan, 1, np.random.default_rng(radius))
     steps = window_steps(crop.seeds, plan.window, crop.strides)
     fine = (2 * steps[..., None] + torch.arange(2)).flatten(2)
@@ -64,3 +65,26 @@ def test_a_crops_masks_lie_on_its_pixels_whatever_their_stride(radius):
     shown, drawn = pixels > pixels.max() / 2, crop.masks[0, 0] > 0.5
     assert 2 * (shown & drawn).sum() / (shown.sum() + drawn.sum()) > 0.9
     assert not drawn[[0, -1]].any() and not drawn[:, [0, -1]].any()
+
+
+@pytest.mark.parametrize("angle", [0, 0.5, 2])
+@pytest.mark.parametrize(("long", "short"), [(1, 1), (2, 2), (2.5, 0.9)])
+def test_a_peak_is_a_gaussian_with_its_cells_shape(angle, long, short):
+    """The ellipse's axes are given as multiples of a typical cell's."""
+    plan = base_plan(2)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    places = np.moveaxis(np.indices((61, 61))[::-1], 0, -1) - 30.0
+    mask = np.linalg.norm(places @ turn / (long, short), axis=-1) < plan.diameter / 2
+    sigmas = torch.tensor(peak_axes([Outline.around(mask)], plan))
+    (peak,) = peaks_at(torch.tensor(places), torch.zeros(1, 2).double(), sigmas)
+    normal = stats.multivariate_normal(
+        cov=plan.sigma**2 * turn @ np.diag([long, short]) ** 2 @ turn.T
+    )
+    np.testing.assert_allclose(peak, normal.pdf(places) / normal.pdf([0, 0]), atol=0.02)
+
+
+def test_the_edge_of_a_field_leaves_slivers_of_cells():
+    fields = (generated.generated_field(96, 14, np.random.default_rng(k)) for k in range(4))
+    outlines = [outline for field in fields for outline in field.objects.outlines]
+    assert all(min(outline.origin) >= 0 and max(outline.end) <= 96 for outline in outlines)
+    assert any(outline.top == 0 and outline.bottom < 4 for outline in outlines)

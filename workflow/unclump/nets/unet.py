@@ -143,10 +143,15 @@ def with_local_contrast(image: Tensor, colours: int, shape: Architecture) -> Ten
     grey = image.mean(dim=1, keepdim=True).contiguous()
     detail = grey - _local_mean(grey, shape.contrast_blocks)
     deviation = _local_mean(detail.abs(), shape.contrast_blocks)
-    local = torch.asinh(detail / (deviation + shape.least_contrast)) / 2
+    local = _asinh(detail / (deviation + shape.least_contrast)) / 2
     if image.shape[1] != colours:
         image = grey.expand(-1, colours, *grey.shape[2:])
     return channels_last(torch.cat([image, local], dim=1))
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """torch's own is not vectorised, and takes several times as long."""
+    return (values.square().add_(1).sqrt_() + values.abs()).log_().copysign_(values)
 
 
 def _local_mean(grey: Tensor, blocks: int) -> Tensor:

@@ -97,10 +97,9 @@ def _part(example: Example, side: int, rng: Generator) -> Example:
 
 def _prepared(example: Example, diameter: float, plan: HeatmapPlan) -> TrainingImage:
     """With cells of this `diameter` brought to the working size."""
-    outlines, z_step = example.objects.outlines, example.objects.z_step
+    z_step = example.objects.z_step
     points = [inner_centre(o.outline, z_step) if o.outline else o.point for o in example.objects]
     objects = replace(example.objects, points=np.array(points).reshape(-1, plan.axes))
-    areas = np.array([outline.area if outline else np.nan for outline in outlines])
     return TrainingImage.of(
-        replace(example, objects=objects), areas, plan.rescaled(plan.diameter / diameter, z_step)
+        replace(example, objects=objects), plan.rescaled(plan.diameter / diameter, z_step)
     )

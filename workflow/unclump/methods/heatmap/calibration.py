@@ -1,15 +1,16 @@
 """Choosing a trained network's thresholds: on peaks, on density, on duplicates and on masks."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from unclump.core.arrays import Array
 from unclump.core.examples import Example, TrainingSet
 from unclump.core.objects import Objects
 from unclump.imaging.overlaps import non_max_suppression
-from unclump.methods.heatmap.detector import HeatmapDetector
+from unclump.methods.heatmap.detector import HeatmapDetector, TileOutputs
 from unclump.methods.heatmap.network import Network
 from unclump.methods.heatmap.plan import HeatmapPlan
 from unclump.methods.thresholds import (
@@ -37,21 +38,18 @@ def calibrated(network: Network, plan: HeatmapPlan, training_set: TrainingSet) -
     errs on them much as on others, and a few validation dots alone would choose by luck.
     """
     examples = training_set.for_calibration
-    low_threshold = HeatmapDetector(plan, THRESHOLDS[0], network)
-    mass, choice = _best_mass(low_threshold, examples)
-    detector = replace(low_threshold, cell_mass=mass)
-    if plan.window:
-        found = [detector.predict(example.image) for example in examples]
-        choices = {
-            dice: _best_threshold(
-                [non_max_suppression(objects, dice) for objects in found], examples, plan
-            )
-            for dice in DUPLICATES
-        }
-        dice = max(choices, key=lambda dice: choices[dice].objective - DUPLICATES[dice])
-        detector, choice = replace(detector, duplicate=dice), choices[dice]
+    lenient = HeatmapDetector(plan, THRESHOLDS[0], network, cell_mass=np.inf)
+    maps, found = zip(*(_predicted(lenient, e.image) for e in examples), strict=True)
+    kept = {
+        dice: [non_max_suppression(objects, dice) for objects in found]
+        for dice in (DUPLICATES if plan.window else [1.0])
+    }
+    dice = max(
+        kept, key=lambda d: _best_threshold(kept[d], examples, plan).objective - DUPLICATES[d]
+    )
+    mass, choice = _best_mass(lenient, list(map(_with_only, maps, kept[dice])), examples)
     log.info("The threshold %.2f gives an F1 of %.3f on the annotated images", *choice[1:])
-    return replace(detector, threshold=choice.threshold)
+    return replace(lenient, threshold=choice.threshold, cell_mass=mass, duplicate=dice)
 
 
 def with_best_level(detector: HeatmapDetector, taught: Sequence[Example]) -> HeatmapDetector:
@@ -73,23 +71,33 @@ def with_best_level(detector: HeatmapDetector, taught: Sequence[Example]) -> Hea
 
 
 @predicting()
+def _predicted(detector: HeatmapDetector, image: Array) -> tuple[list[TileOutputs], Objects]:
+    """The network's maps, less the large ones that masks are drawn from, and the objects."""
+    normalised, maps = detector.plan.normalise(image), []
+
+    def tiles() -> Iterator[TileOutputs]:
+        for tile in detector.predict_tiles(normalised):
+            maps.append(tile._replace(mask_features=None))
+            yield tile
+
+    return maps, detector.objects_in(tiles(), normalised)
+
+
+def _with_only(maps: list[TileOutputs], kept: Objects) -> list[TileOutputs]:
+    """Every peak but those of the `kept` objects gets a height of 0."""
+    return [tile._replace(scores=tile.scores * np.isin(tile.scores, kept.scores)) for tile in maps]
+
+
 def _best_mass(
-    low_threshold: HeatmapDetector, examples: list[Example]
+    lenient: HeatmapDetector, maps: list[list[TileOutputs]], examples: list[Example]
 ) -> tuple[float, ThresholdChoice]:
-    maps = [
-        [
-            tile._replace(mask_features=None)
-            for tile in low_threshold.predict_tiles(low_threshold.plan.normalise(e.image))
-        ]
-        for e in examples
-    ]
     choices = []
     for mass in CELL_MASSES:
-        detector = replace(low_threshold, cell_mass=mass)
+        detector = replace(lenient, cell_mass=mass)
         found = [
             detector.points_in(m, e.objects.shape) for m, e in zip(maps, examples, strict=True)
         ]
-        choices.append(_best_threshold(found, examples, low_threshold.plan))
+        choices.append(_best_threshold(found, examples, lenient.plan))
     best = smoothed_argmax([choice.objective for choice in choices], width=0.6)
     return CELL_MASSES[best], choices[best]
 

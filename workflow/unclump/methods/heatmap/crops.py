@@ -13,18 +13,16 @@ from torch import Tensor
 
 from unclump.core.arrays import Array, Shape, values_at
 from unclump.core.examples import Example
-from unclump.core.outlines import equivalent_diameter
 from unclump.imaging.degradations import compressed, decompressed, degraded, log_uniform
 from unclump.imaging.scaling import rescale_points, resize
 from unclump.methods.heatmap.plan import MOST_STRETCH, HeatmapPlan
-from unclump.methods.heatmap.targets import SEEDS, MaskAtlas
+from unclump.methods.heatmap.targets import SEEDS, MaskAtlas, peak_axes, peaks_at
 from unclump.nets.augment import Warp, random_centre, sample, upsample_grid
 from unclump.nets.masks import cut_at, window_steps
 from unclump.nets.peaks import gaussians, peak_targets
 from unclump.nets.tiling import network_input
 
-NARROWEST_PEAK, WIDEST_PEAK = 0.8, 2.5  # as multiples of a typical cell's
-GIANT_SIZES, UNET_GIANT_SIZES = (1.8, 3.5), (1.5, 7.0)  # likewise
+GIANT_SIZES, UNET_GIANT_SIZES = (1.8, 3.5), (1.5, 7.0)  # as multiples of a typical cell's
 HIDDEN = 0.6  # of a typical cell's area. Behind less than that, a cell can still be seen
 
 # Changes a crop's (channels, *shape) linear values, before they are degraded.
@@ -38,7 +36,7 @@ class Crop(NamedTuple):
         image: (channels, 2 s, 2 s).
         peaks: (1 + classes, s, s) probabilities.
         density: (s, s) the sum of an equal Gaussian at each dot.
-        known: (s, s) 1 where the dots are complete.
+        known: (s, s) each pixel's weight in the loss: 0 where dots may be missing.
         seeds, strides: (n, 2) x, y and (n,), which place a window of the side w on each cell.
         masks: (n, 2, 2 w, 2 w) the share of each pixel that the cell covers, and where it is seen.
     """
@@ -53,7 +51,10 @@ class Crop(NamedTuple):
 
 
 class TrainingImage(NamedTuple):
-    """In working pixels. `learned` are the points inside its region, and only those have masks."""
+    """In working pixels. `learned` are the points inside its region, and only those have masks.
+
+    `sigmas` are the (n, axes, axes) `peak_axes` of its cells.
+    """
 
     image: Tensor
     known: Tensor
@@ -64,14 +65,14 @@ class TrainingImage(NamedTuple):
     masks: MaskAtlas
 
     @classmethod
-    def of(cls, example: Example, areas: Array, plan: HeatmapPlan) -> Self:
+    def of(cls, example: Example, plan: HeatmapPlan) -> Self:
         objects = example.objects
         full = objects.shape
         shape = plan.working(full)
         region = np.ones(full, bool) if example.region is None else example.region
         points = rescale_points(objects.points, full, shape)
         learned = values_at(region, objects.points)
-        sigmas = peak_widths(areas, plan)
+        sigmas = peak_axes(objects.outlines, plan)
         outlines = [
             o if counts else None for o, counts in zip(objects.outlines, learned, strict=True)
         ]
@@ -135,14 +136,14 @@ class TrainingImage(NamedTuple):
         fine = upsample_grid(grid, 2)
         image, hidden, doubtful = self._pixels(fine, plan, rng, recolour)
         corners = grid.flatten(0, -2).aminmax(dim=0)
-        spare = 3 * self.sigmas[:, None]
+        spare = 3 * self.sigmas.norm(dim=1)
         near = ((self.points > corners.min - spare) & (self.points < corners.max + spare)).all(
             dim=1
         )
         points = warp.to_crop(self.points[near])
         seen = ~torch.from_numpy(values_at(hidden, 2 * points.numpy() + 0.5))
         points, near = points[seen], near.nonzero()[:, 0][seen]
-        peaks = gaussians(points, self.sigmas[near] * warp.magnification, plan.crop)
+        peaks = peaks_at(grid, self.points[near], self.sigmas[near])
         known = sample(self.known, grid[None], self.shape)[0, 0]
         inside = near[((points > 0) & (points < plan.crop - 1)).all(dim=1)]
         return Crop(
@@ -200,13 +201,3 @@ class TrainingImage(NamedTuple):
         cut = cut_at(maps, torch.zeros_like(which), steps).movedim(1, -1)
         masks = self.masks.read(which, cut[..., :-2]) * cut[..., -2]
         return seeds, strides, torch.stack([masks, cut[..., -1]], dim=1)
-
-
-def peak_widths(areas: Array, plan: HeatmapPlan) -> Array:
-    """Each dot's σ in working pixels, which is wider for a cell with a larger area.
-
-    The middle of a large cell is less certain. Asked for it exactly, a network answers with a
-    low peak, or with two.
-    """
-    sizes = equivalent_diameter(areas, plan.z_step) / plan.diameter
-    return plan.sigma * np.nan_to_num(sizes, nan=1.0).clip(NARROWEST_PEAK, WIDEST_PEAK)

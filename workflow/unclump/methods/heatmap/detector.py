@@ -67,12 +67,16 @@ class HeatmapDetector(Detector):
 
     @predicting()
     def find(self, normalised: Array) -> Objects:
+        return self.objects_in(self.predict_tiles(normalised), normalised)
+
+    def objects_in(self, tiles: Iterable[TileOutputs], normalised: Array) -> Objects:
+        """The cells and their outlines, from the network's output for each tile of the image."""
         plan = self.plan
         if plan.window and plan.embedding:
-            return self._outlined_by_embedding(normalised)
+            return self._outlined_by_embedding(tiles, normalised.shape[:-1])
         if plan.window:
-            return self._outlined_by_unet(normalised)
-        found = self.points_in(self.predict_tiles(normalised), normalised.shape[:-1])
+            return self._outlined_by_unet(tiles, normalised)
+        found = self.points_in(tiles, normalised.shape[:-1])
         if not (plan.outliner and plan.appearance):
             return found
         outlines = plan.outliner(normalised, found.points, plan.diameter, plan.appearance)
@@ -124,15 +128,14 @@ class HeatmapDetector(Detector):
             windows.update(zip(owned.tolist(), drawn, strict=True))
         return [windows[k] for k in range(len(points))]
 
-    def _outlined_by_embedding(self, normalised: Array) -> Objects:
-        full = normalised.shape[:-1]
-        tiles: list[Detections] = []
+    def _outlined_by_embedding(self, tiles: Iterable[TileOutputs], full: Shape) -> Objects:
+        detections: list[Detections] = []
         outlines: list[Outline | None] = []
-        for maps in self.predict_tiles(normalised):
-            tiles.append(cells := self._cells(maps))
+        for maps in tiles:
+            detections.append(cells := self._cells(maps))
             windows = self._whole_windows(maps, cells.points, self.plan.working(full))
             outlines += [window and window.outline(full, self.level) for window in windows]
-        found = replace(self._objects(tiles, full), outlines=tuple(outlines))
+        found = replace(self._objects(detections, full), outlines=tuple(outlines))
         return non_max_suppression(found, self.duplicate).in_reading_order()
 
     def _whole_windows(self, maps: TileOutputs, points: Array, shape: Shape) -> list[Window | None]:
@@ -142,23 +145,23 @@ class HeatmapDetector(Detector):
             waiting = [k for k, window in enumerate(windows) if not window]
             masks = self._masks(maps.mask_features, points[waiting] - maps.tile.origin, side)
             for k, mask in zip(waiting, masks, strict=True):
-                window = Window.around(mask, points[k], shape, detail=2).main_piece()
+                window = Window.around(mask, points[k], shape, detail=2).main_piece(self.level)
                 windows[k] = None if window.is_cut else window
         return windows
 
-    def _outlined_by_unet(self, normalised: Array) -> Objects:
-        tiles: list[Detections] = []
+    def _outlined_by_unet(self, tiles: Iterable[TileOutputs], normalised: Array) -> Objects:
+        detections: list[Detections] = []
         nearest: list[Outline | None] = []
         widest: list[Outline | None] = []
-        for maps in self.predict_tiles(normalised):
-            tiles.append(cells := self._cells(maps))
+        for maps in tiles:
+            detections.append(cells := self._cells(maps))
             masks = self._masks(
                 maps.mask_features, cells.points - maps.tile.origin, *self.plan.windows
             )
             for near, wide in map(partial(self._outlines, normalised), cells.points, masks):
                 nearest.append(near)
                 widest.append(wide)
-        found = self._objects(tiles, normalised.shape[:-1])
+        found = self._objects(detections, normalised.shape[:-1])
         found = replace(found, outlines=reject_merged_masks(widest, nearest, found.points))
         found = suppress_fragments(found, self.plan.largest / self.plan.scale)
         return non_max_suppression(found, self.duplicate).in_reading_order()

@@ -9,7 +9,7 @@ from unclump.core.arrays import Array
 from unclump.core.card import OutlineSource
 from unclump.core.examples import Example
 from unclump.core.objects import class_names
-from unclump.core.outlines import diagonal, equivalent_diameter, max_radius, thickness
+from unclump.core.outlines import diagonal, max_radius, thickness
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.cell_size import Appearance, nearest_neighbour_distances
 from unclump.imaging.channels import distinct_channels
@@ -30,13 +30,9 @@ STRETCH_PER_SPREAD, LEAST_STRETCH, MOST_STRETCH = 0.6, 0.06, 0.25
 
 
 class OutlinedExamples(NamedTuple):
-    """Training images with the outlines to learn from, which many cells may lack.
-
-    `areas` has for each image each cell's, in pixels, or NaN.
-    """
+    """Training images with the outlines to learn from, which many cells may lack."""
 
     examples: list[Example]
-    areas: list[Array]
     diameter: float
     outlining: OutlineSource
 
@@ -189,7 +185,7 @@ def make_plan(
 
     `base_f1` scores the base on the images, and is called only if the number of steps needs it.
     """
-    examples, areas, diameter, outlining = outlined
+    examples, diameter, outlining = outlined
     z_step = examples[0].objects.z_step
     axes = 3 if z_step else 2
     budget = BASES[axes] if not start or _fits(start, BASES[axes]) else FORMAT_2[axes]
@@ -224,7 +220,7 @@ def make_plan(
         sigma=budget.sigma,
         crop=crop,
         batch=round(budget.pixels / crop**axes),
-        stretch=MOST_STRETCH if z_step else _stretch(equivalent_diameter(np.concatenate(areas))),
+        stretch=MOST_STRETCH if z_step else _stretch([outline.area for outline, _ in cells]),
         degradation=budget.degradation,
         schedule=_schedule(settings, budget, base_f1 if len(classes) == 1 else lambda: 0.0),
     )
@@ -265,11 +261,10 @@ def _scale(diameter: float, dots: Sequence[Array], budget: NetworkSizes) -> floa
     return min(working / diameter, 1.0)
 
 
-def _stretch(widths: Array) -> float:
+def _stretch(areas: Sequence[int]) -> float:
     """Where cells are all of one size, size is how two are told from one, and must be kept.
 
     In a volume cells do not overlap, and a narrow range would pull every size towards the usual.
     """
-    known = widths[np.isfinite(widths)]
-    low, high = np.quantile(np.log(known), [0.16, 0.84]) if len(known) else (0, 0)
+    low, high = np.quantile(np.log(areas) / 2, [0.16, 0.84]) if areas else (0, 0)  # of the widths
     return float(np.clip(STRETCH_PER_SPREAD * (high - low) / 2, LEAST_STRETCH, MOST_STRETCH))

@@ -24,7 +24,7 @@ MOST_IMAGES, MOST_VOLUMES = 6, 3
 PATCH_SIDE = {2: 13, 3: 5}  # in diameters, by the number of axes: what is tried of each image
 REFINEMENTS = 2
 FEWEST_PLANES = 2.5  # per cell, as in pretraining. Thinner ones cannot be told from noise
-OTHER_SIZES, FEWEST_DOTS, CLEAR_GAIN = (0.5, 0.7, 1.4, 2.0), 20, 0.15  # the gain is in F1
+SIZE_STEP, FEWEST_DOTS, CLEAR_GAIN = 1.4, 20, 0.15  # the gain is in F1
 SURE_SCORE, RIVAL_SHARE = 0.7, 0.6
 LEAST_COVER = 5e-4  # about that of one doubtful cell in each patch
 
@@ -85,9 +85,13 @@ def diameter_in(example: Example, usual: float) -> float:
     """The dataset's `usual` size, unless this image's dots fit another one clearly better."""
     if len(example.truth) < FEWEST_DOTS or (fit := base_f1([example], usual)) > 1 - CLEAR_GAIN:
         return usual
-    others = {usual * factor: base_f1([example], usual * factor) for factor in OTHER_SIZES}
-    best = max(others, key=others.__getitem__)
-    return best if others[best] > fit + CLEAR_GAIN else usual
+    fits = {usual: fit + CLEAR_GAIN}
+    for step in SIZE_STEP, 1 / SIZE_STEP:
+        near = usual * step
+        fits[near] = base_f1([example], near)
+        if fits[near] > fit:
+            fits[near * step] = base_f1([example], near * step)
+    return max(fits, key=fits.__getitem__)
 
 
 @predicting()

@@ -1,4 +1,4 @@
-"""The outlines of one training image at the working scale, ready to be cut into windows."""
+"""What the network learns to give for each cell: its peak, and its mask at the working scale."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -8,15 +8,42 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from unclump.core.arrays import Array, Shape
+from unclump.core.arrays import Array, Shape, spacing
 from unclump.core.outlines import Outline
 from unclump.imaging.scaling import resize_window
+from unclump.methods.heatmap.plan import HeatmapPlan
 from unclump.nets.augment import sample
 
+NARROWEST_PEAK, WIDEST_PEAK = 0.8, 3.0  # as multiples of a typical cell's
 SEEDS = 12
-# How far a peak may lie from its cell's point: in peak widths, and in the cell's own spread.
-DRIFT, DRIFT_PER_ELONGATION = 0.6, 0.6
+DRIFT = 0.8  # how far a found peak may lie from its cell's point, in peak widths
 ANYWHERE = 0.25  # the share of seeds that lie anywhere on the cell, as a click or a second peak may
+
+
+def peak_axes(outlines: Sequence[Outline | None], plan: HeatmapPlan) -> Array:
+    """(n, axes, axes): each row is a principal axis of a cell's Gaussian peak, one σ long.
+
+    A peak has the shape of its cell. The middle of a large cell is less certain, and so is that
+    of a long one along its length. Asked for it exactly, a network answers with a low peak.
+    """
+    axes = np.tile(np.eye(plan.axes), (len(outlines), 1, 1))
+    typical_variance = plan.diameter**2 / (4 * plan.axes + 8)  # of a disk or a ball
+    for k, outline in enumerate(outlines):
+        if outline:
+            places = outline.pixels * spacing(plan.axes, plan.z_step)
+            variances, directions = np.linalg.eigh(np.cov(places.T, bias=True))
+            widths = np.sqrt(variances.clip(0) / typical_variance)
+            axes[k] = (directions * widths.clip(NARROWEST_PEAK, WIDEST_PEAK)).T
+    return plan.sigma * axes
+
+
+def peaks_at(places: Tensor, points: Tensor, sigmas: Tensor) -> Tensor:
+    """(n, *shape): at (*shape, axes) places, a Gaussian of height 1 for each of n points."""
+    per_sigma = sigmas / sigmas.square().sum(dim=2, keepdim=True)
+    offsets = per_sigma @ places.flatten(0, -2).T - per_sigma @ points[:, :, None]
+    # The far tails are cut, because arithmetic on denormal floats is many times slower.
+    squared = offsets.square_().sum(dim=1).clamp_(max=60)
+    return torch.exp(-0.5 * squared).view(len(points), *places.shape[:-1])
 
 
 class MaskAtlas(NamedTuple):
@@ -87,12 +114,10 @@ class MaskAtlas(NamedTuple):
         return read.view(places.shape[:-1])
 
 
-def _seeds(pixels: Array, point: Array, sigma: float, rng: np.random.Generator) -> Array:
+def _seeds(pixels: Array, point: Array, sigmas: Array, rng: np.random.Generator) -> Array:
     """Most are near the cell's point. Along a long cell, a peak may slide far from that."""
-    offsets = pixels - pixels.mean(axis=0)
-    spreads = np.sqrt(np.linalg.eigvalsh(offsets.T @ offsets / len(pixels)).clip(0))
-    drift = DRIFT * sigma + DRIFT_PER_ELONGATION * np.ptp(spreads)
-    near = np.exp(-np.square(pixels - point).sum(axis=1) / (2 * drift**2)) + 1e-9
+    offsets = (pixels - point) @ np.linalg.inv(DRIFT * sigmas)
+    near = np.exp(-np.square(offsets).sum(axis=1) / 2) + 1e-9
     odds = (1 - ANYWHERE) * near / near.sum() + ANYWHERE / len(pixels)
     return pixels[rng.choice(len(pixels), SEEDS, p=odds)]
 

@@ -67,7 +67,7 @@ def training_outlines(
         diameter = diameter or outline_diameter(_outlines(examples), examples[0].objects.z_step)
         outlining = OutlineSource(source="drawn", outlines=count)
         if name == "sam2" or all(map(all, drawn)):
-            return OutlinedExamples(examples, list(map(_areas, drawn)), diameter, outlining)
+            return OutlinedExamples(examples, diameter, outlining)
     teacher = {"base": by_base, "regions": by_regions, "sam2": by_sam2}[name]
     taught = teacher(examples, diameter, run)
     filled = list(map(_first_of, drawn, taught.outlines))
@@ -78,7 +78,7 @@ def training_outlines(
     examples = list(map(_with_outlines, examples, kept))
     if not has_drawn:
         outlining = OutlineSource(source=name, outlines=len(_outlines(examples)), sure=taught.sure)
-    return OutlinedExamples(examples, list(map(_areas, kept)), taught.diameter, outlining)
+    return OutlinedExamples(examples, taught.diameter, outlining)
 
 
 def by_base(examples: Sequence[Example], diameter: float | None, _run: TrainingRun) -> PseudoLabels:
@@ -161,10 +161,6 @@ def _outlines(examples: Sequence[Example]) -> list[Outline]:
 
 def _first_of(preferred: Outlines, others: Outlines) -> Outlines:
     return [one or other for one, other in zip(preferred, others, strict=True)]
-
-
-def _areas(outlines: Outlines) -> Array:
-    return np.array([outline.area if outline else np.nan for outline in outlines], float)
 
 
 def _stable_masks(example: Example, diameter: float) -> list[Window | None]:

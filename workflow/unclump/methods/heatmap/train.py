@@ -44,12 +44,10 @@ def train(
     log.info("The cells are about %.0f pixels wide. %s", plan.diameter, taught.outlining.describe())
     if is_fine_tuning := plan.embedding and not settings.starts_from_scratch:
         run = replace(run, start=starting_weights(plan, run.start))
-    pairs = zip(taught.examples, taught.areas, strict=True)
-    images = [TrainingImage.of(example, areas, plan) for example, areas in pairs]
     empty = plan.empty_fields(EMPTY_FIELDS[plan.axes], 2 * plan.crop)
     if plan.embedding:  # its local contrast would bring out even the faintest patches
         empty = [quantised(field, np.random.default_rng(k)) for k, field in enumerate(empty)]
-    images += [TrainingImage.of(field, np.zeros(0), plan) for field in empty]
+    images = [TrainingImage.of(example, plan) for example in [*taught.examples, *empty]]
     odds = sampling_probabilities(taught.examples, len(empty))
     packed = _packed_images(taught.examples, plan, np.random.default_rng(run.seed))
     torch.manual_seed(run.seed)
@@ -59,7 +57,9 @@ def train(
     def draw(_step: int, rng: np.random.Generator) -> list[Crop]:
         crops = draw_batch(images, odds, plan, rng)
         if plan.embedding:  # on clean images alone, it would soon take any faint blob for a cell
-            crops.append(images[-rng.integers(len(empty)) - 1].random_crop(undegraded, 0, rng))
+            noise = images[-rng.integers(len(empty)) - 1].random_crop(undegraded, 0, rng)
+            # Noise seldom looks like a cell, so this crop weighs as much as all the others.
+            crops.append(noise._replace(known=plan.batch * noise.known))
         if packed:
             crops.append(packed[rng.integers(len(packed))].random_crop(plan, PACKED_MASKS, rng))
         return crops
@@ -78,9 +78,7 @@ def _packed_images(
         return []
     images, side = [], round(2 * plan.crop / plan.scale)
     for k in rng.choice(len(outlined), PACKED_FIELDS, p=sampling_probabilities(outlined)):
-        field = packed_field(outlined[k], side, plan.diameter, rng)
-        areas = np.array([cell.area or np.nan for cell in field.objects])
-        images.append(TrainingImage.of(field, areas, plan))
+        images.append(TrainingImage.of(packed_field(outlined[k], side, plan.diameter, rng), plan))
     return images
 
 
