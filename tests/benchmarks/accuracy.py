@@ -1,6 +1,7 @@
 """A method's test scores on a public dataset, through the workflow, with default settings."""
 
-from projects import Project, parser, show
+from figures import show
+from projects import Project, parser
 
 SCORES = ("F1", "object_F1", "DC", "FNo", "precision", "recall", "count_error")
 
@@ -23,10 +24,10 @@ def main():
     for seed in options.seed:
         project, seconds, memory = trained(options.method, options.dataset, seed, options)
         project.run()
-        row = {"method": options.method, "dataset": options.dataset, "seed": seed}
         overall = project.table("evaluation/model/data/summary.csv")[0]
-        row |= {name: float(overall[name]) for name in SCORES if overall.get(name)}
+        row = {name: float(overall[name]) for name in SCORES if overall.get(name)}
         if options.method == "mser":
             variants = project.table("evaluation/model/data/variants.csv")
             row |= {f"F1 of {v['variant']}": float(v["F1"]) for v in variants}
-        show(row | {"training s": round(seconds), "training GiB": memory})
+        row |= {"training s": seconds, "training GiB": memory}
+        show(f"{options.method}/{options.dataset}/{seed}", row)

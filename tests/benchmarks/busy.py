@@ -13,7 +13,8 @@ from contextlib import contextmanager
 import numpy as np
 import tifffile
 import yaml
-from projects import SCRATCH, show
+from figures import show
+from projects import SCRATCH
 
 from unclump import ROOT
 from unclump.datasets.demo import clumped_cells
@@ -117,4 +118,5 @@ def main():
             if seconds is library:
                 ratios["the same, with torch first"] = seconds(2, "torch, unclump") / one_core
         for case, values in ratios.items():
-            show({name: case, "ratio": " ".join(f"{value:.2f}" for value in values)})
+            parts = ["training", "prediction"] if seconds is library else [name]
+            show(case, dict(zip(parts, values, strict=True)))

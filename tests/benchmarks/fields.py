@@ -10,8 +10,8 @@ from seeds import model_for, over_seeds
 from unclump.io.examples import read_example
 
 DOTTED = ("hela", "dsb2018", "vgg_cells", "adipocytes", "bm_graz", "brca_m2c")
-ENTRIES = [*(f"heatmap/{name}" for name in DOTTED), "mser/hela", "mser/dsb2018", "isoo/bbbc010"]
-WITH_DIRT = ("hela", "dsb2018", "bbbc010")
+ENTRIES = [*(f"heatmap/{name}" for name in DOTTED), "mser/hela", "mser/dsb2018", "isoo/isbi2015"]
+WITH_DIRT = ("hela", "dsb2018", "isbi2015")
 
 
 def predicted(model, examples):

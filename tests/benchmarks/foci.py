@@ -1,8 +1,9 @@
 """Foci per nucleus, for generated spots in the real nuclei of public sets' training images."""
 
 import numpy as np
+from figures import show
 from generated_foci import with_foci
-from projects import parser, show
+from projects import parser
 from public import samples_of
 
 from unclump.imaging.cell_size import outline_diameter

@@ -8,7 +8,8 @@ import subprocess
 import time
 
 import psutil
-from projects import Project, parser, show
+from figures import show
+from projects import Project, parser
 
 from unclump.datasets.demo import write_demo
 
@@ -43,7 +44,7 @@ def kill_after(project, line, delay):
             os.kill(member.pid, signal.SIGKILL)
     process.wait()
     project.run("--unlock")
-    show({"killed s": delay, "after": last.strip()})
+    print(f"Killed {delay:.1f} s after: {last.strip()}")
 
 
 def main():
@@ -57,9 +58,4 @@ def main():
         tables.append(
             [(project.folder / "results/predictions/model/leaves" / t).read_bytes() for t in TABLES]
         )
-    show(
-        {
-            name: "same" if a == b else "DIFFERENT"
-            for name, a, b in zip(TABLES, *tables, strict=True)
-        }
-    )
+    show("same bytes", {name: a == b for name, a, b in zip(TABLES, *tables, strict=True)})

@@ -6,7 +6,8 @@ from itertools import product
 
 import numpy as np
 import tifffile
-from projects import SCRATCH, measured, parser, show
+from figures import show
+from projects import SCRATCH, measured, parser
 
 import unclump
 from unclump import ROOT
@@ -61,10 +62,10 @@ def main():
     for name, side in product(MODELS, SIDES):
         tifffile.imwrite(FOLDER / "large.tif", large_image(name, side))
         seconds, memory, found[name] = predict_as_the_workflow_does(name, FOLDER / "large.tif")
-        row = {"model": name, "side": side, "objects": len(found[name]), "s": seconds}
-        show(row | {"s per megapixel": seconds / side**2 * 1e6, "GiB": memory})
+        row = {"objects": len(found[name]), "s": seconds}
+        show(f"{name}/{side}", row | {"s per megapixel": seconds / side**2 * 1e6, "GiB": memory})
     (FOLDER / "large.tif").unlink()
     # Last, because a child's peak memory starts from this process's own.
     for name, points in found.items():
         f1 = agreement_with_a_part(name, large_image(name, SIDES[-1]), points)
-        show({"model": name, "F1 between the whole and its part": f1})
+        show(name, {"F1 between the whole and its part": f1})

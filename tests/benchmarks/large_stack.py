@@ -2,7 +2,8 @@
 
 import numpy as np
 import tifffile
-from projects import SCRATCH, Project, parser, show
+from figures import show
+from projects import SCRATCH, Project, parser
 from stacks import clicks, stack_of_cells
 
 import unclump
@@ -35,6 +36,7 @@ def main():
         write_stack(project.folder / "stack.tif", block.image, shape)
         seconds, gibibytes = project.run()
         (project.folder / "stack.tif").unlink()
-        row = {"shape": shape, "s": seconds, "ns per voxel": 1e9 * seconds / np.prod(shape)}
+        row = {"s": seconds, "ns per voxel": 1e9 * seconds / np.prod(shape)}
         row |= {"GiB": gibibytes, "found": project.table("predictions/m/d/counts.csv")[0]["count"]}
-        show(row | {"true": len(block.objects) * int(np.prod(shape) // np.prod(BLOCK))})
+        row["true"] = len(block.objects) * np.prod(shape) // np.prod(BLOCK)
+        show(" × ".join(map(str, shape)), row)

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 from assays import DENSITIES, dab_field, fluorescent_field, tables_of
-from projects import show
+from figures import show
 
 import unclump
 
@@ -55,7 +55,7 @@ def show_case(case, images, model, channel, markers, negative=()):
     tables, analysis = tables_of(fields, markers, negative, model.plan.diameter)
     for name, table in tables.items():
         percents = {marker: percent(table, marker) for marker in markers}
-        show({"case": case, "image": name, "objects": len(table)} | percents)
+        show(f"{case}/{name}", {"objects": len(table)} | percents)
     print(*analysis.notes, sep="\n")
 
 
@@ -78,6 +78,6 @@ def show_cases():
 def main():
     for name, (field, marker) in SWEEPS.items():
         data, control = np.max([worst_errors(field, marker, seed) for seed in (1, 2, 3)], axis=0)
-        show({"marker": name, "gate from the data": data, "gate from a control": control})
+        show(name, {"gate from the data": data, "gate from a control": control})
     if CASES.is_dir():
         show_cases()

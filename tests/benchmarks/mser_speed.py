@@ -5,7 +5,8 @@ import time
 import cv2
 import numpy as np
 from accuracy import trained
-from projects import parser, show
+from figures import show
+from projects import parser
 from threadpoolctl import threadpool_limits
 
 import unclump
@@ -33,4 +34,4 @@ def main():
                 times[name].append(1000 * (time.perf_counter() - started))
     medians = {name: float(np.median(values[len(images) :])) for name, values in times.items()}
     for name, median in medians.items():
-        show({"what": name, "ms": median, "ratio": median / medians["OpenCV"]})
+        show(name, {"ms": median, "ratio": median / medians["OpenCV"]})

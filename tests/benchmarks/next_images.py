@@ -10,6 +10,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+from figures import show
 from projects import parser
 from public import samples_of, scores
 
@@ -78,6 +79,4 @@ def main():
         samples_of(dataset, "train", options.mirror)
     with ProcessPoolExecutor(options.cores, get_context("spawn")) as pool:
         rows = list(pool.map(partial(compared, options.mirror), range(3)))
-    for name in rows[0]:
-        values = [row[name] for row in rows]
-        print(f"{name}: F1 {np.mean(values):.3f}, of {', '.join(f'{v:.3f}' for v in values)}")
+    show("F1", *rows)

@@ -2,8 +2,9 @@
 
 import time
 
-from projects import parser, show
-from public import samples_of, scores
+from figures import show
+from projects import parser
+from public import outline_scores, samples_of, scores
 
 import unclump
 from unclump.imaging.cell_size import outline_diameter
@@ -22,14 +23,15 @@ def main():
         started = time.perf_counter()
         model = unclump.pretrained([example.image for example in examples])
         seconds = time.perf_counter() - started
-        overall = scores([(e.truth, model.predict(e.image)) for e in examples], dataset)
+        pairs = [(example.truth, model.predict(example.image)) for example in examples]
+        overall = scores(pairs, dataset)
         (sizing,) = model.provenance.sizings.values()
         row = {
-            "dataset": dataset,
             "F1": overall["F1"],
             "bias": overall["found"] / overall["true"] - 1,
         }
         row |= {"diameter": sizing.diameter, "sizing s": seconds}
         if outlines := [outline for example in examples for outline in example.truth.outlined]:
             row["true diameter"] = outline_diameter(outlines)
-        show(row | {"sure of size": sizing.is_sure, "of cells": sizing.cells_are_sure})
+            row |= outline_scores(pairs)
+        show(dataset, row | {"sure of size": sizing.is_sure, "of cells": sizing.cells_are_sure})

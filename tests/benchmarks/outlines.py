@@ -1,18 +1,18 @@
 """Outlines learned from dots alone, from twenty outlines, and from all. Three seeds each."""
 
 import numpy as np
-from public import samples_of
+from public import outline_scores, samples_of
 from seeds import model_for, over_seeds
 
-from unclump.evaluation.masks import mask_scores, size_scores
 from unclump.io.annotations.marks import union
 from unclump.io.examples import read_example
 
+UNSEEN = ("coelho_3t3", "coelho_u2os", "deepcell_nuclei", "deepcell_ecoli")
 ENTRIES = [
+    *(f"heatmap/{name}/0" for name in UNSEEN),
     *(f"heatmap/{n}{k}" for n in ("monuseg", "usiigaci", "dsb2018") for k in ("/0", "/20", "")),
-    "heatmap/deepcell_ecoli/0",
     "heatmap/adipocytes",
-    *(f"{method}/{name}" for name in ("isbi2015", "bbbc010") for method in ("heatmap", "isoo")),
+    *("isoo/isbi2015", "isoo/isbi2015/no_landmarks", "heatmap/isbi2015", "isoo/bbbc010"),
 ]
 
 
@@ -36,8 +36,7 @@ def measured(options, job):
     row["outlined"] = sum(len(f.outlined) for _, f in pairs) / sum(len(f) for _, f in pairs)
     if not any(truth.outlined for truth, _ in pairs):
         return row | without_true_outlines(pairs)
-    scores = mask_scores(pairs) | size_scores(pairs)
-    return row | {name: scores[name] for name in ("object_F1", "FNo", "DC", "area_error")}
+    return row | outline_scores(pairs)
 
 
 def main():

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from projects import SCRATCH, measured, parser, show
+from figures import show
+from projects import SCRATCH, measured, parser
 
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
@@ -51,8 +52,8 @@ def main():
     FOLDER.mkdir(parents=True, exist_ok=True)
     alone, within = training_cost(500), training_cost(8000)
     for name, small, large in zip(("s", "GiB"), alone, within, strict=True):
-        show({f"{name} for the region alone": small, "in 8,000²": large, "ratio": large / small})
+        show(name, {"the region alone": small, "in 8,000²": large, "ratio": large / small})
     short, long = seconds_per_plane(200), seconds_per_plane(2000)
-    show({"ms per plane of 200": 1000 * short, "of 2,000": 1000 * long, "ratio": long / short})
+    show("ms per plane", {"of 200": 1000 * short, "of 2,000": 1000 * long, "ratio": long / short})
     for path in FOLDER.glob("*.tif"):
         path.unlink()

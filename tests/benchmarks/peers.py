@@ -1,10 +1,9 @@
-"""unclump beside its peers, by what was annotated. Trained models are kept, so a run can go on."""
+"""The peers' scores and times. Trained models are kept, so a run can go on."""
 
 import os
 import shutil
 import subprocess
 import sys
-import time
 import venv
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
@@ -15,8 +14,8 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
-from peer_report import write_report
-from projects import SCRATCH, parser, show
+from figures import show
+from projects import SCRATCH, parser
 from public import images_to_learn_from, samples_of
 from seeds import SEEDS, folder_of, model_for
 
@@ -56,10 +55,11 @@ LEAST_SECONDS = {"spotiflow": 300, "mask_rcnn": 960}
 
 
 def ours_on(dataset):
-    """As `seeds.model_for` names them. The first sets the peers' scale and time."""
+    """As `seeds.model_for` names them. The first sets the peers' scale and time, and the last
+    prompts SAM 2."""
     if "mask_rcnn" in PEERS[dataset]:  # which takes no landmarks
         return [f"isoo/{dataset}/no_landmarks" if dataset == "isbi2015" else f"isoo/{dataset}"]
-    endings = ("", "/20", "/0") if "cellpose" in PEERS[dataset] else ("",)
+    endings = ("", "/0") if "cellpose" in PEERS[dataset] else ("",)
     return [f"heatmap/{dataset}{'/0' if dataset == 'bbbc050' else end}" for end in endings]
 
 
@@ -70,9 +70,13 @@ class Peer(NamedTuple):
     resolution: float
 
     @property
+    def entry(self):
+        weights = "/pretrained" if self.pretrained else ""
+        return f"{self.dataset}/{self.name}/{self.resolution:g}{weights}"
+
+    @property
     def folder(self):
-        weights = "_pretrained" if self.pretrained else ""
-        return FOLDER / f"{self.dataset}_{self.name}_{self.resolution:g}{weights}"
+        return FOLDER / self.entry.replace("/", "_")
 
     def run(self, step, *arguments, threads):
         own = ENVIRONMENTS.get(self.name)
@@ -131,7 +135,7 @@ def train(peer, our_seconds):
 def scored(dataset, found, seconds, options):
     tests = map(read_example, samples_of(dataset, "test", options.mirror))
     pairs = [(example.truth, own) for example, own in zip(tests, found, strict=True)]
-    row = {"dataset": dataset, "prediction_s": np.mean(seconds)}
+    row = {"prediction_s": np.mean(seconds)}
     if radius := public_datasets()[dataset].match_radius:
         step = {"z_step": 2.18} if dataset == "bbbc050" else {}
         row["F1"] = point_scores([(replace(t, **step), f) for t, f in pairs], radius)["F1"]
@@ -152,18 +156,7 @@ def score_peer(peer, options):
     row = scored(
         peer.dataset, map(unpack_objects, records), [r["seconds"] for r in records], options
     )
-    return row | {"name": peer.name, "training_s": float((peer.folder / "seconds.txt").read_text())}
-
-
-def score_ours(entry, seed, options):
-    dataset = entry.split("/")[1]
-    model, training = model_for(entry, seed, options)
-    images = [read_example(sample).image for sample in samples_of(dataset, "test", options.mirror)]
-    model.predict(images[0])
-    started = time.perf_counter()
-    found = list(map(model.predict, images))
-    seconds = (time.perf_counter() - started) / len(images)
-    return scored(dataset, found, seconds, options) | {"name": entry, "training_s": training}
+    return row | {"training_s": float((peer.folder / "seconds.txt").read_text())}
 
 
 def main():
@@ -198,11 +191,5 @@ def main():
         list(pool.map(partial(train, our_seconds=our_seconds), peers))
     if options.train_only:
         return
-    rows = []
-    for score in (
-        *(partial(score_ours, *job) for job in jobs),
-        *(partial(score_peer, p) for p in peers),
-    ):
-        rows.append(score(options))
-        show(rows[-1])
-    write_report(rows, FOLDER)
+    for peer in peers:
+        show(peer.entry, score_peer(peer, options))

@@ -8,7 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 
 from accuracy import trained
-from projects import Project, parser, show
+from figures import show
+from projects import Project, parser
 
 import unclump
 from unclump.io.annotations.coco import _annotations
@@ -62,11 +63,11 @@ def main():
     time.sleep(2)  # until the files' digests may be remembered
     first, repeated = (project.run("--dry-run", "--quiet", "rules")[0] for _ in range(2))
     jobs = re.findall(r"^total +(\d+)", (project.folder / "output.txt").read_text(), re.MULTILINE)
-    show({"images": 10_000, "first dry run s": first, "repeated s": repeated, "jobs": jobs[-1]})
+    show(10_000, {"first dry run s": first, "repeated s": repeated, "jobs": jobs[-1]})
     for count in (200, 2000):
         project = plate_project(count, source, options)
         seconds, memory = project.run()
         loop = plain_loop(project, source.folder / "results/models/model")
-        row = {"images": count, "workflow s": seconds, "loop s": loop, "ratio": seconds / loop}
-        show(row | {"largest job GiB": memory})
+        row = {"workflow s": seconds, "loop s": loop, "ratio": seconds / loop}
+        show(count, row | {"largest job GiB": memory})
         shutil.rmtree(project.folder)

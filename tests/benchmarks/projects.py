@@ -44,16 +44,11 @@ class Project:
             return list(csv.DictReader(file))
 
 
-def measured(command, folder):
+def measured(command, folder, environment=None):
     started = time.perf_counter()
     with (folder / "output.txt").open("a") as log:
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"Failed; see {folder / 'output.txt'}")
     return time.perf_counter() - started, usage.ru_maxrss / 2**20
-
-
-def show(row):
-    cells = (f"{k} {v:.3f}" if isinstance(v, float) else f"{k} {v}" for k, v in row.items())
-    print(" | ".join(cells), flush=True)

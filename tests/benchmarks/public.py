@@ -3,18 +3,22 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 from projects import SCRATCH
 
 from unclump.core.errors import Problems
 from unclump.core.samples import ReadOptions, assigned_splits
 from unclump.datasets.download import fetch
 from unclump.datasets.registry import public_datasets
-from unclump.evaluation.masks import mask_scores
+from unclump.evaluation.masks import mask_scores, match_masks, size_scores
 from unclump.evaluation.points import point_scores
+from unclump.imaging.overlaps import overlaps
 from unclump.io.examples import read_example
 from unclump.io.tables.sheets import read_sheet
 from unclump.pipeline.steps.datasets import make_sheet
 from unclump.training.sets import checked_images
+
+IOUS = np.linspace(0.5, 0.95, 10)
 
 
 @cache
@@ -43,3 +47,19 @@ def scores(pairs, dataset):
     if radius := public_datasets()[dataset].match_radius:
         return point_scores(pairs, radius)
     return (result := mask_scores(pairs)) | {"F1": result["object_F1"]}
+
+
+def outline_scores(pairs):
+    scores = mask_scores(pairs) | size_scores(pairs) | {"mean AP": mean_average_precision(pairs)}
+    return {name: scores[name] for name in ("object_F1", "mean AP", "FNo", "DC", "area_error")}
+
+
+def mean_average_precision(pairs):
+    """TP / (TP + FP + FN), as a mean over images and over IoU thresholds of 0.5 to 0.95."""
+    precisions = []
+    for truth, found in pairs:
+        shared = overlaps(truth.outlines, found.outlines)
+        for iou in IOUS - 1e-9:  # a match may equal the threshold
+            true, seen, hits = match_masks(shared, len(truth), len(found), 2 * iou / (1 + iou))
+            precisions.append(hits / max(true + seen - hits, 1))
+    return np.mean(precisions)

@@ -23,15 +23,21 @@
     python3 do benchmark clicks [--mirror FOLDER]
     xvfb-run python3 do benchmark window_speed [--mirror FOLDER]
     python3 do benchmark whole_run [--mirror FOLDER]
+    python3 do benchmark isoo_speed [--side PIXELS] [--keep]
     python3 do benchmark kills
+    python3 do benchmark doc_tables
 
-Each works in a project folder of its own under results/benchmarks, and prints a table.
+Each works in a project folder of its own under results/benchmarks, and prints its figures. It keeps
+them in docs/benchmarks.csv, and writes the tables of docs/benchmarks.md again.
 """
 
+import os
 import sys
 from importlib import import_module
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    import_module(sys.argv.pop(1)).main()
+    os.environ["UNCLUMP_BENCHMARK"] = name = sys.argv.pop(1)
+    import_module(name).main()
+    import_module("doc_tables").main()

@@ -8,6 +8,7 @@ from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+from figures import show
 from projects import SCRATCH, parser
 from public import images_to_learn_from, samples_of
 from stacks import clicks
@@ -78,9 +79,4 @@ def over_seeds(description, entries, measured):
     with ProcessPoolExecutor(options.cores, get_context("spawn")) as pool:
         results = pool.map(partial(measured, options), jobs)
         for entry in seeds:
-            rows = [next(results) for _ in seeds[entry]]
-            print(entry)
-            for name in rows[0]:
-                values = [row[name] for row in rows]
-                spread = f"{min(values):.3f} to {max(values):.3f}"
-                print(f"  {name}: {np.mean(values):.3f} ({spread})", flush=True)
+            show(entry, *(next(results) for _ in seeds[entry]))

@@ -13,7 +13,8 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import tifffile
-from projects import SCRATCH, Project, parser, show
+from figures import show
+from projects import SCRATCH, Project, parser
 from public import samples_of
 
 from unclump.core.samples import Sample
@@ -87,11 +88,12 @@ def run(images, options, cores):
     project = Project(f"slide_{options.side}_{images.name}_{cores}", config, options)
     project.cores, before = cores, cpu_seconds()
     seconds, memory = project.run(COUNTS)
-    row = {"images": images.name, "cores": cores, "s": seconds, "CPU s": cpu_seconds() - before}
+    row = {"s": seconds, "CPU s": cpu_seconds() - before}
     row["count"] = sum(int(one["count"]) for one in project.table(COUNTS.partition("/")[2]))
     later, later_memory = project.run()
     row |= {"then s": later, "all CPU s": cpu_seconds() - before}
-    show(row | {"GiB of the largest job": max(memory, later_memory)})
+    row["GiB of the largest job"] = max(memory, later_memory)
+    show(f"{options.side}/{images.name}/{cores}", row)
     return row
 
 
@@ -112,12 +114,8 @@ def main():
     if options.make:
         return
     fields, slide = (run(folder / name, options, cores=1) for name in ("fields", "slide"))
-    show(
-        {
-            f"{name} of the slide / the fields": slide[name] / fields[name]
-            for name in ("count", "s", "CPU s")
-        }
-    )
+    ratios = {name: slide[name] / fields[name] for name in ("count", "s", "CPU s")}
+    show(f"{options.side}/slide over fields", ratios)
     if options.cores > 1:
         several = run(folder / "slide", options, options.cores)
-        show({f"s on {options.cores} cores / on one": several["s"] / slide["s"]})
+        show(f"{options.side}/{options.cores} cores over one", {"s": several["s"] / slide["s"]})

@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from projects import show
+from figures import show
 from scipy.io import loadmat
 from skimage.segmentation import relabel_sequential
 
@@ -48,6 +48,4 @@ def main():
         ]
         cells = [some[np.array(list(map(bool, some.outlines)))] for some in cells]
         scores = mask_scores(list(zip(truths, cells, strict=True)))
-        show(
-            {"nuclei": kind} | {name: scores[name] for name in ("true", "found", "object_F1", "DC")}
-        )
+        show(kind, {name: scores[name] for name in ("true", "found", "object_F1", "DC")})

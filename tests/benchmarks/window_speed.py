@@ -4,7 +4,8 @@ import shutil
 import sys
 import time
 
-from projects import SCRATCH, parser, show
+from figures import show
+from projects import SCRATCH, parser
 from public import samples_of
 
 from unclump import ROOT
@@ -30,11 +31,13 @@ def main():
         started, user.longest_pause = time.perf_counter(), 0
         user.train()
         row = {
-            "round": number,
             "s": time.perf_counter() - started,
             "longest pause": user.longest_pause,
         }
-        show(row | {"outlined": len(user.canvas.found.outlined), "dots": len(dots)})
+        show(
+            f"round {number}",
+            row | {"outlined": len(user.canvas.found.outlined), "dots": len(dots)},
+        )
         user.wait(
             lambda: (
                 len(user.panel.sample_list.examined) == len(samples)
