@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ import tifffile
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from preloaded import preloaded_python
 from unclump import ROOT
 from unclump.core.examples import Example
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
+from unclump.methods import METHODS
+from unclump.pipeline import fork_server
 
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(
@@ -109,34 +111,43 @@ def images(*names):
         tifffile.imwrite(Path("data", name), np.full((20, 20), value, np.uint8))
 
 
-def snakemake(folder, *arguments, ok=True, cores=1, preloaded=False):
-    """Run the workflow in `folder`, and return all that it printed.
+@cache
+def shared_server():
+    """One fork server for all the runs of this process, which has Snakemake and torch too."""
+    snakemake = ["snakemake.cli", "snakemake.report.html_reporter", "smart_open", "rich.progress"]
+    methods = [f"unclump.methods.{name}.train" for name in METHODS]
+    steps = [f"unclump.pipeline.steps.{name}" for name in ("mser", "scores", "paper", "datasets")]
+    libraries = ["torch._dynamo", "sklearn.ensemble", "sklearn.linear_model"]
+    return fork_server.start([*snakemake, *fork_server.PRELOADED, *methods, *steps, *libraries])
 
-    With `preloaded`, its jobs start several times sooner: see preloaded.py.
+
+def python_command(preloaded):
+    """What to put before a module's name to run it.
+
+    With `preloaded`, it and any jobs of its are forks of the shared server, and start seconds
+    sooner. A test must do without if it is about which libraries are loaded, or the order of sets.
     """
-    python = preloaded_python() if preloaded else sys.executable
-    command = [python, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", str(cores)]
-    result = subprocess.run(
-        [*command, "--rerun-incomplete", *arguments],
-        cwd=folder,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert (result.returncode == 0) == ok, result.stdout
-    assert "Traceback" not in result.stdout, result.stdout
+    if not preloaded or sys.platform != "linux":
+        return [sys.executable, "-m"]
+    client = [sys.executable, "-IS", fork_server.CLIENT, shared_server()]
+    return ["env", f"UNCLUMP_FORK_SERVER={shared_server()}", *client]
+
+
+def run_module(folder, *command, ok=True, preloaded=False):
+    """Run a module in `folder`, and return all that it printed."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    result = subprocess.run([*python_command(preloaded), *command], cwd=folder, **streams)
+    assert (result.returncode == 0) == ok and "Traceback" not in result.stdout, result.stdout
     return result.stdout
 
 
-def unclump_run(folder, *arguments, ok=True, preloaded=False):
-    """`unclump run` in `folder`, and all that it printed."""
-    python = preloaded_python() if preloaded else sys.executable
-    script = Path(sys.executable).with_name("unclump")
-    command = [python, script, "run", "--cores", "1", *arguments]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    output = result.stderr + result.stdout
-    assert (result.returncode == 0) == ok and "Traceback" not in output, output
-    return output
+def snakemake(folder, *arguments, cores=1, **options):
+    defaults = ["-s", ROOT / "Snakefile", "--cores", str(cores), "--scheduler", "greedy"]
+    return run_module(folder, "snakemake", *defaults, "--rerun-incomplete", *arguments, **options)
+
+
+def unclump_run(folder, *arguments, **options):
+    return run_module(folder, "unclump.cli", "run", "--cores", "1", *arguments, **options)
 
 
 def jobs_in(output):

@@ -1,5 +1,6 @@
 """The real napari window, driven under Xvfb."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -12,8 +13,8 @@ import pytest
 import tifffile
 
 import unclump
-from preloaded import preloaded_python
-from support import rows_of, unclump_run, write
+from support import python_command, rows_of, unclump_run, write
+from unclump import ROOT
 from unclump.datasets.demo import clumped_cells
 from unclump.viewer.learning import save_round
 from unclump.viewer.workspace import open_project
@@ -24,9 +25,10 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def drive(scenario, folder, python=None):
-    command = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24", python or preloaded_python()]
-    command += [Path(__file__).with_name("drive.py"), scenario, folder]
+def drive(scenario, folder, preloaded=True):
+    command = ["env", f"PYTHONPATH={Path(__file__).parent}{os.pathsep}{ROOT / 'workflow'}"]
+    command += ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24", *python_command(preloaded)]
+    command += ["drive", scenario, folder]
     result = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert "Traceback" not in result.stderr, result.stderr
     return result
@@ -36,8 +38,8 @@ def test_click_train_correct_be_killed_reopen_and_run_the_workflow(tmp_path):
     for seed, name in enumerate("abc"):
         tifffile.imwrite(tmp_path / f"{name}.tif", clumped_cells(seed, 200).image[..., 0])
     write(tmp_path / "broken.tif", "no image")
-    # With the real Python, in which the window imports torch in the background.
-    killed = drive("annotate_train_and_be_killed", tmp_path, sys.executable)
+    # With a new Python, in which the window imports torch in the background.
+    killed = drive("annotate_train_and_be_killed", tmp_path, preloaded=False)
     assert killed.returncode == 128 + signal.SIGKILL
     assert "done" in drive("reopen", tmp_path).stdout
 

@@ -1,17 +1,13 @@
 """From a folder with no annotation to a report, and the plan of the target `pretrain`."""
 
 import shutil
-import subprocess
-import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 import tifffile
 
 import unclump
-from preloaded import preloaded_python
-from support import jobs_in, rows_of, snakemake, write
+from support import jobs_in, rows_of, run_module, snakemake, write
 from unclump.datasets.demo import clumped_cells
 from unclump.pretraining.recipe import RECIPES
 from unclump.pretraining.sources import SOURCES
@@ -25,10 +21,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("my {images}")
     for name in "ab":
         tifffile.imwrite(folder / f"{name}.tif", FIELDS[name].image[..., 0])
-    script = Path(sys.executable).with_name("unclump")
-    command = [preloaded_python(), script, "count", folder, "--cores", "1"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
+    run_module(folder.parent, "unclump.cli", "count", folder, "--cores", "1", preloaded=True)
     return folder
 
 

@@ -13,7 +13,6 @@ import pytest
 import tifffile
 
 import unclump
-from preloaded import preloaded_python
 from support import rows_of, write
 from unclump import ROOT
 from unclump.datasets.demo import clumped_cells
@@ -65,7 +64,17 @@ def command(tmp_path_factory):
     write(packages / "zz_borrowed.pth", "\n".join(site.getsitepackages()))
     root = run(python, "-c", "import unclump; print(unclump.ROOT)", cwd=folder)
     assert Path(root.strip()).parent == packages.resolve()
+    borrow_compiled_kernels(Path(root.strip()))
     return folder / "env/bin/unclump"
+
+
+def borrow_compiled_kernels(installed):
+    """numba takes its cache for current if the source has the same size and time."""
+    for cached in (ROOT / "workflow").rglob("__pycache__/*.nb[ic]"):
+        source = cached.parents[1] / f"{cached.name.partition('.')[0]}.py"
+        if source.exists():
+            shutil.copystat(source, installed / source.relative_to(ROOT))
+            shutil.copy(cached, installed / cached.relative_to(ROOT))
 
 
 def clicks(objects):
@@ -99,11 +108,9 @@ def test_from_a_plate_and_clicks_to_counts_then_correct_and_retrain(command, tmp
     )
 
     def run_workflow(ok=True):
-        python = preloaded_python(command.with_name("python"))
-        return run(python, command, "run", "--cores", "1", cwd=project, ok=ok)
+        return run(command, "run", "--cores", "1", cwd=project, ok=ok)
 
-    refusal = run(command, "run", "--cores", "1", cwd=project, ok=False)
-    assert "Name those to detect in" in refusal[-900:]
+    assert "Name those to detect in" in run_workflow(ok=False)[-900:]
     write(project / "config/config.yaml", CONFIG)
     assert "B1_s1_w1.tif: 8 objects are annotated" in run_workflow(ok=False)[-900:]
     assert len(list(project.glob("results/unannotated/*.png"))) == 1

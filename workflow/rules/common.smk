@@ -11,7 +11,7 @@ from unclump.core.errors import InputError
 from unclump.core.settings import NAME_PATTERN
 from unclump.datasets.registry import downloads, public_datasets
 from unclump.methods import METHODS
-from unclump.pipeline import events, jobs, results, startup
+from unclump.pipeline import events, fork_server, jobs, results, startup
 from unclump.pipeline.contents import builtin_files
 from unclump.pipeline.reruns.digests import code_digest
 from unclump.pipeline.reruns.kept_models import decide_retraining, is_asked_again
@@ -24,6 +24,8 @@ from unclump.project.paths import CROSS_VALIDATION, EXPORT_FOLDERS
 STARTED = time.time()
 USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
 HAS_CONSOLE = "unclump" in workflow.output_settings.log_handler_settings
+# Only for the jobs that this process runs itself, with its own libraries.
+MAY_FORK = workflow.is_main_process and not workflow.deployment_settings.deployment_method
 
 
 def opened_project(request):
@@ -51,13 +53,14 @@ def kept_models(request):
 
 try:
     REQUEST = startup.read_request()
+    SERVER = fork_server.address() if MAY_FORK and not REQUEST.is_dry_run else ""
     project = opened_project(REQUEST)
     KEPT = kept_models(REQUEST)
 except InputError as error:
     sys.exit(error.report())
 project.await_builtin = lambda name: checkpoints.make_dataset.get(name=name)
 
-SHELL_PREFIX = startup.shell_prefix(project.settings, USES_CONDA, HAS_CONSOLE)
+SHELL_PREFIX = startup.shell_prefix(project.settings, USES_CONDA, HAS_CONSOLE, SERVER)
 shell.prefix("{SHELL_PREFIX}")
 
 SCIENCE_ENV = "../../envs/science.yaml"

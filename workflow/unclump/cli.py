@@ -1,6 +1,7 @@
 """The `unclump` command: count a folder, start a project, click in it, and run the workflow."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -13,10 +14,13 @@ from unclump import ROOT, __version__
 from unclump.core.errors import InputError
 from unclump.core.settings import StackRule
 from unclump.io.model_folders import CARD
+from unclump.pipeline import fork_server
 from unclump.project.paths import MODELS, RESULTS
 
 # Snakemake's default scheduler starts a solver for every choice of jobs.
 LOCAL_DEFAULTS = ["--cores", "all", "--scheduler", "greedy"]
+# With Python's 700, collecting garbage takes a quarter of the time that Snakemake needs to start.
+GARBAGE_THRESHOLD = 200_000
 PATTERN_HELP = "file names, such as '{well}_s{site}_w{channel}.tif'"
 
 
@@ -123,6 +127,9 @@ def run(arguments: list[str]) -> int:
     """Run Snakemake in this process, behind the console. Returns the exit status."""
     _check_platform()
     ours, others = run_parser().parse_known_args(arguments)
+    if not ours.profile and not {"--dry-run", "-n"} & {*others}:
+        fork_server.address()  # now, so that it loads its libraries while Snakemake starts
+    gc.set_threshold(GARBAGE_THRESHOLD)
     from snakemake.cli import args_to_api, parse_args
     from snakemake.exceptions import print_exception
     from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
@@ -142,6 +149,8 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         print_exception(error)
         return 1
+    finally:
+        gc.freeze()
 
 
 def snakemake_arguments(arguments: list[str], profiles: list[str], retrain: list[str]) -> list[str]:
@@ -172,3 +181,7 @@ def _profile(name: str) -> str:
     """A profile that is not a folder here, such as "slurm", is the installed one."""
     installed = ROOT / "profiles" / name
     return str(installed) if installed.is_dir() and not Path(name).exists() else name
+
+
+if __name__ == "__main__":
+    main()

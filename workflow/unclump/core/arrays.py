@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
+import scipy  # whose parts load on first use, which reading a header never comes to
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 Array = NDArray[Any]
 # Shapes, origins and boxes run (z,) y, x, as arrays do. Points run the other way: x, y(, z).
@@ -50,7 +50,7 @@ def box_of(mask: Array) -> Box | None:
     """The smallest box around all that is not 0."""
     if not mask.size:
         return None
-    return ndimage.find_objects(mask.astype(bool, copy=False).view(np.uint8), 1)[0]
+    return scipy.ndimage.find_objects(mask.astype(bool, copy=False).view(np.uint8), 1)[0]
 
 
 def part_inside(origin: Sequence[int], shape: Shape) -> Box:

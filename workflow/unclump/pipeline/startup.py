@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import sys
+from argparse import ArgumentParser
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib import import_module
@@ -20,12 +21,10 @@ from unclump.io.config import Configuration
 from unclump.io.files import as_path
 from unclump.io.sam2 import check_installed
 from unclump.pipeline.contents import Project
+from unclump.pipeline.fork_server import CLIENT, OTHER_POOLS
 from unclump.project.configuration import load_project
 from unclump.project.paths import WORK
 from unclump.project.samples import notes_on
-
-# Snakemake limits OpenMP and BLAS to a job's threads. These libraries have separate pools.
-ONE_THREAD = "NUMBA_NUM_THREADS=1 RAYON_NUM_THREADS=1 TIFFFILE_NUM_THREADS=1"
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,19 @@ class Request:
     targets: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()
     force_all: bool = False
+    is_dry_run: bool = False
 
 
 def read_request() -> Request:
     """From the command line, since Snakemake tells a workflow only after its rules are defined."""
     if not any(map(Path(sys.argv[0]).match, ("snakemake", "snakemake/__main__.py"))):
         return Request()  # another program is using Snakemake's API
-    options, _ = import_module("snakemake.cli").get_argument_parser().parse_known_args()
+    parser = import_module("snakemake.cli").get_argument_parser()
+    options, _ = ArgumentParser.parse_known_args(parser)  # without its slow search of profiles
     targets = tuple(options.targets or ())
     forced = tuple(options.forcerun or ())
-    return Request(targets, forced + targets if options.force else forced, options.forceall)
+    forced += targets if options.force else ()
+    return Request(targets, forced, options.forceall, options.dryrun)
 
 
 def open_project(configuration: Configuration, on_request: Collection[str] = ()) -> Project:
@@ -95,15 +97,17 @@ def paper_is_wanted() -> bool:
     return bool(os.environ.get("UNCLUMP_PAPER"))
 
 
-def shell_prefix(settings: Settings, uses_conda: bool, has_console: bool) -> str:
+def shell_prefix(settings: Settings, uses_conda: bool, has_console: bool, server: str) -> str:
     """Bash that defines $MIRROR, and `step LOG ...`, which runs unclump.pipeline.steps.
 
     These are not rule params, since moving the installation or the mirror must rerun nothing.
     """
     python = "python -s" if uses_conda else shlex.quote(sys.executable)
+    launch = f"-IS {shlex.join([str(CLIENT), server])}" if server else "-P -m"
+    one_thread = " ".join(f"{name}=1" for name in OTHER_POOLS)
     package = shlex.quote(str(ROOT / "workflow"))
     mirror = shlex.quote(str(as_path(settings.mirror))) if settings.mirror else ""
-    variables = f'{ONE_THREAD} PYTHONPATH={package} UNCLUMP_LOG="$1"'
+    variables = f'{one_thread} PYTHONPATH={package} UNCLUMP_LOG="$1"'
     output = '> "$1" 2>&1' if has_console else '2>&1 | tee "$1"'
-    step = f'{variables} {python} -P -m unclump.pipeline.steps "${{@:2}}" {output}'
+    step = f'{variables} {python} {launch} unclump.pipeline.steps "${{@:2}}" {output}'
     return f"set -euo pipefail; MIRROR={mirror}; step() {{ {step}; }};"

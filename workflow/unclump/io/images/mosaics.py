@@ -11,8 +11,6 @@ from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import uniform_filter
-from skimage.measure import block_reduce
 
 from unclump.core.arrays import Array, Shape, part_inside
 from unclump.io.images.decoding import open_scenes
@@ -104,6 +102,9 @@ def _largest_overlap(offsets: Array, shape: Shape) -> float:
 
 def _thumbnail(tile: Scene, factor: int) -> Array:
     """Of the middle plane, without the shading that all tiles share."""
+    from scipy.ndimage import uniform_filter  # slow to import, and few files are mosaics
+    from skimage.measure import block_reduce
+
     pixels = tile.read({axis: length // 2 for axis, length in tile.axes.items()}, WHOLE)
     height, width = (side - side % factor for side in tile.shape)
     small = block_reduce(pixels[:height, :width].mean(axis=2), factor, np.mean)

@@ -13,7 +13,6 @@ from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.imaging.scaling import resize
 from unclump.io.images.calibration import (
     MICRONS_PER_UNIT,
     Calibration,
@@ -230,6 +229,8 @@ def _is_preview(small: TiffPageSeries, large: TiffPageSeries) -> bool:
 
 
 def _preview(series: TiffPageSeries) -> Array:
+    from unclump.imaging.scaling import resize  # slow to import, and few files have a preview
+
     page = series.keyframe
     pixels = page.asarray(squeeze=False)  # planes, depth, h, w, samples
     step = max(min(pixels.shape[2:4]) // 1024, 1)

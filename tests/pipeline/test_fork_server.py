@@ -1,0 +1,117 @@
+import json
+import os
+import signal
+import stat
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from subprocess import PIPE, Popen
+
+import psutil
+import pytest
+
+from unclump.pipeline.fork_server import CLIENT
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its jobs")
+
+# Holds a server, as a run does, until its input closes.
+RUN = """
+import signal
+from unclump.pipeline.fork_server import start
+print(start(["wave", "not.installed"]), flush=True)
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+open(0).read()
+"""
+JOB = """
+import json, os, sys, time
+facts = {"is_fork": "wave" in sys.modules, "pid": os.getpid(), "place": os.getcwd()}
+print(json.dumps(facts | {"mark": os.getenv("MARK")}), flush=True)
+exec(sys.argv[1])
+"""
+WAIT = "try: print('waiting', flush=True); time.sleep(60)\nfinally: print('tidied up')"
+
+
+@contextmanager
+def started_run():
+    command = [sys.executable, "-c", RUN]
+    with Popen(command, stdin=PIPE, stdout=PIPE, text=True, process_group=0) as process:
+        process.address = process.stdout.readline().strip()
+        yield process
+
+
+@pytest.fixture(scope="module")
+def run():
+    with started_run() as process:
+        yield process
+
+
+def start_job(run, folder, code="", threads=1, address=None):
+    """The client, in the run's process group, and what its job says of itself."""
+    (folder / "job.py").write_text(JOB)
+    variables = {"OMP_NUM_THREADS": str(threads), "PYTHONPATH": str(folder), "MARK": "größe 'a'\n"}
+    client = Popen(
+        [sys.executable, "-IS", CLIENT, address or run.address, "job", code],
+        env=os.environ | variables,
+        cwd=folder,
+        stdout=PIPE,
+        stderr=PIPE,
+        text=True,
+        process_group=run.pid,
+    )
+    return client, json.loads(client.stdout.readline())
+
+
+def wait_until_gone(pid):
+    for _ in range(600):
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.1)
+                continue
+        return
+    pytest.fail("the process is still running")
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [("", 0), ("sys.exit(3)", 3), ("sys.exit('größe')", 1), ("1 / 0", 1)]
+)
+def test_a_fork_ends_as_the_new_python_of_a_job_with_more_threads(run, tmp_path, code, status):
+    endings = []
+    for threads in 1, 2:
+        client, facts = start_job(run, tmp_path, code, threads)
+        assert facts["is_fork"] == (threads == 1)
+        assert (facts["place"], facts["mark"]) == (str(tmp_path), "größe 'a'\n")
+        endings.append((client.communicate()[1].splitlines()[-1:], client.returncode))
+    assert endings[0] == endings[1] and client.returncode == status
+
+
+def test_only_its_user_can_reach_the_server_and_a_job_runs_without_it(run, tmp_path):
+    assert stat.S_IMODE(Path(run.address).parent.stat().st_mode) == 0o700
+    client, facts = start_job(run, tmp_path, address=tmp_path / "gone")
+    assert client.communicate()[1] == "" and not facts["is_fork"] and client.returncode == 0
+
+
+def test_ctrl_c_lets_a_job_tidy_up_and_fail(run, tmp_path):
+    client, _ = start_job(run, tmp_path, WAIT)
+    client.stdout.readline()
+    os.killpg(run.pid, signal.SIGINT)
+    assert client.communicate()[0] == "tidied up\n" and client.returncode == 1
+
+
+def test_killing_a_job_or_its_client_ends_both(run, tmp_path):
+    client, facts = start_job(run, tmp_path, WAIT)
+    os.kill(facts["pid"], signal.SIGKILL)
+    client.communicate()
+    assert client.returncode == 128 + signal.SIGKILL
+    client, facts = start_job(run, tmp_path, WAIT)
+    client.kill()
+    assert "tidied" not in client.communicate(timeout=50)[0]
+    wait_until_gone(facts["pid"])
+
+
+def test_the_server_ends_with_a_run_that_is_killed_and_leaves_no_file():
+    with started_run() as run:
+        (server,) = psutil.Process(run.pid).children()
+        run.kill()
+    wait_until_gone(server.pid)
+    assert not Path(run.address).parent.exists()

@@ -1,0 +1,29 @@
+"""`python -IS fork_client.py SOCKET MODULE ...` is `python -m MODULE ...`, in a fork of the server.
+
+It imports next to nothing, so that it starts at once. See `fork_server.py`.
+"""
+
+import json
+import os
+import signal
+import socket
+import sys
+
+KILLED = 128 + 9
+
+
+def main(address: str, *command: str) -> int:
+    server = socket.socket(socket.AF_UNIX)
+    # Libraries size their pools of threads as they load, so a fork can have only one thread.
+    if os.environ.get("OMP_NUM_THREADS") != "1" or server.connect_ex(address):
+        os.execv(sys.executable, [sys.executable, "-P", "-m", *command])
+    socket.send_fds(server, [b"."], [0, 1, 2])
+    request = [command, os.getcwd(), dict(os.environ)]  # noqa: PTH109
+    server.sendall(json.dumps(request).encode() + b"\n")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the fork gets Ctrl-C too, and tidies up first
+    status = server.recv(1)
+    return status[0] if status else KILLED
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
