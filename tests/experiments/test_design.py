@@ -148,6 +148,7 @@ def test_what_matches_nothing_or_may_mislead_is_reported():
     [
         ("well,drug\nA1,x\nA01,y", {}, "row 3: describes 'A01' otherwise than row 2"),
         ("well,drug\nC1,x", {}, "no row matches an image by well"),
+        ("row,column,drug\n1,1,x\n0,0,y", {}, "row 3: counts from 0"),
         ("drug,dose\nx,1", {}, "needs a header"),
         ("well,site\nA1,1", {}, "adds no column"),
         (",1,2\nA,x,y\n,1,2\nA,1,2", {}, "row 3: is a second grid"),

@@ -21,7 +21,8 @@ from unclump.io.annotations.masks import write_label_image, write_mask_folder
 from unclump.io.annotations.other_tools import write_napari_points
 from unclump.io.annotations.polygons import rasterize, to_polygon
 from unclump.io.annotations.qupath import write_qupath
-from unclump.io.annotations.reading import read_objects, read_region
+from unclump.io.annotations.reading import read_objects
+from unclump.io.annotations.regions import read_region
 from unclump.io.files import ProtectedFolder
 from unclump.io.images.scenes import ImageInfo
 

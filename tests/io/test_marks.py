@@ -15,8 +15,8 @@ from unclump.io.annotations.reading import (
     holds_rois,
     images_named_in,
     read_objects,
-    read_region,
 )
+from unclump.io.annotations.regions import read_region
 from unclump.io.images.scenes import ImageInfo
 
 SHAPE = (200, 240)

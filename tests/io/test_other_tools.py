@@ -12,7 +12,6 @@ from support import disk, objects_of, rows_of, write
 from unclump.core.errors import InputError
 from unclump.core.samples import ReadOptions, Sample
 from unclump.io.annotations.coco import write_coco
-from unclump.io.annotations.planes import frame_and_z
 from unclump.io.annotations.reading import images_named_in
 from unclump.pipeline.steps import exports
 
@@ -131,7 +130,7 @@ def test_exports_of_a_split_stack_keep_their_plane(tmp_path, plane):
     sample = Sample(name="a", files={"image": image}, reading=ReadOptions(plane=plane))
     files = {"rois": "a.zip", "qupath": "a.geojson", "napari": "a.csv"}
     for tool, name in files.items():
-        exports.WRITERS[tool](tmp_path / name, CELLS, **frame_and_z(exports._plane(sample, tool)))
+        exports.WRITERS[tool](tmp_path / name, CELLS, exports._plane(sample, tool))
     first = dict.fromkeys(plane, 0)
     write_coco(
         tmp_path / "a.json", [("a.tif", CELLS[:0], first), ("a.tif", CELLS, plane)], ["object"]

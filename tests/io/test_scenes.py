@@ -361,8 +361,33 @@ def test_a_czi_without_its_library_is_told_of_the_extra(monkeypatch):
 
 
 def test_an_implausible_pixel_size_is_refused_and_never_rescaled():
-    field = clumped_cells(0, 96)
-    model = unclump.train([field.image], [field.objects], "mser", pixel_size_um=0.5)
+    saved = unclump.load(unclump.ROOT / "tests/models/format_3/mser")
+    model = replace(saved, provenance=saved.provenance.model_copy(update={"pixel_size_um": 0.5}))
     for size in (250, 0.01):
         with pytest.raises(InputError, match=f"said to be {size} µm"):
-            model.at_pixel_size(size).predict(field.image)
+            model.at_pixel_size(size).predict(ZYX[0])
+
+
+@pytest.mark.parametrize(
+    "groups, rows, columns, wells",
+    [
+        (["B/2", "C/10"], "BC", [2, 10], ["B02", "C10"]),
+        (["0/1", "2/10"], [0, 2], [1, 10], ["A02", "C11"]),
+        (["1/1", "2/10"], range(8), range(12), ["B02", "C11"]),
+        (["1/1", "2/10"], range(1, 9), range(1, 13), ["A01", "B10"]),
+        (["B/1", "C/10"], "ABC", range(12), ["B02", "C11"]),
+        # The inner wells counted from 0, or the top left ones counted from 1.
+        (["1/1", "2/10"], range(1, 7), range(1, 11), ["1/1", "2/10"]),
+    ],
+)
+def test_a_zarr_plates_wells_get_letters_only_where_its_numbering_is_certain(
+    groups, rows, columns, wells
+):
+    listed = {"rows": rows, "columns": columns}
+    layout = {key: [{"name": str(name)} for name in names] for key, names in listed.items()}
+    layout["wells"] = [{"path": group} for group in groups]
+    plate = zarr.create_group("plate.zarr", attributes={"plate": layout})
+    image = {"multiscales": [{"axes": ["y", "x"], "datasets": [{"path": "0"}]}]}
+    for group in groups:
+        plate.create_group(f"{group}/0", attributes=image).create_array("0", data=ZYX[0])
+    assert [sample.extra["well"] for sample in samples()] == wells

@@ -13,7 +13,8 @@ from roifile import ROI_TYPE, ImagejRoi
 from support import write
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
-from unclump.io.examples import read_counted_region, read_example, read_named_regions
+from unclump.io.annotations.regions import read_counted_region, read_named_regions
+from unclump.io.examples import read_example
 from unclump.io.images.loading import load_image
 from unclump.io.tables.sheets import read_sheet
 

@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 import unclump
 from unclump.core.errors import InputError
 from unclump.core.settings import DatasetSettings
-from unclump.io.examples import read_counted_region
+from unclump.io.annotations.regions import read_counted_region
 from unclump.io.images.listing import Listing, list_images
 from unclump.io.images.mosaics import ORIENTATIONS
 from unclump.project.samples import Headers, as_configured, notes_on, scenes_passed_over

@@ -77,7 +77,7 @@ def test_a_large_volume_is_read_only_in_the_parts_that_are_asked_for(tmp_path, m
 )
 def test_exported_dots_come_back_on_their_own_planes(tmp_path, axes, name, writer):
     movie = {"stack": {"Z": "volume", "T": "split"}, "plane": {"T": 1}} if "T" in axes else {}
-    writer(tmp_path / name, Objects.of(SHAPE, DOTS + (0, 0, 0.2)), frame=1 if movie else None)
+    writer(tmp_path / name, Objects.of(SHAPE, DOTS + (0, 0, 0.2)), {"T": 1} if movie else {})
     np.testing.assert_equal(
         read(stack(tmp_path, axes), tmp_path / name, **movie).objects.points, DOTS
     )

@@ -21,8 +21,7 @@ from unclump.pipeline.reruns.stale import invalidate_stale
 from unclump.pipeline.startup import check_teachers, open_project
 from unclump.pipeline.steps.pretrained import find_size
 from unclump.project.configuration import users_configuration
-from unclump.project.count import prepare
-from unclump.project.init import start
+from unclump.project.init import prepare, start
 from unclump.viewer.learning import current_model
 from unclump.viewer.workspace import Workspace
 

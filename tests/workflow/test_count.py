@@ -11,7 +11,7 @@ from support import jobs_in, rows_of, run_module, snakemake, write
 from unclump.datasets.demo import clumped_cells
 from unclump.pretraining.recipe import RECIPES
 from unclump.pretraining.sources import SOURCES
-from unclump.project.count import prepare
+from unclump.project.init import prepare
 
 FIELDS = {name: clumped_cells(seed, 200) for seed, name in enumerate("abc")}
 

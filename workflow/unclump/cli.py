@@ -88,7 +88,7 @@ def _cores(text: str) -> str:
 
 def count(options: argparse.Namespace) -> int:
     _check_platform()
-    from unclump.project.count import prepare
+    from unclump.project.init import prepare
 
     project = options.project or options.folder
     settings = {name: getattr(options, name) for name in ("diameter", "stack", "pixel_size_um")}

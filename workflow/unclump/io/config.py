@@ -5,35 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.settings import (
-    DatasetSettings,
-    Marker,
-    ModelSettings,
-    PaperSettings,
-    PretrainSettings,
-    Settings,
-    SlurmSettings,
-)
+from unclump.core.settings import Settings
 from unclump.io.files import write_text
 from unclump.io.tables.delimited import read_text
 
 Kind = TypeVar("Kind", bound=BaseModel)
 Keys = tuple[str, ...]
-
-SECTIONS: dict[str, Any] = {
-    "datasets": DatasetSettings,
-    "models": ModelSettings,
-    "paper": PaperSettings,
-    "pretrain": PretrainSettings,
-    "slurm": SlurmSettings,
-}
 
 
 @dataclass(frozen=True)
@@ -77,8 +61,8 @@ class Configuration:
         values = _without_blanks(self.values)
         for error in errors:
             section, *entry = _keys(error)[:2]
-            if entry and section in SECTIONS:
-                values.get(section, {}).pop(entry[0], None)
+            if entry and isinstance(values.get(section), dict):
+                values[section].pop(entry[0], None)
             else:
                 values.pop(section, None)
         return Settings.model_validate(values)
@@ -178,9 +162,12 @@ def _keys(error: ErrorDetails) -> Keys:
 
 
 def _sibling_names(error: ErrorDetails) -> list[str]:
-    keys = _keys(error)
-    section = SECTIONS.get(keys[0], Settings) if len(keys) > 1 else Settings
-    section = Marker if keys[2:3] == ("markers",) and len(keys) > 4 else section
+    """The settings of the section that the error is in. A key that is no setting is a name."""
+    section: type[BaseModel] = Settings
+    for key in _keys(error)[:-1]:
+        kind = section.model_fields[key].annotation if key in section.model_fields else None
+        inner: list[Any] = [k for k in (kind, *get_args(kind)) if hasattr(k, "model_fields")]
+        section = inner[0] if inner else section
     return list(section.model_fields)
 
 

@@ -1,7 +1,6 @@
 """Making an `Example` from a sample's files, or from arrays that a Python caller gives."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -19,76 +18,17 @@ from unclump.core.settings import ImageSettings
 from unclump.io.annotations.marks import Mark, ParsedAnnotation, objects_of
 from unclump.io.annotations.masks import objects_of_labels
 from unclump.io.annotations.planes import objects_in_volume
-from unclump.io.annotations.polygons import Area, mask_of_rings
-from unclump.io.annotations.reading import (
-    read_areas,
-    read_objects,
-    read_region,
-    read_semantic,
-    read_uncertain,
-)
+from unclump.io.annotations.reading import read_objects, read_semantic, read_uncertain
+from unclump.io.annotations.regions import read_region
 from unclump.io.files import content_digest
 from unclump.io.images.calibration import checked_z_step
 from unclump.io.images.formats import check_pixels
 from unclump.io.images.loading import LoadedImage, detection_image, load_image, read_info
-from unclump.io.images.mosaics import tile_region
-from unclump.io.images.scenes import WHOLE, ImageInfo, Window
+from unclump.io.images.scenes import WHOLE, ImageInfo, Window, channel_names
 
 # A region is cut out with this much around it, or a quarter of its side if that is more.
 MIN_MARGIN = 128
 MIN_PIXELS_TO_CUT = 2_000_000
-UNNAMED = "unnamed"
-
-
-def read_counted_region(sample: Sample, window: Window | None = None) -> Array | None:
-    """Where objects count: in the sheet's region, and in a mosaic tile's share of its overlaps.
-
-    With a `window`, only that part of the mask is made, since a slide's would not fit in memory.
-    """
-    path, scene, region = sample.files.get("region"), sample.reading.scene, None
-    areas = _drawn_areas(sample)
-    if areas and (window or any(area.names for area in areas)):
-        whole = tuple(slice(0, side) for side in cast(Shape, read_info(sample).shape))
-        if not all(area.reaches(whole) for area in areas):
-            raise InputError(f"{path}: an outline lies outside the image; it may be from another")
-        region = _mask_of(areas, window or whole)
-    elif path:
-        region = read_region(path, read_info(sample))[window or ...]
-    is_whole_scene = scene is not None and not sample.reading.window
-    share = tile_region(sample.files["image"], cast(int, scene)) if is_whole_scene else None
-    if share is None:
-        return region
-    if region is None:
-        return np.broadcast_to(share, cast(Shape, read_info(sample).full_shape))[window or ...]
-    return region & share[window or ...]
-
-
-def read_named_regions(sample: Sample, window: Window) -> Iterator[tuple[str, Array | None]]:
-    """Each name in the sheet's region, with its mask in a window or None if it is not there.
-
-    Outlines with one name make one region. One with a name and a class is part of both.
-    """
-    areas = _drawn_areas(sample)
-    by_name: dict[str, list[Area]] = defaultdict(list)
-    for area in areas if any(area.names for area in areas) else ():
-        for name in dict.fromkeys(area.names or [UNNAMED]):
-            by_name[name] += [area] if area.reaches(window) else []
-    return ((name, _mask_of(near, window) if near else None) for name, near in by_name.items())
-
-
-def _drawn_areas(sample: Sample) -> list[Area]:
-    """None for a volume, or from an annotation, whose other outlines are cells."""
-    path = sample.files.get("region")
-    is_plain = not (sample.reading.is_volume or sample.region_is_annotation)
-    return read_areas(path) if path and is_plain else []
-
-
-def _mask_of(areas: list[Area], window: Window) -> Array:
-    mask = np.zeros([span.stop - span.start for span in window], bool)
-    for area in areas:
-        if area.reaches(window):
-            mask |= mask_of_rings(area.rings, window)
-    return mask
 
 
 def read_example(sample: Sample, crop: bool = False) -> Example:
@@ -251,49 +191,34 @@ def make_example(sample: Sample, image: Image, annotation: Annotation) -> Exampl
         size = loaded.pixel_size_um
         info = ImageInfo(pixels.shape[-3:-1], None, size, size, "um", pixels=lambda: pixels)
         if pixels.ndim == 4:
-            info = replace(
-                info,
-                axes={"Z": len(pixels)},
-                pixels=lambda: pixels.max(axis=0),
-                is_volume=True,
-                z_step_um=checked_z_step(sample.reading.z_step_um, size, sample.name),
-            )
+            step = checked_z_step(sample.reading.z_step_um, size, sample.name)
+            info = replace(info, is_volume=True, axes={"Z": len(pixels)}, z_step_um=step)
+            info = replace(info, pixels=lambda: pixels.max(axis=0))
     if "annotation" in sample.files:
         objects = read_objects(sample.files["annotation"], info)
     else:
         place = Path(f"the annotation of {sample.name}")
         objects = _objects_in_memory(annotation, pixels.shape[:-1], place)
-    return Example(
-        pixels,
-        objects,
-        objects.region,
-        pixel_size_um=info.pixel_size_um,
-        z_step_um=info.z_step_um,
-    )
+    size, step = info.pixel_size_um, info.z_step_um
+    return Example(pixels, objects, objects.region, pixel_size_um=size, z_step_um=step)
 
 
 def image_from_array(sample: Sample, image: Array) -> LoadedImage:
     axes = 3 if sample.reading.is_volume else 2
     is_planes_first = image.ndim > axes and image.shape[-1] > min(image.shape[:-1])
-    if (
-        image.ndim - axes not in (0, 1)
-        or is_planes_first
-        or not image.size
-        or image.dtype.kind not in "uif"
-    ):
-        kind = (
-            "z, y, x array of numbers, with any channels last"
-            if axes == 3
-            else "2D or channels-last array of numbers"
-        )
+    has_numbers = image.size and image.dtype.kind in "uif"
+    if image.ndim - axes not in (0, 1) or is_planes_first or not has_numbers:
+        solid = "z, y, x array of numbers, with any channels last"
+        kind = solid if axes == 3 else "2D or channels-last array of numbers"
         hint = "; for a volume, give stack='volume'" if axes == 2 < image.ndim else ""
         raise InputError(
             f"{sample.name}: should be a {kind}, but it is {image.dtype} of the shape"
             f" {image.shape}{hint}"
         )
     pixels = image[..., None] if image.ndim == axes else image
-    names = [str(number) for number in range(1, pixels.shape[-1] + 1)]
-    return LoadedImage(pixels, names, False, sample.reading.pixel_size_um)
+    return LoadedImage(
+        pixels, channel_names([], pixels.shape[-1]), False, sample.reading.pixel_size_um
+    )
 
 
 def _objects_in_memory(annotation: Any, shape: Shape, place: Path) -> Objects:
@@ -328,11 +253,8 @@ def _fit_to_shape(objects: Objects, shape: Shape, place: Path) -> Objects:
     if len(objects.shape) != len(shape):
         raise InputError(f"{place}: is {len(objects.shape)}D, but its image is {len(shape)}D")
     if objects.is_volume:
-        if (
-            objects.region is not None
-            or objects.outlined
-            or (objects.points[:, ::-1] > np.subtract(shape, 1)).any()
-        ):
+        is_outside = (objects.points[:, ::-1] > np.subtract(shape, 1)).any()
+        if objects.region is not None or objects.outlined or is_outside:
             raise InputError(f"{place}: does not fit the shape {shape}; read it with its image")
         return replace(objects, shape=shape)
     marks = (

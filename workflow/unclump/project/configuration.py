@@ -1,6 +1,6 @@
 """Reading a project's configuration and sheets, and checking them against each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -8,11 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.samples import (
-    Sample,
-    folds_of,
-    training_names,
-)
+from unclump.core.samples import Sample, folds_of, training_names
 from unclump.core.settings import Settings, is_volume
 from unclump.datasets.registry import builtin_names
 from unclump.io.config import Configuration, read_configuration
@@ -21,12 +17,7 @@ from unclump.io.images.listing import Listing, list_images
 from unclump.io.model_folders import read_card
 from unclump.io.sam2 import named_folder
 from unclump.io.tables.sheets import read_sheet
-from unclump.methods import (
-    check_settings,
-    check_start,
-    check_volumes,
-    method_of,
-)
+from unclump.methods import check_settings, check_start, check_volumes, method_of
 from unclump.project.paths import GENERATED_FOLDERS, MODELS
 from unclump.project.samples import Headers, as_configured
 
@@ -52,9 +43,13 @@ def load_project(configuration: Configuration) -> tuple[Settings, dict[str, List
     listings = list_datasets(settings, configuration, headers, problems)
     samples = {name: listing.samples for name, listing in listings.items()}
     if not problems:  # or else a faulty row might be the one that seems to be missing
-        _check_training_rows(settings, configuration, samples, problems)
-    _check_names(settings, configuration, problems)
-    _check_models(settings, configuration, problems)
+        problems += _lacking_training_rows(settings, configuration, samples)
+    for kind, folder in (("models", MODELS), ("datasets", "results")):
+        names = [name.lower() for name in getattr(settings, kind)]
+        if len(set(names)) < len(names):
+            problems.append(f"two {kind} differ only in case, and could share a folder in {folder}")
+    for name in settings.models:
+        _check_model(name, settings, configuration, problems)
     if problems:
         # A job normally checks the files' contents. No job will run, so check here if possible.
         with suppress(ImportError), problems.gathering():
@@ -87,60 +82,48 @@ def list_datasets(
     return listings
 
 
-def _check_names(settings: Settings, configuration: Configuration, problems: Problems) -> None:
-    # A faulty dataset is missing from the settings, but it has been reported already.
-    declared = configuration.values.get("datasets", {})
-    for name, model in settings.models.items():
-        for key, datasets in (("train", model.train), ("predict", model.predict or [])):
-            problems.extend(
-                f"{configuration.place('models', name, key)}: there is no dataset '{dataset}'"
-                for dataset in datasets
-                if isinstance(declared, dict) and dataset not in declared
-            )
-    for kind, folder in (("models", MODELS), ("datasets", "results")):
-        names = [name.lower() for name in getattr(settings, kind)]
-        if len(set(names)) < len(names):
-            problems.append(f"two {kind} differ only in case, and could share a folder in {folder}")
-
-
-def _check_training_rows(
-    settings: Settings,
-    configuration: Configuration,
-    samples: dict[str, list[Sample]],
-    problems: Problems,
-) -> None:
+def _lacking_training_rows(
+    settings: Settings, configuration: Configuration, samples: dict[str, list[Sample]]
+) -> Iterator[str]:
     for name, model in settings.models.items():
         if not model.train or any(dataset not in samples for dataset in model.train):
             continue
         if not any(training_names(samples[dataset]) for dataset in model.train):
-            place = configuration.place("models", name, "train")
-            problems.append(
-                f"{place}: has no training row with an annotation; to count without one, put"
-                " 'pretrained: true' in place of 'method' and 'train'"
+            yield (
+                f"{configuration.place('models', name, 'train')}: has no training row with an"
+                " annotation; to count without one, put 'pretrained: true' in place of 'method'"
+                " and 'train'"
             )
         first = model.train[0]
         folds = settings.datasets[first].cross_validation
         if folds and len(folds_of(samples[first], folds)) < 2:
             place = configuration.place("datasets", first, "cross_validation")
-            problems.append(f"{place}: needs at least two training rows")
+            yield f"{place}: needs at least two training rows"
 
 
-def _check_models(settings: Settings, configuration: Configuration, problems: Problems) -> None:
-    for name, model in settings.models.items():
-        if model.method:
-            with problems.gathering(configuration.place("models", name)):
-                check_settings(model)
-        with problems.gathering(configuration.place("models", name, "teacher")):
-            named_folder(model.teacher)
-        if model.load and not trained_here(as_path(model.load), settings):
-            with problems.gathering(configuration.place("models", name, "load")):
-                read_card(as_path(model.load))
-        if model.earlier_model:
-            with problems.gathering(configuration.place("models", name, "start_from")):
-                _check_start(name, settings)
-        if not problems:
-            with problems.gathering(configuration.place("models", name)):
-                _check_axes(name, settings)
+def _check_model(
+    name: str, settings: Settings, configuration: Configuration, problems: Problems
+) -> None:
+    model, place = settings.models[name], partial(configuration.place, "models", name)
+    # A faulty dataset is missing from the settings, but it has been reported already.
+    declared = configuration.values.get("datasets", {})
+    for key, datasets in (("train", model.train), ("predict", model.predict or [])):
+        unknown = [one for one in datasets if isinstance(declared, dict) and one not in declared]
+        problems.extend(f"{place(key)}: there is no dataset '{one}'" for one in unknown)
+    if model.method:
+        with problems.gathering(place()):
+            check_settings(model)
+    with problems.gathering(place("teacher")):
+        named_folder(model.teacher)
+    if model.load and not trained_here(as_path(model.load), settings):
+        with problems.gathering(place("load")):
+            read_card(as_path(model.load))
+    if model.earlier_model:
+        with problems.gathering(place("start_from")):
+            _check_start(name, settings)
+    if not problems:
+        with problems.gathering(place()):
+            _check_axes(name, settings)
 
 
 def _check_axes(name: str, settings: Settings) -> None:
@@ -164,10 +147,8 @@ def _learned_in_3d(name: str, settings: Settings) -> bool:
     if not model.load:
         first = settings.datasets.get([*model.train, *model.datasets_to_predict][0])
         return bool(first and is_volume(first.stack))
-    source = trained_here(as_path(model.load), settings)
-    return (
-        _learned_in_3d(source, settings) if source else bool(read_card(as_path(model.load)).z_step)
-    )
+    source = trained_here(folder := as_path(model.load), settings)
+    return _learned_in_3d(source, settings) if source else bool(read_card(folder).z_step)
 
 
 def _check_start(name: str, settings: Settings) -> None:
@@ -204,7 +185,7 @@ def annotated_rows(settings: Settings, samples: dict[str, list[Sample]]) -> list
     trained = [model for model in settings.models.values() if model.method]
     outlined = {name for m in trained if method_of(m).learns_outlines for name in m.train}
     return [
-        sample.model_copy(update={"needs_outlines": dataset in outlined and sample.split != "test"})
+        sample.changed(needs_outlines=dataset in outlined and sample.split != "test")
         for dataset, listed in samples.items()
         for sample in listed
         if sample.annotated

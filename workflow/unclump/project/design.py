@@ -19,7 +19,7 @@ from unclump.core.text import plain_well, some_of, value_key
 from unclump.experiments.doses import dose_labels, parse_doses
 from unclump.io.files import as_path
 from unclump.io.tables.delimited import column_key
-from unclump.project.layout import with_layout
+from unclump.io.tables.layouts import with_layout
 
 # The names that give a column its role. Those of units run from the largest to the smallest.
 ROLES = {
@@ -66,18 +66,15 @@ def designed(samples: list[Sample], dataset: DatasetSettings) -> Designed:
     for name, sides in controls.items():
         if both := sorted(set(sides.negative) & set(sides.positive)):
             raise InputError(f"markers.{name}: {both[0]} is both a negative and a positive control")
+    for name, foci in dataset.foci.items():
+        negative = columns.samples_with(foci.negative, f"foci.{name}.negative")
+        controls[f"foci_{name}"] = Controls(negative=negative)
     design = Design(
         filters=Filters(**dataset.model_dump(include=set(Filters.model_fields))),
         markers=dataset.markers,
         cell=dataset.cell,
         foci=dataset.foci,
-        controls=controls
-        | {
-            f"foci_{name}": Controls(
-                negative=columns.samples_with(foci.negative, f"foci.{name}.negative")
-            )
-            for name, foci in dataset.foci.items()
-        },
+        controls=controls,
     )
     return Designed(samples, design, experiment)
 
@@ -161,10 +158,10 @@ def _experiment(columns: Columns, dataset: DatasetSettings, notes: list[str]) ->
     if replicate and columns.roles.get(replicate[-1]) in ("well", "vessel", "site"):
         replicate = _within_larger_units(columns, factors, [*plates, *replicate])
     notes = [*notes, *on_labels]
-    notes += _on_replicates(columns, factors, replicate, is_given=given is not None)
-    notes += _on_spellings(columns, factors)
+    notes += _notes_on_replicates(columns, factors, replicate, is_given=given is not None)
+    notes += _notes_on_spellings(columns, factors)
     if dose:
-        notes += _on_doses(columns.values[dose], dose, control)
+        notes += _notes_on_doses(columns.values[dose], dose, control)
     return Experiment(
         replicate=replicate,
         factors=factors,
@@ -266,7 +263,7 @@ def _within_larger_units(columns: Columns, factors: list[str], replicate: list[s
     return list(dict.fromkeys([*outer, unit]))
 
 
-def _on_replicates(
+def _notes_on_replicates(
     columns: Columns, factors: list[str], replicate: list[str], is_given: bool
 ) -> Iterator[str]:
     unit = " and ".join(replicate) or "image"
@@ -301,7 +298,7 @@ def _on_replicates(
             )
 
 
-def _on_spellings(columns: Columns, factors: list[str]) -> Iterator[str]:
+def _notes_on_spellings(columns: Columns, factors: list[str]) -> Iterator[str]:
     """They are not merged, since 1 mM is not 1 MM."""
     for column in factors:
         spellings = defaultdict(list)
@@ -311,7 +308,7 @@ def _on_spellings(columns: Columns, factors: list[str]) -> Iterator[str]:
             yield f"'{first}' and '{second}' are taken for different values of {column}"
 
 
-def _on_doses(values: list[str], column: str, control: Rows) -> Iterator[str]:
+def _notes_on_doses(values: list[str], column: str, control: Rows) -> Iterator[str]:
     doses = parse_doses(values, column)
     if not any(dose.number for dose in doses.values()):
         raise InputError(f"dose: the column '{column}' holds no number above 0")

@@ -22,9 +22,8 @@ from unclump.io.images.listing import (
     AN_ANNOTATION,
     UNMATCHED,
     bare_stem,
-    default_names,
-    image_parts,
     reasons_to_pass_over,
+    samples_of,
 )
 from unclump.io.images.patterns import (
     images_matching,
@@ -42,58 +41,53 @@ MASK_WORDS = re.compile(r"(?:^|[ ._-])(?:masks?|labels?|seg|gt|annotations?)$")
 
 @dataclass
 class FolderContents:
-    """`masks` are annotations that are image files, and `others` the other annotations.
+    """The samples, each with any annotation, and why each other file is not used.
 
     `pattern` would join the samples whose names may differ only in a channel.
     """
 
     samples: list[Sample] = field(default_factory=list)
-    masks: list[Path] = field(default_factory=list)
-    others: list[Path] = field(default_factory=list)
     passed_over: dict[Path, str] = field(default_factory=dict)
     instruments: list[str] = field(default_factory=list)
     pattern: str | None = None
+
+    @property
+    def annotated(self) -> list[Sample]:
+        return [sample for sample in self.samples if sample.annotated]
 
 
 def find(
     files: list[Path], folder: Path, apart: Path | None, pattern: str | None, headers: Headers
 ) -> FolderContents:
     """`files` lie in the images' `folder`, or in the one where annotations are kept `apart`."""
-    found = FolderContents()
     reasons = reasons_to_pass_over(files, folder, annotation_suffixes=ANNOTATION_SUFFIXES)
-    images = []
-    for path in files:
-        reason = reasons.get(path)
+    unused = {path: why for path, why in reasons.items() if why != AN_ANNOTATION}
+    images, masks, others = [], [], []
+    for path in (path for path in files if path not in unused):
         is_apart = apart not in (None, folder) and path.is_relative_to(apart or "")
-        if reason not in (None, AN_ANNOTATION):
-            found.passed_over[path] = reason
-        elif not is_image(path):
-            found.others.append(path)
-        elif (
-            reason
-            or is_apart
-            or (path.suffix.lower() in IMAGE_SUFFIXES and _is_called_a_mask(path, folder))
-        ):
-            found.masks.append(path)
+        if not is_image(path):
+            others.append(path)
+        elif path in reasons or is_apart or _is_called_a_mask(path, folder):
+            masks.append(path)
         else:
             images.append(path)
-    if pattern:
-        templates = _by_pattern(images, folder / pattern)
-    else:
-        templates = _by_name(images, folder, found, headers)
-    names = default_names([str(Path(template).relative_to(folder)) for template in templates])
-    rows = [
-        Sample(name=name, label=template, extra=fields, **image_parts({"image": Path(template)}))
-        for name, (template, fields) in zip(names, templates.items(), strict=True)
-    ]
-    found.samples = split_scenes(one_row_per_image(rows, headers), headers)
-    used = {path for sample in (*rows, *found.samples) for path in sample.files.values()}
-    found.passed_over |= {path: UNMATCHED for path in images if path not in used}
-    found.passed_over = {path: why for path, why in found.passed_over.items() if path not in used}
-    found.passed_over |= scenes_passed_over(found.samples, headers)
-    single = {sample.label for sample in found.samples if not is_template(sample.label)}
-    found.pattern = suggest_pattern([_relative(Path(label), folder) for label in sorted(single)])
-    return found
+    templates = (
+        _by_pattern(images, folder / pattern) if pattern else _by_name(images, folder, headers)
+    )
+    rows = samples_of(templates, folder)
+    samples = split_scenes(one_row_per_image(rows, headers), headers)
+    used = {path for sample in (*rows, *samples) for path in sample.files.values()}
+    unused |= dict.fromkeys(images, UNMATCHED)
+    unused = {path: why for path, why in unused.items() if path not in used}
+    paired, unpaired = _pair(samples, masks, others)
+    imagers = [] if pattern else [imager_columns(path.as_posix())[0] for path in images]
+    single = sorted({sample.label for sample in samples if not is_template(sample.label)})
+    return FolderContents(
+        samples=paired,
+        passed_over=unused | scenes_passed_over(samples, headers) | unpaired,
+        instruments=list(filter(None, dict.fromkeys(imagers))),
+        pattern=suggest_pattern([_relative(Path(label), folder) for label in single]),
+    )
 
 
 def describe_plate(found: FolderContents) -> list[str]:
@@ -111,9 +105,7 @@ def describe_plate(found: FolderContents) -> list[str]:
         ordered = sorted(names, key=natural_order)
         shown = ordered if len(ordered) <= 8 else [*ordered[:4], "...", *ordered[-2:]]
         if names:
-            lines.append(
-                f"  {len(names)} {kind}{'' if len(names) == 1 else 's'}: {', '.join(shown)}"
-            )
+            lines.append(f"  {len(names)} {kind}{'s' * (len(names) > 1)}: {', '.join(shown)}")
     if found.pattern:
         lines.append(
             "Each file is a sample, though some may be channels of one image. If they are, delete"
@@ -123,8 +115,10 @@ def describe_plate(found: FolderContents) -> list[str]:
 
 
 def _is_called_a_mask(path: Path, folder: Path) -> bool:
-    *folders, _ = path.relative_to(folder).parts
-    return any(MASK_WORDS.search(name.lower()) for name in (*folders, bare_stem(path)))
+    names = *path.relative_to(folder).parts[:-1], bare_stem(path)
+    return path.suffix.lower() in IMAGE_SUFFIXES and any(
+        MASK_WORDS.search(n.lower()) for n in names
+    )
 
 
 def _by_pattern(images: list[Path], pattern: Path) -> dict[str, dict[str, str]]:
@@ -152,9 +146,7 @@ def _by_channel(images: list[Path], folder: Path, headers: Headers) -> dict[Path
     }
 
 
-def _by_name(
-    images: list[Path], folder: Path, found: FolderContents, headers: Headers
-) -> dict[str, dict[str, str]]:
+def _by_name(images: list[Path], folder: Path, headers: Headers) -> dict[str, dict[str, str]]:
     templates = {}
     joined = _by_channel(images, folder, headers)
     for path in images:
@@ -162,12 +154,8 @@ def _by_name(
         if path in joined and not imager:
             columns = well_and_site(_relative(Path(joined[path]), folder))
         templates[joined.get(path, path.as_posix())] = columns
-        if imager and imager not in found.instruments:
-            found.instruments.append(imager)
     # MetaXpress saves a stack's projection in the folder above its planes.
-    stacks = {
-        template.replace("ZStep_{z}/", "") for template in templates if "ZStep_{z}" in template
-    }
+    stacks = {one.replace("ZStep_{z}/", "") for one in templates if "ZStep_{z}" in one}
     return {template: fields for template, fields in templates.items() if template not in stacks}
 
 
@@ -182,32 +170,33 @@ _SUFFIXES = re.compile(
 )
 
 
-@dataclass
-class Pairing:
-    """The annotation of each sample that has one, by name, and why the others are not used."""
-
-    annotations: dict[str, Path] = field(default_factory=dict)
-    unused: dict[Path, str] = field(default_factory=dict)
-
-
-def pair(found: FolderContents) -> Pairing:
-    by_name = defaultdict(list)
-    for sample in found.samples:
+def _pair(
+    samples: list[Sample], masks: list[Path], others: list[Path]
+) -> tuple[list[Sample], dict[Path, str]]:
+    """The samples with their annotations, and why the other annotations are not used."""
+    by_name, claims, unused = defaultdict(list), defaultdict(list), {}
+    for sample in samples:
         for name in _names_of(sample):
             by_name[name].append(sample)
-    pairing = Pairing()
-    claims = defaultdict(list)
-    for annotation in dict.fromkeys(
-        [*(_mask_or_its_folder(mask, by_name) for mask in found.masks), *found.others]
-    ):
-        matched = _matching_samples(annotation, by_name)
-        if not matched:
-            pairing.unused[annotation] = _why_unmatched(annotation, by_name)
-        for sample in matched:
-            claims[sample.name].append(annotation)
-    for sample in found.samples:
-        _choose_annotation(pairing, sample, claims[sample.name])
-    return pairing
+    for path in dict.fromkeys([*(_mask_or_its_folder(mask, by_name) for mask in masks), *others]):
+        for sample in (matched := _matching_samples(path, by_name)):
+            claims[sample.name].append(path)
+        if not matched and any(sample.reading.scene for sample in _candidates(path, by_name)):
+            unused[path] = "its image has several scenes; put it in the right one's row"
+        elif not matched:
+            unused[path] = "matches no single image by name"
+    paired = []
+    for sample in samples:
+        offered = claims[sample.name]
+        chosen = [path for path in offered if path.suffix != ".npy"] or offered
+        unused |= {path: "a pickle, which is never read" for path in offered if path not in chosen}
+        if not chosen and sample.reading.scene is None and holds_rois(sample.files["image"]):
+            chosen = [sample.files["image"]]
+        if len(chosen) > 1:
+            unused |= dict.fromkeys(chosen, f"choose one annotation for {sample.label}")
+        annotation = {"annotation": chosen[0]} if len(chosen) == 1 else {}
+        paired.append(sample.changed(files=sample.files | annotation))
+    return paired, unused
 
 
 def _stem(path: Path) -> str:
@@ -266,24 +255,3 @@ def _nearest(
             nearest = candidates[shared.index(max(shared))]
             matched[nearest.name] = nearest
     return list(matched.values())
-
-
-def _why_unmatched(annotation: Path, by_name: dict[str, list[Sample]]) -> str:
-    if any(sample.reading.scene for sample in _candidates(annotation, by_name)):
-        return "its image has several scenes; put it in the right one's row"
-    return "matches no single image by name"
-
-
-def _choose_annotation(pairing: Pairing, sample: Sample, claims: list[Path]) -> None:
-    image = sample.files["image"]
-    if len(claims) > 1 and (readable := [path for path in claims if path.suffix != ".npy"]):
-        pairing.unused |= dict.fromkeys(
-            set(claims) - set(readable), "a pickle, which is never read"
-        )
-        claims = readable
-    if not claims and sample.reading.scene is None and holds_rois(image):
-        claims = [image]
-    if len(claims) == 1:
-        pairing.annotations[sample.name] = claims[0]
-    else:
-        pairing.unused |= dict.fromkeys(claims, f"choose one annotation for {sample.label}")

@@ -59,6 +59,12 @@ class Headers:
         if self._cache:
             self._cache.save()
 
+    def scene(self, sample: Sample) -> SceneHeader:
+        return self.of(sample.files["image"]).scenes[sample.reading.scene or 0]
+
+    def axes(self, sample: Sample) -> dict[str, int]:
+        return sample.reading.with_z_files(self.scene(sample).axes)
+
     def _of(self, path: Path) -> Header:
         if reader_of(path) == "plain":
             return Header()
@@ -93,7 +99,7 @@ def as_configured(
         scenes = split_scenes(rows, headers)
     finally:
         headers.save()
-    stacks = [axes_of(sample, headers) for sample in scenes]
+    stacks = [headers.axes(sample) for sample in scenes]
     all_known = all(headers.of(sample.files["image"]).is_known for sample in rows)
     if all_known and (idle := ReadOptions.of(dataset).idle_rule(stacks)):
         raise InputError(f"{place}: {idle}")
@@ -115,7 +121,7 @@ def as_configured(
 def _mark_slides(samples: list[Sample], tissue: bool | None, headers: Headers) -> list[Sample]:
     """If one image is a slide, all are taken for slides, so that their densities compare."""
     shapes = {
-        sample.name: _scene_header(sample, headers).shape
+        sample.name: headers.scene(sample).shape
         for sample in samples
         if not (sample.reading.is_volume or sample.reading.window)
     }
@@ -124,19 +130,11 @@ def _mark_slides(samples: list[Sample], tissue: bool | None, headers: Headers) -
         whole = (sample.files["image"] for sample in samples if sample.name in shapes)
         tissue = bool(large) or any(path.suffix.lower() in SLIDE_SUFFIXES for path in whole)
     return [
-        sample.model_copy(update={"slide": Slide(shape=shapes[sample.name], skips_glass=tissue)})
+        sample.changed(slide=Slide(shape=shapes[sample.name], skips_glass=tissue))
         if sample.name in (shapes if tissue else large)
         else sample
         for sample in samples
     ]
-
-
-def axes_of(sample: Sample, headers: Headers) -> dict[str, int]:
-    return sample.reading.with_z_files(_scene_header(sample, headers).axes)
-
-
-def _scene_header(sample: Sample, headers: Headers) -> SceneHeader:
-    return headers.of(sample.files["image"]).scenes[sample.reading.scene or 0]
 
 
 def one_row_per_image(rows: list[Sample], headers: Headers) -> list[Sample]:
@@ -178,23 +176,11 @@ def scenes_passed_over(samples: list[Sample], headers: Headers) -> dict[Path, st
 
 def _with_reading(rows: list[Sample], dataset: DatasetSettings) -> list[Sample]:
     """Every image must have each channel that any has, or its channels would be misnumbered."""
-    channels = sorted(
-        {name for row in rows for name in row.reading.channel_files}, key=natural_order
-    )
-    reading = ReadOptions.of(dataset)
-
-    def of_row(listed: ReadOptions) -> ReadOptions:
-        joined = {
-            "channel_files": channels if listed.channel_files else [],
-            "z_files": listed.z_files,
-        }
-        return reading.model_copy(
-            update=joined | {"z_range": listed.z_range, "window": listed.window}
-        )
-
+    channels = sorted({c for row in rows for c in row.reading.channel_files}, key=natural_order)
+    options = ReadOptions.of(dataset).model_dump(exclude_unset=True)
+    rows = [row.read_as(**options).changed(complete=dataset.complete) for row in rows]
     return [
-        row.model_copy(update={"reading": of_row(row.reading), "complete": dataset.complete})
-        for row in rows
+        row.read_as(channel_files=channels) if row.reading.channel_files else row for row in rows
     ]
 
 
@@ -211,21 +197,17 @@ def _scenes(row: Sample, header: Header, shares_its_name: bool) -> Iterator[Samp
     for index in [_scene_index(chosen, row, header)] if chosen else fields:
         scene = header.scenes[index]
         files = row.files | {f"part {path.name}": path for path in scene.parts}
-        sample = row.model_copy(update={"files": files}) if scene.parts else row
-        if scene.well and "well" not in join_keys(list(row.extra)):
-            sample = sample.model_copy(update={"extra": row.extra | {"well": scene.well}})
+        extra = dict(row.extra)
+        if scene.well and "well" not in join_keys(list(extra)):
+            extra["well"] = scene.well
         if not several:
-            yield sample
+            yield row.changed(files=files, extra=extra)
             continue
-        named = {"scene_name": scene.name} if scene.name and "scene_name" not in row.extra else {}
-        keeps_its_name = chosen and not shares_its_name
-        yield sample.model_copy(
-            update={
-                "name": row.name if keeps_its_name else f"{row.name}_scene{index + 1}",
-                "extra": sample.extra | {column: str(index + 1)} | named,
-                "reading": row.reading.model_copy(update={"scene": index}),
-            }
-        )
+        extra[column] = str(index + 1)
+        if scene.name:
+            extra.setdefault("scene_name", scene.name)
+        name = row.name if chosen and not shares_its_name else f"{row.name}_scene{index + 1}"
+        yield row.changed(name=name, files=files, extra=extra).read_as(scene=index)
 
 
 def _scene_index(cell: str, row: Sample, header: Header) -> int:
@@ -246,29 +228,24 @@ def _planes(sample: Sample, axes: Mapping[str, int]) -> list[Sample]:
     if not split:
         return [sample]
     marked = _marked_planes(sample, list(split)) if sample.annotated else []
-    bare = {
-        column: path for column, path in sample.files.items() if column not in ANNOTATION_COLUMNS
-    }
+    bare = {key: path for key, path in sample.files.items() if key not in ANNOTATION_COLUMNS}
     ours = {axis.lower() for axis in split}
     renamed = {f"sheet_{k}" if column_key(k) in ours else k: v for k, v in sample.extra.items()}
     planes = []
     for indices in product(*map(range, split.values())):
         plane = dict(zip(split, indices, strict=True))
         columns = {axis.lower(): str(index + 1) for axis, index in plane.items()}
-        update = {
-            "name": sample.name + "".join(f"_{column}{n}" for column, n in columns.items()),
-            "files": sample.files if plane in marked else bare,
-            "extra": renamed | columns,
-            "reading": sample.reading.model_copy(update={"plane": plane}),
-        }
-        planes.append(sample.model_copy(update=update))
+        name = sample.name + "".join(f"_{column}{n}" for column, n in columns.items())
+        files = sample.files if plane in marked else bare
+        one = sample.changed(name=name, files=files, extra=renamed | columns)
+        planes.append(one.read_as(plane=plane))
     return planes
 
 
 def _marked_planes(sample: Sample, split: list[str]) -> list[dict[str, int]]:
-    facts = import_module("unclump.io.images.loading").read_info(sample)
+    info = import_module("unclump.io.images.loading").read_info(sample)
     read = import_module("unclump.io.annotations.reading").annotated_planes
-    return read(sample.files["annotation"], replace(facts, pixels=None), split)
+    return read(sample.files["annotation"], replace(info, pixels=None), split)
 
 
 PASSED_OVER = RESULTS / "passed_over.csv"
@@ -296,13 +273,13 @@ def notes_on(listings: Mapping[str, Listing], headers: Headers) -> FileNotes:
         if unused:
             reasons = "; ".join(f"{n:,} as {why}" for why, n in Counter(unused.values()).items())
             notes.lines.append(f"{name}: passed over {reasons}. {PASSED_OVER} lists them")
-        paged = sum(s.reading.takes_pages_for_channels(axes_of(s, headers)) for s in samples)
+        paged = sum(s.reading.takes_pages_for_channels(headers.axes(s)) for s in samples)
         if paged:
             notes.lines.append(
                 f"{name}: the unexplained pages of {paged:,} file(s) were taken for channels, since"
                 " 'channels' is set; set 'stack' if they are planes"
             )
-        if tiles := sum(_scene_header(sample, headers).overlaps_another for sample in samples):
+        if tiles := sum(headers.scene(sample).overlaps_another for sample in samples):
             notes.lines.append(
                 f"{name}: {tiles:,} images are tiles that overlap. A cell in an overlap is counted"
                 " only in the tile whose centre is nearest"

@@ -1,7 +1,7 @@
 """COCO files, whose masks may overlap.
 
-Run lengths are coded here from an object's box, since pycocotools would need a full-size mask for
-each object.
+Run lengths are coded here from an object's box. pycocotools would need a full-size mask for each
+object, and its 32-bit counts overflow on a slide.
 """
 
 import json
@@ -17,12 +17,12 @@ from unclump.core.arrays import Shape
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
-from unclump.io.annotations.marks import Geometry, Mark, ParsedAnnotation, Plane, check_shape
+from unclump.io.annotations.marks import Geometry, Mark, ParsedAnnotation
 from unclump.io.annotations.polygons import box, outline_of_pixels, rasterize
 from unclump.io.files import atomic_path
 from unclump.io.images.file_names import choose_image
 from unclump.io.images.formats import check_pixels
-from unclump.io.images.scenes import ImageInfo
+from unclump.io.images.scenes import ImageInfo, Plane
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,6 @@ def read_coco(content: Any, path: Path, info: ImageInfo) -> ParsedAnnotation:
     shape = (image["height"], image["width"]) if "height" in image else info.shape
     shape = shape or tuple(entries[0]["segmentation"]["size"])
     check_pixels(path, shape)
-    check_shape(path, shape, info.shape)
     names = {category["id"]: category["name"] for category in content.get("categories", [])}
     if content.get("licenses") == CVAT_LICENSES and any(e.get("iscrowd") for e in entries):
         log.warning("%s: is from CVAT, whose iscrowd means a painted mask; each is an object", path)

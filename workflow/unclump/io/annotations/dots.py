@@ -1,23 +1,22 @@
 """Tables of dots: unclump's, Fiji's Results, and the centroids of QuPath or CellProfiler."""
 
 import logging
-import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from unclump.core.arrays import Shape
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Objects
-from unclump.io.annotations.marks import Mark, ParsedAnnotation, Plane, centres, fits, raise_first
+from unclump.io.annotations.marks import Mark, ParsedAnnotation, centres, fits, raise_first
 from unclump.io.annotations.planes import plane_of_slice, plane_of_zt
 from unclump.io.annotations.units import Positions, pixel_width
 from unclump.io.images.calibration import UNIT_NAMES
 from unclump.io.images.file_names import IMAGE_ENDING, choose_image, name_similarity
-from unclump.io.images.scenes import ImageInfo
+from unclump.io.images.scenes import ImageInfo, Plane
 from unclump.io.tables.delimited import (
     NUMBER,
     Line,
@@ -25,16 +24,19 @@ from unclump.io.tables.delimited import (
     column_key,
     parse_number,
     rows_of,
-    write_table,
+    write_values,
 )
 
 log = logging.getLogger(__name__)
 
 CLASS_COLUMNS = ("class", "classification", "type", "counter")
 FIJI_MEASUREMENTS = ("area", "mean", "xm", "perim.", "intden")
-Z_COLUMNS = ("z", "z_index", "z_px")  # from 0
 Z_IN_UM = "z_um"
-PLANE_COLUMNS = (*Z_COLUMNS, Z_IN_UM, "t", "time_index", "slice", "frame", "ch", "z_pos", "t_pos")
+# What each column counts from.
+Z_COLUMNS = {"z": 0, "z_index": 0, "z_px": 0}
+SLICE_COLUMNS = {"z_pos": 1, "slice": 1}
+T_COLUMNS = {"t_pos": 1, "frame": 1, "t": 0, "time_index": 0}
+PLANE_COLUMNS = (*Z_COLUMNS, Z_IN_UM, *SLICE_COLUMNS, *T_COLUMNS, "ch")
 # The last two are CellProfiler's, which add a channel's name.
 IMAGE_COLUMN = re.compile(r"image|image_name|file|file_?name|(image_)?filename_.+")
 UNCLUMP_COLUMNS = {"sample", "image", "object", "score"}
@@ -123,17 +125,14 @@ def images_in_table(lines: list[Line], path: Path) -> list[str]:
 
 def write_dots(path: Path, objects: Objects) -> None:
     columns = ["x_px", "y_px", *(["z"] if objects.is_volume else []), "class"]
-    rows = zip(*objects.points.T.tolist(), objects.classes.tolist(), strict=True)
-    write_table(path, columns, (dict(zip(columns, row, strict=True)) for row in rows))
+    write_values(path, columns, zip(*objects.points.T.tolist(), objects.classes, strict=True))
 
 
 def _dot_rows(lines: list[Line], path: Path) -> tuple[Axes, list[TableRow]]:
     keys = list(map(column_key, lines[0][1]))
     axes = axes_among(keys)
     assert axes, "the header was found by its axes"
-    rows = rows_of(
-        lines, path, (axes.x, axes.y, *KNOWN_COLUMNS, *filter(IMAGE_COLUMN.fullmatch, keys))
-    )
+    rows = rows_of(lines, path, (*axes[:2], *KNOWN_COLUMNS, *filter(IMAGE_COLUMN.fullmatch, keys)))
     has_titles = "label" in keys and (_is_fiji_table(rows) or _titles_in(rows, "label", name=None))
     return axes, without_summaries(rows, axes[:2], path, "label" if has_titles else None)
 
@@ -220,10 +219,8 @@ def _cell_rows(rows: list[TableRow], path: Path) -> list[TableRow]:
 def _with_positions(rows: list[TableRow], path: Path, axes: Axes) -> list[TableRow]:
     """Results tables hold rows that measured something else, with no position."""
     kept = [row for row in rows if row.cells[axes.x] and row.cells[axes.y]]
-    if len(kept) < len(rows):
-        log.warning(
-            "%s: %d row(s) have no X or no Y, and are passed over", path, len(rows) - len(kept)
-        )
+    if count := len(rows) - len(kept):
+        log.warning("%s: %d row(s) have no X or no Y, and are passed over", path, count)
     return kept
 
 
@@ -243,15 +240,11 @@ def _marks(rows: list[TableRow], axes: Axes, path: Path, info: ImageInfo) -> lis
                 raise InputError("class is empty, though other rows have one")
     is_calibrated = info.pixel_size_um or info.stated_um
     if problems and info.shape and axes.unit in (None, "px") and not is_calibrated:
-        problems += _outside(marks, path, info.shape)
+        # The table must be in pixels, so one run can list these bad rows too.
+        strays = compress(marks, ~fits(centres(marks), info.shape))
+        problems.extend(f"{path}, {mark.place}: the dot lies outside the image" for mark in strays)
     raise_first(problems, path)
     return marks
-
-
-def _outside(marks: list[Mark], path: Path, shape: Shape) -> list[str]:
-    """Found early, so that one run lists every bad row of a table that must be in pixels."""
-    strays = np.flatnonzero(~fits(centres(marks), shape))
-    return [f"{path}, {marks[index].place}: the dot lies outside the image" for index in strays]
 
 
 def _classes(rows: list[TableRow]) -> list[str]:
@@ -264,11 +257,10 @@ def _classes(rows: list[TableRow]) -> list[str]:
 
 def _depth(row: TableRow, info: ImageInfo) -> float | None:
     """z in planes from 0, from a column in planes or in µm."""
-    for column in Z_COLUMNS:
-        if NUMBER.fullmatch(text := row.cells.get(column, "")):
-            return parse_number(text, column)
+    if (z := _index(row, Z_COLUMNS)) is not None:
+        return z
     has_depth = info.is_volume or ("Z" in info.axes and info.z_step_um)
-    if not (has_depth and row.cells.get(Z_IN_UM)) or row.cells.keys() & {"slice", "z_pos"}:
+    if not (has_depth and row.cells.get(Z_IN_UM)) or row.cells.keys() & SLICE_COLUMNS:
         return None
     if not info.z_step_um:
         raise InputError("z is in µm, but the step between planes is unknown; set z_step_um")
@@ -277,18 +269,19 @@ def _depth(row: TableRow, info: ImageInfo) -> float | None:
 
 def _plane(row: TableRow, depth: float | None, info: ImageInfo) -> Plane:
     """Fiji's Slice is Z if there is a Ch or Frame column. Alone, it numbers all the pages."""
-
-    def index(**first_in: int) -> int | None:
-        for column, first in first_in.items():
-            if NUMBER.fullmatch(text := row.cells.get(column, "")):
-                return round(parse_number(text, column)) - first
-        return None
-
+    z, t = _index(row, SLICE_COLUMNS), _index(row, T_COLUMNS)
     if row.cells.keys() & PLANE_COLUMNS in ({"slice"}, {"slice", Z_IN_UM}):
-        number = index(slice=0)
-        return {} if number is None else plane_of_slice(number, info)
-    z, t = index(z_pos=1, slice=1), index(t_pos=1, frame=1, t=0, time_index=0)
-    return plane_of_zt(round(depth) if z is None and depth is not None else z, t, info)
+        return {} if z is None else plane_of_slice(round(z) + 1, info)
+    z = depth if z is None else z
+    return plane_of_zt(None if z is None else round(z), None if t is None else round(t), info)
+
+
+def _index(row: TableRow, columns: dict[str, int]) -> float | None:
+    """From 0, by the first of the columns that holds a number."""
+    for column, first in columns.items():
+        if NUMBER.fullmatch(text := row.cells.get(column, "")):
+            return parse_number(text, column) - first
+    return None
 
 
 def _is_centroid(row: TableRow) -> bool:
@@ -320,44 +313,34 @@ def without_summaries(
     or in place of the row's number or position, or if the position is missing or is that very sum
     or mean.
     """
-    named = {row.number: row for row in rows if any(map(_is_summary_word, row.cells.values()))}
+    named = {row.number for row in rows if _summary_words(row.cells.values())}
     if not named:
         return rows
     plain = [row for row in rows if row.number not in named]
     first = next(iter(rows[0].cells))
     is_numbered = bool(plain) and all(NUMBER.fullmatch(row.cells[first]) for row in plain)
     label_columns = [*axes, label_column or axes[0], first if is_numbered else axes[0]]
-    sums = [sum(_value(row.cells[axis]) for row in plain) for axis in axes]
-    summaries = {
-        number
-        for number, row in named.items()
-        if any(_is_summary_word(row.cells[column]) for column in label_columns)
-        or not any(row.cells[axis] for axis in axes)
-        or _is_sum_or_mean(row, axes, sums, len(plain))
-    }
-    if summaries:
-        log.info("%s: %d summary row(s) are passed over", path, len(summaries))
-    return [row for row in rows if row.number not in summaries]
+    sums = np.sum([_position(row, axes) for row in plain], axis=0)
+
+    def is_summary(row: TableRow) -> bool:
+        is_labelled = _summary_words(row.cells[column] for column in label_columns)
+        if is_labelled or not any(row.cells[axis] for axis in axes):
+            return True
+        words = _summary_words(row.cells.values())
+        if len(plain) < 2 or words.isdisjoint((*SUMS, *MEANS)):
+            return False
+        expected = sums / len(plain) if words.isdisjoint(SUMS) else sums
+        return np.allclose(_position(row, axes), expected, rtol=0.005)
+
+    kept = [row for row in rows if row.number not in named or not is_summary(row)]
+    if count := len(rows) - len(kept):
+        log.info("%s: %d summary row(s) are passed over", path, count)
+    return kept
 
 
-def _word(text: str) -> str:
-    return text.lower().rstrip(":")
+def _summary_words(texts: Iterable[str]) -> set[str]:
+    return {text.lower().rstrip(":") for text in texts}.intersection(SUMMARIES)
 
 
-def _is_summary_word(text: str) -> bool:
-    return _word(text) in SUMMARIES
-
-
-def _value(text: str) -> float:
-    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else 0
-
-
-def _is_sum_or_mean(row: TableRow, axes: Sequence[str], sums: list[float], count: int) -> bool:
-    words = set(map(_word, row.cells.values()))
-    if count < 2 or words.isdisjoint((*SUMS, *MEANS)):
-        return False
-    divisor = count if words.isdisjoint(SUMS) else 1
-    return all(
-        math.isclose(_value(row.cells[axis]), total / divisor, rel_tol=0.005)
-        for axis, total in zip(axes, sums, strict=True)
-    )
+def _position(row: TableRow, axes: Sequence[str]) -> list[float]:
+    return [_index(row, {axis: 0}) or 0 for axis in axes]

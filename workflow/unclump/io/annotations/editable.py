@@ -14,9 +14,9 @@ from unclump.core.arrays import Array
 from unclump.core.objects import DEFAULT_CLASS, Objects
 from unclump.core.outlines import Outline, connected_outlines
 from unclump.io.annotations.fiji import REGION_NAME, class_in_name, roi_name
-from unclump.io.annotations.marks import Plane
 from unclump.io.annotations.polygons import to_polygon
 from unclump.io.files import atomic_path
+from unclump.io.images.scenes import Plane
 
 # The zip file's comment. Fiji drops it on saving, and the window then won't overwrite the file.
 SIGNATURE = b"Drawn in unclump's napari window"

@@ -4,6 +4,7 @@ Outlines count from the image's corner, and dots from the first pixel's centre.
 """
 
 import logging
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -17,23 +18,11 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
 from unclump.core.objects import DEFAULT_CLASS, Objects
-from unclump.io.annotations.marks import Mark, ParsedAnnotation, Plane, centres, check_size
-from unclump.io.annotations.planes import plane_of_slice, plane_of_zt
-from unclump.io.annotations.polygons import (
-    CLOSE,
-    LINE,
-    MOVE,
-    Area,
-    box,
-    closed_spline,
-    ellipse,
-    rasterize,
-    rings_of,
-    rings_of_path,
-    rounded_box,
-)
+from unclump.io.annotations.marks import Mark, ParsedAnnotation, centres, check_size
+from unclump.io.annotations.planes import frame_and_z, plane_of_slice, plane_of_zt
+from unclump.io.annotations.polygons import Area, box, ellipse, rasterize, rings_of
 from unclump.io.files import TIFF_SUFFIXES, is_system_file
-from unclump.io.images.scenes import ImageInfo
+from unclump.io.images.scenes import FLAT, ImageInfo, Plane
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +32,10 @@ AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_
 BAR_NAMES = ("|SB|", "|CB|")
 AUTOMATIC_NAME = re.compile(r"\d{4,6}(-\d+)+")
 REGION_NAME = re.compile(r"region( \d+)?", re.IGNORECASE)
+# The steps of a composite's path, which are those of Java's PathIterator.
+MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
+POINTS_OF_STEP = {MOVE: 1, LINE: 1, QUADRATIC: 2, CUBIC: 3, CLOSE: 0}
+EDGES_PER_CURVE = 32
 
 
 def read_rois(path: Path, info: ImageInfo) -> ParsedAnnotation:
@@ -61,13 +54,8 @@ def rois_in_tiff(path: Path) -> tuple[list[bytes], list[bytes]]:
     return overlay if isinstance(overlay, list) else [overlay], selection
 
 
-def areas_in_tiff(path: Path) -> list[Mark]:
-    """Every outline, even a mere selection, for a TIFF that is named as a region."""
-    overlay, selection = rois_in_tiff(path)
-    return [mark for mark in _marks_of([*overlay, *selection], ImageInfo()) if mark.outline]
-
-
 def fiji_areas(path: Path) -> list[Area]:
+    """Every outline, even a TIFF's mere selection."""
     is_tiff = path.suffix.lower() in TIFF_SUFFIXES
     encoded = chain(*rois_in_tiff(path)) if is_tiff else _encoded_rois(path)
     areas = []
@@ -78,13 +66,12 @@ def fiji_areas(path: Path) -> list[Area]:
     return areas
 
 
-def write_rois(
-    path: Path, objects: Objects, frame: int | None = None, z: int | None = None
-) -> None:
+def write_rois(path: Path, objects: Objects, plane: Plane = FLAT) -> None:
     """A ROI set, in the order of objects.csv. An object with no outline is a point.
 
-    So is each object of a volume, on its nearest plane. A split stack gives `frame` and `z`.
+    So is each object of a volume, on its nearest plane. `plane` is the objects' in a split stack.
     """
+    frame, z = frame_and_z(plane)
     with zipfile.ZipFile(path, "w") as archive:
         for index, cell in enumerate(objects):
             if cell.outline and cell.z is None:
@@ -181,17 +168,17 @@ def _is_legend(roi: ImagejRoi) -> bool:
 
 def _rings(roi: ImagejRoi) -> list[Array]:
     if roi.multi_coordinates is not None:
-        return rings_of_path(roi.multi_coordinates)
+        return _rings_of_path(roi.multi_coordinates)
     if roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
         ring = np.asarray(roi.coordinates())
-        return [closed_spline(ring) if roi.options & ROI_OPTIONS.SPLINE_FIT else ring]
+        return [_closed_spline(ring) if roi.options & ROI_OPTIONS.SPLINE_FIT else ring]
     whole = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
     exact = roi.xd, roi.yd, roi.widthd, roi.heightd
     corner, size = np.reshape(exact if roi.subpixelrect else whole, (2, 2))
     if roi.roitype == ROI_TYPE.OVAL:
         return [ellipse(corner + size / 2, *np.diag(size / 2))]
     if roi.rounded_rect_arc_size:
-        return [rounded_box(corner, size, roi.rounded_rect_arc_size)]
+        return [_rounded_box(corner, size, roi.rounded_rect_arc_size)]
     return [box(corner, size)]
 
 
@@ -207,3 +194,51 @@ def _area_roi(rings: list[Array]) -> ImagejRoi:
     return ImagejRoi(
         roitype=ROI_TYPE.RECT, multi_coordinates=path, shape_roi_size=len(path), **sides
     )
+
+
+def _closed_spline(nodes: Array) -> Array:
+    """ImageJ's Fit Spline: a periodic cubic, with centripetal spacing of its knots."""
+    closed = np.vstack([nodes, nodes[:1]]).astype(float)
+    steps = np.sqrt(np.hypot(*np.diff(closed, axis=0).T)).clip(min=0.001)  # nodes may coincide
+    knots = np.concatenate([[0], np.cumsum(steps)])
+    along = np.linspace(0, knots[-1], EDGES_PER_CURVE * len(nodes), endpoint=False)
+    from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
+
+    return np.asarray(CubicSpline(knots, closed, bc_type="periodic")(along))
+
+
+def _rounded_box(corner: Array, size: Array, diameter: float) -> Array:
+    """A rectangle whose corners are quarters of a circle, or of an ellipse where it is narrow."""
+    radii = np.minimum(diameter, size) / 2
+    quarter = np.linspace(0, np.pi / 2, EDGES_PER_CURVE)
+    arcs = []
+    for turn, side in enumerate([(1, 1), (0, 1), (0, 0), (1, 0)]):
+        angles = quarter + turn * np.pi / 2
+        centre = corner + radii + np.multiply(side, size - 2 * radii)
+        arcs.append(centre + radii * np.column_stack([np.cos(angles), np.sin(angles)]))
+    return np.concatenate(arcs)
+
+
+def _rings_of_path(path: Array) -> list[Array]:
+    """Of a composite ROI, whose `path` lists each step and then the x, y of its points."""
+    rings: list[list[Array]] = []
+    at = 0
+    while at < len(path):
+        step = int(path[at])
+        end = at + 1 + 2 * POINTS_OF_STEP[step]
+        points = path[at + 1 : end].astype(float).reshape(-1, 2)
+        if step == MOVE:
+            rings.append([points])
+        elif step == LINE:
+            rings[-1].append(points)
+        elif step != CLOSE:
+            rings[-1].append(_bezier(np.vstack([rings[-1][-1][-1], points])))
+        at = end
+    return [np.concatenate(ring) for ring in rings]
+
+
+def _bezier(controls: Array) -> Array:
+    degree = len(controls) - 1
+    t = np.linspace(0, 1, EDGES_PER_CURVE + 1)[1:]
+    weights = [math.comb(degree, k) * t**k * (1 - t) ** (degree - k) for k in range(degree + 1)]
+    return np.column_stack(weights) @ controls

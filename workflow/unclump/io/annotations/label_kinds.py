@@ -47,7 +47,8 @@ def marks_of_labels(
         log.warning("%s: is read as inside and border, and each cell includes its border", path)
     else:
         if is_lossy or _has_soft_edges(labels, patches):
-            labels = _threshold_soft_mask(_brightness(labels) if is_colour else labels, path)
+            grey = np.max(_red_green_blue(labels), axis=0) if is_colour else labels
+            labels = _threshold_soft_mask(grey, path)
             patches = label(labels, connectivity=3)
         refuse_inverted(path, labels)
     if not patches.any():
@@ -87,9 +88,8 @@ def _has_soft_edges(labels: Array, patches: Array) -> bool:
         is_inner &= beside == patches
         is_touching |= (beside != patches) & (beside != 0)
     areas = np.bincount(patches.ravel())
-    inner, touching = (
-        np.bincount(patches[w], minlength=len(areas)) for w in (is_inner, is_touching)
-    )
+    inner = np.bincount(patches[is_inner], minlength=len(areas))
+    touching = np.bincount(patches[is_touching], minlength=len(areas))
     slivers = np.sum(((inner < 0.2 * areas) & (touching > 0.5 * areas))[1:])
     values = len(np.unique(_value_of_each(patches, labels)))
     # A label image may have a few fragments, and even as many as it has values.
@@ -152,14 +152,14 @@ def _classes(values: Array, is_colour: bool, path: Path) -> list[str]:
     if count == 1:
         return [""] * len(values)
     are_classes = count <= (MAX_COLOURED_CLASSES if is_colour else MAX_CLASSES)
-    meaning = (
-        "as classes; touching cells of one class stay joined" if are_classes else "as no class"
-    )
-    text = "%s: its %d patches are an object each, and its %d values are read %s"
+    meaning = "classes; touching cells of one class stay joined" if are_classes else "no class"
+    text = "%s: its %d patches are an object each, and its %d values are read as %s"
     log.warning(text, path, len(values), count, meaning)
     if not are_classes:
         return [""] * len(values)
-    return [_colour_name(value) if is_colour else str(value) for value in values.tolist()]
+    if is_colour:
+        return list(map("#{:02x}{:02x}{:02x}".format, *_red_green_blue(values)))
+    return list(map(str, values.tolist()))
 
 
 def _outlines(numbered: Array, names: list[str], in_3d: bool) -> list[Mark]:
@@ -261,14 +261,5 @@ def _with_borders(labels: Array, seeds: Array, cells: Array) -> tuple[Array, Arr
     return filled, label(np.where(is_alone, -1, cells), connectivity=3)
 
 
-def _brightness(colours: Array) -> Array:
-    """The strongest of each colour's red, green and blue."""
-    return np.maximum.reduce(
-        [colours >> (COLOUR_BITS * k) & (2**COLOUR_BITS - 1) for k in range(3)]
-    )
-
-
-def _colour_name(colour: int) -> str:
-    return "#" + "".join(
-        f"{colour >> (COLOUR_BITS * k) & (2**COLOUR_BITS - 1):02x}" for k in range(3)
-    )
+def _red_green_blue(colours: Array) -> list[Array]:
+    return [colours >> (COLOUR_BITS * k) & (2**COLOUR_BITS - 1) for k in range(3)]

@@ -6,7 +6,7 @@ for the annotated region.
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
@@ -17,6 +17,7 @@ from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import DEFAULT_CLASS, Objects
 from unclump.core.outlines import Outline
+from unclump.io.images.scenes import Plane
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,6 @@ MANY, FAR_LARGER, LARGE = 4, 8, 40**2
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Geometry = tuple[float, ...] | Outline
-# An index from 0 along each axis of a stack.
-Plane = Mapping[str, int]
 
 
 class Mark(NamedTuple):
@@ -81,11 +80,6 @@ class ParsedAnnotation(NamedTuple):
 def check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"{path}: holds more than 1 GiB of annotations, which is the limit")
-
-
-def check_shape(path: Path, stated: Shape, shape: Shape | None) -> None:
-    if shape not in (None, stated):
-        raise InputError(f"{path}: describes a {stated[1]}×{stated[0]} image, which this is not")
 
 
 def objects_of(
@@ -195,9 +189,7 @@ def without_repeats(marks: list[Mark], path: Path) -> list[Mark]:
     if repeats := len(marks) - len(firsts):
         log.warning("%s: %d mark(s) were saved twice, and count once", path, repeats)
     if shared := sum(count > 1 for count in Counter(spot for spot, _ in firsts).values()):
-        log.warning(
-            "%s: %d place(s) are marked in several classes, and count in each", path, shared
-        )
+        log.warning("%s: %d place(s) have several classes, and count in each", path, shared)
     return list(firsts.values())
 
 
@@ -221,9 +213,8 @@ def _without_dots_on_outlines(marks: list[Mark], path: Path) -> list[Mark]:
         if len(enclosed):
             nearest = enclosed[np.hypot(*(points[enclosed] - mark.outline.centroid).T).argmin()]
             is_free[nearest] = False
-            merged[index] = mark._replace(
-                class_name=mark.class_name or marks[dots[nearest]].class_name
-            )
+            name = mark.class_name or marks[dots[nearest]].class_name
+            merged[index] = mark._replace(class_name=name)
     taken = set(dots[~is_free].tolist())
     if taken:
         log.info("%s: %d dot(s) lie in an outline, and are that same object", path, len(taken))

@@ -16,16 +16,12 @@ from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import DEFAULT_CLASS, Objects
 from unclump.core.outlines import Outline
-from unclump.io.annotations.label_kinds import (
-    COLOUR_BITS,
-    marks_of_labels,
-    refuse_inverted,
-)
-from unclump.io.annotations.marks import Mark, ParsedAnnotation, Plane, cells_of
+from unclump.io.annotations.label_kinds import COLOUR_BITS, marks_of_labels, refuse_inverted
+from unclump.io.annotations.marks import Mark, ParsedAnnotation, cells_of
 from unclump.io.annotations.planes import stack_axes
 from unclump.io.files import IMAGE_SUFFIXES, files_under
 from unclump.io.images.decoding import open_image
-from unclump.io.images.scenes import ImageInfo
+from unclump.io.images.scenes import ImageInfo, Plane
 
 
 class LabelPages(NamedTuple):

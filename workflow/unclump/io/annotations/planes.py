@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from unclump.imaging.overlaps import overlaps
 from unclump.io.annotations.marks import (
     Mark,
     ParsedAnnotation,
-    Plane,
     cells_of,
     centres,
     clip_marks,
@@ -25,7 +23,7 @@ from unclump.io.annotations.marks import (
     with_regions,
     without_repeats,
 )
-from unclump.io.images.scenes import ImageInfo
+from unclump.io.images.scenes import ImageInfo, Plane
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +56,9 @@ def plane_of_zt(z: int | None, t: int | None, info: ImageInfo) -> Plane:
     return stated
 
 
-def frame_and_z(plane: Plane) -> dict[str, Any]:
-    """A plane as the writers' arguments. Other tools call unexplained pages Z."""
-    return {"frame": plane.get("T"), "z": plane.get("Z", plane.get("page"))}
+def frame_and_z(plane: Plane) -> tuple[int | None, int | None]:
+    """Other tools call unexplained pages Z."""
+    return plane.get("T"), plane.get("Z", plane.get("page"))
 
 
 def leading_axes(largest: Sequence[int], info: ImageInfo) -> list[str]:

@@ -1,10 +1,9 @@
-"""Between masks, polygons and curves. Vertices are x, y from the image's top-left corner.
+"""Between masks and polygons. Vertices are x, y from the image's top-left corner.
 
 A pixel belongs to a polygon if its centre does, and masks are traced along pixel edges. So a
 round trip gives back the same pixels.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -94,57 +93,3 @@ def rings_of(outline: Outline) -> list[Array]:
     """The traced polygon's outer and inner rings, without their closing vertex."""
     rings = shapely.get_rings(shapely.get_parts(to_polygon(outline)))
     return [shapely.get_coordinates(ring)[:-1] for ring in rings]
-
-
-# The steps of a composite's path, which are those of Java's PathIterator.
-MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
-POINTS_OF_STEP = {MOVE: 1, LINE: 1, QUADRATIC: 2, CUBIC: 3, CLOSE: 0}
-EDGES_PER_CURVE = 32
-
-
-def closed_spline(nodes: Array) -> Array:
-    """ImageJ's Fit Spline: a periodic cubic, with centripetal spacing of its knots."""
-    closed = np.vstack([nodes, nodes[:1]]).astype(float)
-    steps = np.sqrt(np.hypot(*np.diff(closed, axis=0).T)).clip(min=0.001)  # nodes may coincide
-    knots = np.concatenate([[0], np.cumsum(steps)])
-    along = np.linspace(0, knots[-1], EDGES_PER_CURVE * len(nodes), endpoint=False)
-    from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
-
-    return np.asarray(CubicSpline(knots, closed, bc_type="periodic")(along))
-
-
-def rounded_box(corner: Array, size: Array, diameter: float) -> Array:
-    """A rectangle whose corners are quarters of a circle, or of an ellipse where it is narrow."""
-    radii = np.minimum(diameter, size) / 2
-    quarter = np.linspace(0, np.pi / 2, EDGES_PER_CURVE)
-    arcs = []
-    for turn, side in enumerate([(1, 1), (0, 1), (0, 0), (1, 0)]):
-        angles = quarter + turn * np.pi / 2
-        centre = corner + radii + np.multiply(side, size - 2 * radii)
-        arcs.append(centre + radii * np.column_stack([np.cos(angles), np.sin(angles)]))
-    return np.concatenate(arcs)
-
-
-def rings_of_path(path: Array) -> list[Array]:
-    """Of a composite ROI, whose `path` lists each step and then the x, y of its points."""
-    rings: list[list[Array]] = []
-    at = 0
-    while at < len(path):
-        step = int(path[at])
-        end = at + 1 + 2 * POINTS_OF_STEP[step]
-        points = path[at + 1 : end].astype(float).reshape(-1, 2)
-        if step == MOVE:
-            rings.append([points])
-        elif step == LINE:
-            rings[-1].append(points)
-        elif step != CLOSE:
-            rings[-1].append(_bezier(np.vstack([rings[-1][-1][-1], points])))
-        at = end
-    return [np.concatenate(ring) for ring in rings]
-
-
-def _bezier(controls: Array) -> Array:
-    degree = len(controls) - 1
-    t = np.linspace(0, 1, EDGES_PER_CURVE + 1)[1:]
-    weights = [math.comb(degree, k) * t**k * (1 - t) ** (degree - k) for k in range(degree + 1)]
-    return np.column_stack(weights) @ controls

@@ -13,9 +13,9 @@ from shapely import to_geojson
 from unclump.core.arrays import Array
 from unclump.core.objects import DEFAULT_CLASS, Object, Objects
 from unclump.io.annotations.marks import Mark, ParsedAnnotation, centres
-from unclump.io.annotations.planes import plane_of_zt
+from unclump.io.annotations.planes import frame_and_z, plane_of_zt
 from unclump.io.annotations.polygons import Area, rasterize, to_polygon
-from unclump.io.images.scenes import ImageInfo
+from unclump.io.images.scenes import FLAT, ImageInfo, Plane
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +35,12 @@ def read_qupath(content: Any, path: Path, info: ImageInfo) -> ParsedAnnotation:
         position = geometry.get("plane", {})  # QuPath leaves out the first plane
         plane = plane_of_zt(position.get("z", 0), position.get("t", 0), info)
         marks = _marks(geometry, properties, f"feature {number}")
-        (detections if is_detection else annotations).extend(
-            mark._replace(plane=plane) for mark in marks
-        )
+        (detections if is_detection else annotations).extend(m._replace(plane=plane) for m in marks)
     if not detections:
         return ParsedAnnotation(annotations)
     cells = [mark._replace(name=f"cell {n}") for n, mark in enumerate(detections, 1)]
-    return ParsedAnnotation(
-        cells + _sort_annotations(cells, _without_landmarks(annotations, cells, path))
-    )
+    drawn = _without_landmarks(annotations, cells, path)
+    return ParsedAnnotation(cells + _with_roles(drawn, cells))
 
 
 def qupath_areas(content: Any) -> list[Area]:
@@ -57,23 +54,18 @@ def qupath_areas(content: Any) -> list[Area]:
     ]
 
 
-def write_qupath(
-    path: Path, objects: Objects, frame: int | None = None, z: int | None = None
-) -> None:
+def write_qupath(path: Path, objects: Objects, plane: Plane = FLAT) -> None:
     """As annotations, since QuPath does not let detections be reshaped. In 3D they are points."""
-    _write_features(path, objects, "annotation", frame, z)
+    _write_features(path, objects, "annotation", plane)
 
 
-def write_detections(
-    path: Path, parts: Iterable[Objects], frame: int | None = None, z: int | None = None
-) -> None:
+def write_detections(path: Path, parts: Iterable[Objects], plane: Plane = FLAT) -> None:
     """A slide's objects, which come a tile at a time. QuPath is slow with so many annotations."""
-    _write_features(path, chain.from_iterable(parts), "detection", frame, z)
+    _write_features(path, chain.from_iterable(parts), "detection", plane)
 
 
-def _write_features(
-    path: Path, cells: Iterable[Object], kind: str, frame: int | None, z: int | None
-) -> None:
+def _write_features(path: Path, cells: Iterable[Object], kind: str, plane: Plane) -> None:
+    frame, z = frame_and_z(plane)
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for number, cell in enumerate(cells, 1):
@@ -82,9 +74,7 @@ def _write_features(
             properties: dict[str, Any] = {"objectType": kind, "name": str(number)}
             if cell.class_name != DEFAULT_CLASS:
                 properties["classification"] = {"name": cell.class_name}
-            geometry: dict[str, Any] = (
-                json.loads(to_geojson(to_polygon(outline))) if outline else dot
-            )
+            geometry: Any = json.loads(to_geojson(to_polygon(outline))) if outline else dot
             depth = z if cell.z is None else round(cell.z)
             if (depth, frame) != (None, None):
                 geometry["plane"] = {"c": -1, "z": depth or 0, "t": frame or 0}
@@ -106,14 +96,12 @@ def _without_landmarks(annotations: list[Mark], cells: list[Mark], path: Path) -
     if not all(cell.class_name for cell in cells):
         return annotations
     kept = [mark for mark in annotations if mark.outline or mark.class_name or not mark.name]
-    if landmarks := len(annotations) - len(kept):
-        log.warning(
-            "%s: %d point(s) have a name but no class, and are passed over", path, landmarks
-        )
+    if count := len(annotations) - len(kept):
+        log.warning("%s: %d point(s) have a name but no class, and are passed over", path, count)
     return kept
 
 
-def _sort_annotations(cells: list[Mark], annotations: list[Mark]) -> list[Mark]:
+def _with_roles(annotations: list[Mark], cells: list[Mark]) -> list[Mark]:
     """A drawn outline is a cell if it is like the detections in size and class, and holds none."""
     points, classes = centres(cells), {cell.class_name for cell in cells}
     largest = 2 * max((cell.outline.area for cell in cells if cell.outline), default=0)

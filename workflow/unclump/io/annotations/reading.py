@@ -1,4 +1,4 @@
-"""Reading an annotation in any format, and a sample's region, semantic and uncertain files."""
+"""Reading an annotation in any format, and a sample's semantic and uncertain files."""
 
 import gzip
 import json
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,36 +20,28 @@ from unclump.core.arrays import Array, Shape
 from unclump.core.errors import InputError, Problems
 from unclump.core.objects import Objects
 from unclump.io.annotations.coco import read_coco
-from unclump.io.annotations.dots import axes_among, images_in_table, read_dots
-from unclump.io.annotations.fiji import areas_in_tiff, fiji_areas, read_rois, rois_in_tiff
+from unclump.io.annotations.fiji import fiji_areas, read_rois, rois_in_tiff
 from unclump.io.annotations.marks import (
     MAX_BYTES,
     ParsedAnnotation,
     check_size,
-    clip_marks,
     objects_of,
-    union,
     with_regions,
 )
 from unclump.io.annotations.masks import (
     marked_pages,
-    pages_of_volume,
     read_label_image,
-    read_label_pages,
     read_labels,
     read_mask_folder,
 )
 from unclump.io.annotations.other_tools import (
-    images_in_voc,
+    KNOWN_FORMATS,
+    images_in_dot_table,
+    images_in_xml,
     is_labelme,
-    is_napari,
-    is_trackmate,
-    is_voc,
-    read_cell_counter,
+    read_dot_table,
     read_labelme,
-    read_napari,
-    read_voc,
-    trackmate_as_dots,
+    read_xml,
 )
 from unclump.io.annotations.planes import (
     check_planes,
@@ -57,7 +49,6 @@ from unclump.io.annotations.planes import (
     merged_planes,
     objects_in_volume,
     planes_of,
-    region_through,
     stack_axes,
 )
 from unclump.io.annotations.polygons import Area
@@ -66,7 +57,7 @@ from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
 from unclump.io.images.calibration import checked_z_step
 from unclump.io.images.loading import read_file_info
 from unclump.io.images.scenes import ImageInfo
-from unclump.io.tables.delimited import Line, column_key, lines_from_header, read_table
+from unclump.io.tables.delimited import read_table
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +65,6 @@ log = logging.getLogger(__name__)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")  # Fiji once saved text tables as .xls
 JSON_SUFFIXES = (".json", ".geojson", ".gz")
 ANNOTATION_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, ".roi", ".zip", ".xml", ".npy")
-KNOWN_FORMATS = (
-    "unclump reads Cell Counter and Pascal VOC (.xml), Fiji ROIs (.roi, .zip), QuPath (.geojson),"
-    " COCO and labelme (.json), tables of dots such as Fiji's, napari's and TrackMate's spots"
-    " (.csv, .xlsx), and masks or label images"
-)
 
 # What the parsers raise for a file that is cut short, or is not what its name says.
 MALFORMED = (
@@ -118,7 +104,7 @@ def read_annotation(
         axes = info.axes or ({} if plane else depth)
         step = checked_z_step(z_step_um or info.z_step_um, info.pixel_size_um, str(image or path))
         info = replace(info, is_volume=True, axes=axes, z_step_um=step)
-    with _naming_the_file(path):
+    with naming_the_file(path):
         parsed = _in_plane(path, info)
         if not stack and (planes := merged_planes(parsed.marks)):
             text = f"{path}: has marks in {planes}; choose one as in plane={{'T': 0}}, or take all"
@@ -130,7 +116,7 @@ def read_annotation(
 
 def read_objects(path: Path, info: ImageInfo) -> Objects:
     """The objects in `info.plane`. Along any other axis, all planes' marks are kept."""
-    with _naming_the_file(path):
+    with naming_the_file(path):
         parsed = _in_plane(path, info)
         if not stack_axes(info) and (planes := merged_planes(parsed.marks)):
             log.warning("%s: has marks in %s, which all count in this flat image", path, planes)
@@ -140,7 +126,7 @@ def read_objects(path: Path, info: ImageInfo) -> Objects:
 def annotated_planes(path: Path, info: ImageInfo, split: Sequence[str]) -> list[dict[str, int]]:
     """In order, the planes along the `split` axes that hold a mark. No pixels are looked at."""
     info = replace(info, plane={})
-    with _naming_the_file(path):
+    with naming_the_file(path):
         is_image = is_label_image(path)
         marks = marked_pages(path, info) if is_image else parse_annotation(path, info).marks
         return planes_of(check_planes(marks, path, info, split), split)
@@ -160,11 +146,9 @@ def images_named_in(path: Path) -> list[str]:
     with suppress(*MALFORMED):
         check_size(path, path.stat().st_size)
         if path.suffix.lower() in TABLE_SUFFIXES:
-            lines = _table_lines(path, ImageInfo())
-            return [] if _is_napari_table(lines) else images_in_table(lines, path)
+            return images_in_dot_table(path)
         if path.suffix.lower() == ".xml":
-            root = ElementTree.parse(path).getroot()
-            return images_in_voc(root) if is_voc(root) else []
+            return images_in_xml(ElementTree.parse(path).getroot())
         if path.suffix.lower() in JSON_SUFFIXES:
             content = _read_json(path)
             if is_labelme(content):
@@ -181,7 +165,7 @@ def _read_json(path: Path) -> Any:
 
 
 @contextmanager
-def _naming_the_file(path: Path) -> Iterator[None]:
+def naming_the_file(path: Path) -> Iterator[None]:
     """Turn whatever is wrong with the file into problems that name it."""
     if not path.exists():
         raise InputError(f"{path}: does not exist")
@@ -231,6 +215,14 @@ def _objects(parsed: ParsedAnnotation, path: Path, info: ImageInfo) -> Objects:
 
 
 def parse_annotation(path: Path, info: ImageInfo) -> ParsedAnnotation:
+    parsed = _parse_by_format(path, info)
+    if parsed.shape and info.shape not in (None, parsed.shape[-2:]):
+        height, width = parsed.shape[-2:]
+        raise InputError(f"{path}: describes a {width}×{height} image, which this is not")
+    return parsed
+
+
+def _parse_by_format(path: Path, info: ImageInfo) -> ParsedAnnotation:
     suffix = path.suffix.lower()
     if path.is_dir():
         return read_mask_folder(path, info)
@@ -242,33 +234,20 @@ def parse_annotation(path: Path, info: ImageInfo) -> ParsedAnnotation:
     if suffix in (*TIFF_SUFFIXES, ".roi", ".zip"):
         return read_rois(path, info)
     if suffix == ".xml":
-        return _read_xml(path, info)
+        return read_xml(path, info)
     if suffix in JSON_SUFFIXES:
         content = _read_json(path)
         if is_labelme(content):
             return read_labelme(content, path, info)
         return (read_qupath if is_geojson(content) else read_coco)(content, path, info)
     if suffix in TABLE_SUFFIXES:
-        lines = _table_lines(path, info)
-        return (read_napari if _is_napari_table(lines) else read_dots)(lines, path, info)
+        return read_dot_table(path, info)
     if suffix == ".npy":
         raise InputError(
             f"{path}: is not read, since Cellpose's _seg.npy is a pickle, which can run code; in"
             " Cellpose, export the masks as PNG or TIFF, or the outlines as ImageJ ROIs"
         )
     raise InputError(f"{path}: is not a known kind of annotation; {KNOWN_FORMATS}")
-
-
-def _read_xml(path: Path, info: ImageInfo) -> ParsedAnnotation:
-    root = ElementTree.parse(path).getroot()
-    if root.find("Marker_Data") is not None:
-        return read_cell_counter(root, info)
-    if is_voc(root):
-        return read_voc(root, path, info)
-    if root.tag == "annotations" and {"image", "track", "meta"} & {child.tag for child in root}:
-        raise InputError(f"{path}: is CVAT's own XML, which is not read; export it as COCO 1.0")
-    name = root.tag.rpartition("}")[2]
-    raise InputError(f"{path}: is an unknown kind of XML (<{name}>); {KNOWN_FORMATS}")
 
 
 def is_label_image(path: Path) -> bool:
@@ -284,45 +263,10 @@ def _refuse_image_without_rois(path: Path, info: ImageInfo) -> None:
         )
 
 
-def _table_lines(path: Path, info: ImageInfo) -> list[Line]:
-    kinds = is_napari, is_trackmate, axes_among
-    if lines := lines_from_header(path, lambda keys: any(kind(keys) for kind in kinds)):
-        keys = list(map(column_key, lines[0][1]))
-        is_spots = is_trackmate(keys) and not axes_among(keys)
-        return trackmate_as_dots(lines, path, info) if is_spots else lines
-    raise InputError(
-        f"{path}, row 1: needs a header that names the columns 'x' and 'y', with their unit if it"
-        " is not pixels, as in 'x_um' and 'y_um'"
-    )
-
-
-def _is_napari_table(lines: list[Line]) -> bool:
-    return is_napari(list(map(column_key, lines[0][1])))
-
-
-def read_region(path: Path, info: ImageInfo) -> Array:
-    """True inside the region, from a mask or from outlines in any format. Of `info.full_shape`."""
-    shape = cast(Shape, info.full_shape)
-    with _naming_the_file(path):
-        if not info.depth_axis:
-            region = _flat_region(path, shape)
-        elif not is_label_image(path):
-            marks = [mark for mark in parse_annotation(path, info).marks if mark.outline]
-            marks = clip_marks(marks, path, shape[1:])
-            region = region_through(marks, info.depth_axis, shape, path)
-        elif len((image := read_label_pages(path, info.shape)).pages) > 1:
-            region = pages_of_volume(image, path, info) != 0
-        else:
-            region = np.broadcast_to(_flat_region(path, shape[1:]), shape)
-    if not region.any():
-        raise InputError(f"{path}: the region is empty; it must be an outline, or white on black")
-    return region
-
-
 def read_areas(path: Path) -> list[Area]:
     """The outlines in a file of QuPath's or Fiji's, as they were drawn. Other files give none."""
     suffix, areas = path.suffix.lower(), []
-    with _naming_the_file(path):
+    with naming_the_file(path):
         if suffix in JSON_SUFFIXES and is_geojson(content := _read_json(path)):
             areas = qupath_areas(content)
         elif suffix in (*TIFF_SUFFIXES, ".roi", ".zip"):
@@ -330,19 +274,6 @@ def read_areas(path: Path) -> list[Area]:
         if not all(np.isfinite(ring).all() for area in areas for ring in area.rings):
             raise ValueError("a vertex is no number")
     return [Area([name.strip() for name in names if name.strip()], rings) for names, rings in areas]
-
-
-def _flat_region(path: Path, shape: Shape) -> Array:
-    if not is_label_image(path):
-        drawn = read_objects(path, ImageInfo(shape))
-    elif path.suffix.lower() in TIFF_SUFFIXES and (areas := areas_in_tiff(path)):
-        drawn = objects_of(areas, path, shape, drawn=False)
-    else:
-        return read_labels(path, shape) != 0
-    if drawn.region is not None and len(drawn.inside(drawn.region)):
-        return drawn.region  # the other outlines are cells
-    outlined = union(drawn.outlined, shape)
-    return outlined if drawn.region is None else outlined | drawn.region
 
 
 def read_semantic(path: Path, shape: Shape) -> Array:

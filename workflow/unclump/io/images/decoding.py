@@ -4,35 +4,27 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.io.images.formats import (
-    check_bytes,
-    check_pixels,
-    check_slide_pixels,
-    reader_of,
-    refusal_of,
-)
+from unclump.io.images.formats import check_bytes, check_pixels, reader_of, refusal_of
 from unclump.io.images.ome_zarr import open_ome_zarr
-from unclump.io.images.pillow import open_plain
 from unclump.io.images.scenes import WHOLE, Reader, Scene, Window, every_plane, mark_non_samples
 from unclump.io.images.tiff import open_tiff
-from unclump.io.images.vendors import open_czi, open_lif, open_nd2, open_oib
+from unclump.io.images.vendors import open_czi, open_lif, open_nd2, open_oib, open_plain
 
 # Damaged files are found and reported here, so tifffile's own log adds nothing.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 MAX_OPEN_FILES = 8
 
-_open_files: ContextVar[dict[Path, tuple[list[Scene], ExitStack]] | None] = ContextVar(
-    "open_files", default=None
-)
+OpenFiles = dict[Path, tuple[list[Scene], ExitStack]]
+_open_files: ContextVar[OpenFiles | None] = ContextVar("open_files", default=None)
 
 
 @contextmanager
@@ -57,7 +49,7 @@ def keeping_files_open() -> Iterator[None]:
     if _open_files.get() is not None:
         yield
         return
-    kept: dict[Path, tuple[list[Scene], ExitStack]] = {}
+    kept: OpenFiles = {}
     token = _open_files.set(kept)
     try:
         yield
@@ -67,8 +59,7 @@ def keeping_files_open() -> Iterator[None]:
             files.close()
 
 
-@dataclass(frozen=True)
-class DecodedImage:
+class DecodedImage(NamedTuple):
     """A file's (..., h, w, channels) pixels. `axes` has Z, T or Q for each leading dimension."""
 
     pixels: Array
@@ -113,11 +104,10 @@ def _open(path: Path, as_shown: bool, files: ExitStack) -> list[Scene]:
 
 
 def _with_checks(scene: Scene, path: Path) -> Scene:
-    check_slide_pixels(path, scene.shape)
+    check_pixels(path, scene.shape, in_parts=True)
 
     def read(inner: Reader, plane: Mapping[str, int], window: Window) -> Array:
-        sides = (len(range(side)[span]) for side, span in zip(scene.shape, window, strict=True))
-        check_pixels(path, tuple(sides))
+        check_pixels(path, scene.shape_of(window))
         with _reporting_damage(path):
             return inner(plane, window)
 

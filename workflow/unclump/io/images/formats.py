@@ -57,18 +57,15 @@ def refusal_of(path: Path) -> str:
     )
 
 
-def check_pixels(path: Path, shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > MAX_PIXELS:
+def check_pixels(path: Path, shape: tuple[int, ...], in_parts: bool = False) -> None:
+    if in_parts and math.prod(shape) > MAX_SLIDE_PIXELS:
+        raise InputError(f"{path}: has more than {MAX_SLIDE_PIXELS:,} pixels; cut it into parts")
+    if not in_parts and math.prod(shape) > MAX_PIXELS:
         raise InputError(
             f"{path}: has more than {MAX_PIXELS:,} pixels, which is too many to read at once. The"
             " workflow counts a tiled TIFF or an OME-Zarr in parts. To annotate a part, give it a"
             " row with 'window_xywh'"
         )
-
-
-def check_slide_pixels(path: Path, shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > MAX_SLIDE_PIXELS:
-        raise InputError(f"{path}: has more than {MAX_SLIDE_PIXELS:,} pixels; cut it into parts")
 
 
 def check_bytes(path: Path, size: int) -> None:

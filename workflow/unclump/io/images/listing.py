@@ -8,10 +8,10 @@ from collections.abc import Container, Sequence
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from unclump.core.errors import InputError
-from unclump.core.samples import ReadOptions, Sample, part_key
+from unclump.core.samples import Sample, part_key
 from unclump.core.text import natural_order
 from unclump.io.files import LEDGERS, as_path, files_under, is_system_file, is_zarr
 from unclump.io.images.file_names import A_TILE, STITCHED, without_channel
@@ -41,7 +41,7 @@ def list_images(pattern: str, outside: Sequence[Path] = ()) -> Listing:
     folders = [f.resolve() for f in outside if not path.resolve().is_relative_to(f.resolve())]
     is_outside = cache(lambda folder: not any(map(folder.resolve().is_relative_to, folders)))
     if path.is_file() or is_zarr(path):
-        return Listing(_samples({path.as_posix(): {}}), {})
+        return Listing(samples_of({path.as_posix(): {}}), {})
     by_fields = has_fields(pattern) and not path.exists() and not glob.glob(str(path))  # noqa: PTH207
     found = matches(path) if by_fields else []
     files = [match.path for match in found] if by_fields else _files(path)
@@ -57,7 +57,7 @@ def list_images(pattern: str, outside: Sequence[Path] = ()) -> Listing:
         raise InputError(
             f"'{pattern}' matches no image" + (f"; its files are: {reasons}" if reasons else "")
         )
-    return Listing(_samples(images), passed_over)
+    return Listing(samples_of(images), passed_over)
 
 
 def _files(path: Path) -> list[Path]:
@@ -86,10 +86,12 @@ def _passed_over(pattern: Path, matched: list[Path]) -> dict[Path, str]:
     return dict.fromkeys(others, UNMATCHED) | reasons
 
 
-def _samples(images: dict[str, dict[str, str]]) -> list[Sample]:
+def samples_of(images: dict[str, dict[str, str]], top: Path | None = None) -> list[Sample]:
+    """From each image's path or template, and its columns. Their names start below `top`."""
+    names = default_names([str(Path(label).relative_to(top)) if top else label for label in images])
     return [
-        Sample(name=name, label=label, extra=fields, **image_parts({"image": Path(label)}))
-        for name, (label, fields) in zip(default_names(list(images)), images.items(), strict=True)
+        with_parts(Sample(name=name, label=label, extra=fields, files={"image": Path(label)}))
+        for name, (label, fields) in zip(names, images.items(), strict=True)
     ]
 
 
@@ -214,18 +216,16 @@ def _is_named_after(name: str, words: str, names: set[str]) -> bool:
     return bool(match and match[1] in names)
 
 
-def image_parts(files: dict[str, Path]) -> dict[str, Any]:
-    """A sample's `files` and `reading`, with its image's {channel} and {z} filled in."""
-    image = files.get("image", Path())
+def with_parts(sample: Sample) -> Sample:
+    """If its image is a template, the sample with a file for each {channel} and {z}."""
+    image = sample.files.get("image", Path())
     parts = _files_of_template(image) if is_template(str(image)) and not image.exists() else {}
     if not parts:
-        return {"files": files, "reading": ReadOptions()}
-    channels, depths = (
-        sorted(set(names) - {""}, key=natural_order) for names in zip(*parts, strict=True)
-    )
+        return sample
+    channels, depths = (sorted(set(v) - {""}, key=natural_order) for v in zip(*parts, strict=True))
     first = parts[min(parts, key=lambda part: list(map(natural_order, part)))]
-    files = files | {"image": first} | {part_key(*part): path for part, path in parts.items()}
-    return {"files": files, "reading": ReadOptions(channel_files=channels, z_files=depths)}
+    files = sample.files | {"image": first} | {part_key(*part): p for part, p in parts.items()}
+    return sample.changed(files=files).read_as(channel_files=channels, z_files=depths)
 
 
 def _files_of_template(template: Path) -> dict[tuple[str, str], Path]:

@@ -17,7 +17,15 @@ from unclump.core.settings import Stack
 from unclump.imaging.channels import channel_index, channel_setting, distinct_channels
 from unclump.io.images.calibration import checked_z_step
 from unclump.io.images.decoding import keeping_files_open, open_scenes
-from unclump.io.images.scenes import WHOLE, ImageInfo, Scene, Window, channel_names, every_plane
+from unclump.io.images.scenes import (
+    WHOLE,
+    ImageInfo,
+    Plane,
+    Scene,
+    Window,
+    channel_names,
+    every_plane,
+)
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +44,10 @@ class LoadedImage:
     pixel_size_um: float | None
     colours: tuple[tuple[float, float, float], ...] = ()
     z_step_um: float | None = None
+
+    @property
+    def needs_choice_of_channels(self) -> bool:
+        return not self.is_colour and distinct_channels(self.pixels) > 1
 
     def pick(self, channels: Sequence[str], shown_as: str) -> Array:
         """The channels with these names, or these numbers from 1."""
@@ -77,7 +89,7 @@ def detection_image(sample: Sample, image: LoadedImage) -> Array:
     """The channels that a model is to look at."""
     if sample.reading.channels:
         return image.pick(sample.reading.channels, sample.shown_as)
-    if not image.is_colour and distinct_channels(image.pixels) > 1:
+    if image.needs_choice_of_channels:
         first = channel_setting(0, image.names) if image.names[0].isdecimal() else None
         raise InputError(
             f"{sample.shown_as}: has the channels {', '.join(image.names)}. Name those to detect"
@@ -194,21 +206,22 @@ def _depth_axis(sample: Sample, scene: Scene) -> str:
 def _volume(sample: Sample, scene: Scene, window: Window) -> Array:
     """A large volume is lazy: it opens its file again whenever a part of it is read."""
     axis = _depth_axis(sample, scene)
-    sides = zip((scene.axes[axis], *scene.shape), (slice(None), *window)[-3:], strict=True)
-    planes, *spans = (range(side)[span] for side, span in sides)
+    planes = range(scene.axes[axis])[window[0] if len(window) == 3 else slice(None)]
+    window = window[-2:]
 
     def read(z: int, box: Window) -> Array:
-        parts = (outer[inner] for outer, inner in zip(spans, box, strict=True))
-        within = tuple(slice(part.start, part.stop) for part in parts)
         with open_sample(sample) as opened:
-            return _one_plane(sample, opened, within, sample.reading.plane | {axis: planes[z]})
+            plane = sample.reading.plane | {axis: planes[z]}
+            return _one_plane(sample, opened.cropped(window), box, plane)
 
     with keeping_files_open():
         corner = read(0, np.s_[:1, :1])
-        return volume_of((len(planes), *map(len, spans), corner.shape[2]), corner.dtype, read)
+        return volume_of(
+            (len(planes), *scene.shape_of(window), corner.shape[2]), corner.dtype, read
+        )
 
 
-def _one_plane(sample: Sample, scene: Scene, window: Window, fixed: Mapping[str, int]) -> Array:
+def _one_plane(sample: Sample, scene: Scene, window: Window, fixed: Plane) -> Array:
     """Planes are projected as they are read, so that a stack is never all in memory."""
     rules = {axis: sample.reading.rule_for(axis) for axis in scene.axes}
     if not all(rules.values()):
@@ -220,7 +233,7 @@ def _one_plane(sample: Sample, scene: Scene, window: Window, fixed: Mapping[str,
             + (f"; to project time too, give stack={rule}" if unsplit == ["T"] else "")
         )
 
-    def projected(axes: list[str], plane: Mapping[str, int]) -> Array:
+    def projected(axes: list[str], plane: Plane) -> Array:
         if not axes:
             return scene.read(plane, window)
         *others, axis = axes
@@ -251,23 +264,19 @@ def _stack_error(sample: Sample, axes: Mapping[str, int]) -> InputError:
 
 def _join_files(sample: Sample, first: Scene) -> Scene:
     """One scene from a file for each channel or plane. All must match the `first` file's."""
-    reading = sample.reading
+    reading, name = sample.reading, sample.shown_as
     channels = reading.channel_files or [""]
     depths = reading.z_files or [""]
     index = reading.scene or 0
     _check_parts(sample, channels, depths)
     if len(depths) > 1 and "Z" in first.axes:
-        raise InputError(
-            f"{sample.shown_as}: is a Z stack already, so {{z}} cannot name its planes"
-        )
+        raise InputError(f"{name}: is a Z stack already, so {{z}} cannot name its planes")
 
-    def read_file(path: Path, plane: Mapping[str, int], window: Window) -> Array:
+    def read_file(path: Path, plane: Plane, window: Window) -> Array:
         with open_scenes(path) as scenes:
             scene = scenes[index] if index < len(scenes) else None
             if not scene or (scene.shape, scene.axes) != (first.shape, first.axes):
-                raise InputError(
-                    f"{path}: differs in size from {sample.shown_as}, of the same image"
-                )
+                raise InputError(f"{path}: differs in size from {name}, of the same image")
             pixels = scene.read(plane, window)
         if not reading.channel_files or pixels.shape[2] == 1:
             return pixels
@@ -277,7 +286,7 @@ def _join_files(sample: Sample, first: Scene) -> Scene:
             )
         return pixels.max(axis=2, keepdims=True)  # it was exported in false colour
 
-    def read(plane: Mapping[str, int], window: Window) -> Array:
+    def read(plane: Plane, window: Window) -> Array:
         depth = depths[plane.get("Z", 0)] if len(depths) > 1 else depths[0]
         within = {axis: index for axis, index in plane.items() if axis in first.axes}
         paths = [sample.files[part_key(channel, depth)] for channel in channels]

@@ -16,6 +16,7 @@ from unclump.io.images.calibration import Calibration, in_um
 from unclump.io.images.scenes import Scene, scenes_from_array
 
 AXES_BEFORE_VERSION_3 = list("tczyx")
+PLATE_ROWS = (4, 8, 16, 32)  # of plates with 24, 96, 384 and 1,536 wells
 LETTERS = {"time": "T", "channel": "C"}
 
 
@@ -28,14 +29,36 @@ def open_ome_zarr(path: Path) -> Iterator[list[Scene]]:
         scenes = list(_scenes_below(root, _series_names(path)))
     if not scenes:
         raise InputError(f"{path}: is a Zarr folder, but holds no OME-Zarr image")
-    wells = _wells(root.attrs.get("ome", root.attrs))
+    wells = _wells(root.attrs.get("ome", root.attrs).get("plate", {}))
     yield [replace(s, well=wells.get("/".join(s.name.split("/")[:2]), "")) for s in scenes]
 
 
-def _wells(attributes: Any) -> dict[str, str]:
-    """The well of each group, in a plate whose rows have letters. Numbers may start at 0 or 1."""
-    paths = (well["path"] for well in attributes.get("plate", {}).get("wells", []))
-    return {path: plain_well(path.replace("/", "")) for path in paths if path[:1].isalpha()}
+def _wells(plate: Any) -> dict[str, str]:
+    """The well of each group, such as B03 for "B/3".
+
+    Numbers may start at 0 or 1, and some writers list only the rows and columns in use. So where
+    neither a 0 nor a whole plate shows the start, a well keeps the name of its group.
+    """
+    groups = {well["path"]: well["path"].partition("/")[::2] for well in plate.get("wells", [])}
+    rows, columns = (
+        {one["name"] for one in plate.get(key, [])} | {names[k] for names in groups.values()}
+        for k, key in enumerate(("rows", "columns"))
+    )
+    from_zero = any(name.isdecimal() and not int(name) for name in rows | columns)
+    is_whole = (rows, columns) in [(_numbers(n), _numbers(n * 3 // 2)) for n in PLATE_ROWS]
+
+    def well(row: str, column: str) -> str:
+        if row.isalpha() and column.isdecimal():
+            return plain_well(f"{row}{int(column) + from_zero}")
+        if (row + column).isdecimal() and (from_zero or is_whole):
+            return plain_well(f"r{int(row) + from_zero}c{int(column) + from_zero}")
+        return f"{row}/{column}"
+
+    return {group: well(*names) for group, names in groups.items()}
+
+
+def _numbers(last: int) -> set[str]:
+    return set(map(str, range(1, last + 1)))
 
 
 def _series_names(path: Path) -> dict[str, str]:

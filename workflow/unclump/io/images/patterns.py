@@ -8,14 +8,15 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from unclump.core.text import natural_order
 from unclump.io.files import is_system_file, is_zarr
 
 WILDCARD = re.compile(r"\{([A-Za-z_]\w*)\}|\*")
+TEMPLATE_WILDCARD = re.compile(r"\{(channel|z)\}|\*")  # other braces are literal there
 JOINING_FIELDS = ("channel", "z")
 WELL = r"(?:[A-Za-z]{1,2}(?: ?- ?)?\d{1,3}|[Rr]\d+[Cc]\d+)"
 # MetaXpress ends each name with a GUID, which is ignored when names are matched.
@@ -23,12 +24,12 @@ GUID = re.compile(r"[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}(?=\.\w+$)", re.I
 THUMBNAIL = re.compile(r"(?:^|[ ._-])thumb(?:nail)?s?\d*(?:\.\w+)?$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Match:
-    """A file, and its text for each wildcard of the pattern in turn. A * has no name."""
+Values = tuple[tuple[str, str], ...]  # each wildcard's name and text in turn. A * has no name
 
+
+class Match(NamedTuple):
     path: Path
-    values: tuple[tuple[str, str], ...]
+    values: Values
 
     @property
     def fields(self) -> dict[str, str]:
@@ -61,11 +62,12 @@ def without_parts(text: str) -> str:
     return re.sub(f"{channel}|{z}|{star}", "", text, flags=re.IGNORECASE)
 
 
-def matches(pattern: Path) -> list[Match]:
+def matches(pattern: Path, wildcard: re.Pattern[str] = WILDCARD) -> list[Match]:
     """In natural order. {well} takes any text only where no file has a well's name there."""
-    found = list(_walk(Path(), pattern.parts, (), WELL))
+    parts = [wildcard.split(part) for part in pattern.parts]
+    found = list(_walk(Path(), parts, (), WELL))
     if not found and "{well}" in str(pattern):
-        found = list(_walk(Path(), pattern.parts, (), ".+?"))
+        found = list(_walk(Path(), parts, (), ".+?"))
     if "ZStep_{z}" in str(pattern):  # MetaXpress puts its projection in ZStep_0
         found = [match for match in found if match.fields["z"] != "0"] or found
     return sorted(found, key=lambda match: natural_order(match.path))
@@ -84,8 +86,8 @@ def images_matching(pattern: Path, found: list[Match]) -> dict[str, dict[str, st
 
 
 def template_matches(template: Path) -> list[Match]:
-    """The files of one image. Braces other than {channel} and {z} are literal here."""
-    return matches(Path(WILDCARD.sub(_escape_other_fields, str(template))))
+    """The files of one image."""
+    return matches(template, TEMPLATE_WILDCARD)
 
 
 def _template(pattern: Path, match: Match, stars_to_keep: set[int]) -> str:
@@ -94,11 +96,6 @@ def _template(pattern: Path, match: Match, stars_to_keep: set[int]) -> str:
         for k, (name, text) in enumerate(match.values)
     )
     return WILDCARD.sub(lambda _: next(texts), pattern.as_posix())
-
-
-def _escape_other_fields(wildcard: re.Match[str]) -> str:
-    """Replaces the opening brace by NUL, which no path holds. `_walk` puts it back."""
-    return wildcard[0] if wildcard[1] in (None, *JOINING_FIELDS) else f"\0{wildcard[1]}}}"
 
 
 def _varies_with_part(found: list[Match], star: int) -> bool:
@@ -112,15 +109,14 @@ def _varies_with_part(found: list[Match], star: int) -> bool:
     return False
 
 
-def _walk(
-    folder: Path, parts: tuple[str, ...], values: tuple[tuple[str, str], ...], well: str
-) -> Iterator[Match]:
+def _walk(folder: Path, parts: list[list[str]], values: Values, well: str) -> Iterator[Match]:
+    """Each of the path's `parts` alternates between literal text and a wildcard's name."""
     if not parts:
         fields = {(name, text) for name, text in values if name}  # one that repeats must agree
         if len(fields) == len(dict(fields)) and (folder.is_file() or is_zarr(folder)):
             yield Match(folder, values)
         return
-    first, *pieces = (piece and piece.replace("\0", "{") for piece in WILDCARD.split(parts[0]))
+    first, *pieces = parts[0]
     if not pieces and (folder / first).exists():
         yield from _walk(folder / first, parts[1:], values, well)
         return
@@ -129,7 +125,7 @@ def _walk(
         f"({well if name == 'well' else '.+?' if name else '.*'}){re.escape(text)}"
         for name, text in zip(names, pieces[1::2], strict=True)
     )
-    wants_thumbnails = "thumb" in parts[0].lower()
+    wants_thumbnails = any("thumb" in text.lower() for text in parts[0][::2])
     for plain, real in _entries(folder, first, pieces[-1] if pieces else ""):
         if (match := re.fullmatch(expression, plain)) and (
             wants_thumbnails or not THUMBNAIL.search(plain)
@@ -142,17 +138,12 @@ def _entries(folder: Path, start: str, end: str) -> list[tuple[str, str]]:
     """Candidate names, without and with their GUID, by binary search on the start or the end."""
     if not folder.is_dir():
         return []
-    forwards, backwards = _listing(folder.resolve(), folder.stat().st_mtime_ns)
-    ranges = [
-        (entries, _starting(entries, text))
-        for entries, text in ((forwards, start), (backwards, end[::-1]))
-    ]
-    entries, span = min(ranges, key=lambda pair: len(pair[1]))
-    return [(without_guid(entries[k][1]), entries[k][1]) for k in span]
-
-
-def _starting(entries: list[tuple[str, str]], text: str) -> range:
-    return range(bisect_left(entries, (text,)), bisect_left(entries, (text + chr(0x10FFFF),)))
+    listings = _listing(folder.resolve(), folder.stat().st_mtime_ns)
+    candidates = (
+        names[bisect_left(names, (text,)) : bisect_left(names, (text + chr(0x10FFFF),))]
+        for names, text in zip(listings, (start, end[::-1]), strict=True)
+    )
+    return [(without_guid(real), real) for _, real in min(candidates, key=len)]
 
 
 @lru_cache(maxsize=256)

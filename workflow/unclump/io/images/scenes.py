@@ -17,7 +17,9 @@ from unclump.io.images.file_names import A_TILE, STITCHED
 
 Window = Box
 WHOLE: Window = slice(None), slice(None)
-Reader = Callable[[Mapping[str, int], Window], Array]
+Plane = Mapping[str, int]  # an index from 0 along each axis of a stack
+FLAT: Plane = {}
+Reader = Callable[[Plane, Window], Array]
 
 # Gives what numpy would for this index: slices along Y, X and S, and a number along other axes.
 Indexer = Callable[[tuple[int | slice, ...]], Array]
@@ -47,7 +49,6 @@ class Scene:
         channels: each one's name, or its number from 1 where the file has no distinct names.
         read: gives the (h, w, channels) pixels in a window, from an index along each of `axes`.
         parts: the other files that hold its planes.
-        has_inverted_table: whether ImageJ shows it with high values dark.
         colours: each channel's red, green and blue from 0 to 1, if the file says.
         series: the name of the image that it is a position or a tile of.
         well: the one that it lies in, if the file is a plate.
@@ -64,7 +65,6 @@ class Scene:
     calibration: Calibration
     read: Reader
     parts: tuple[Path, ...] = ()
-    has_inverted_table: bool = False
     colours: tuple[tuple[float, float, float], ...] = ()
     series: str = ""
     passed_over: str = ""
@@ -73,7 +73,7 @@ class Scene:
     levels: Mapping[float, Reader] = field(default_factory=dict)
 
     def with_levels(self, smaller: Iterable["Scene"]) -> Self:
-        def read(level: Scene, plane: Mapping[str, int], window: Window) -> Array:
+        def read(level: Scene, plane: Plane, window: Window) -> Array:
             spans = []
             for span, full, side in zip(window, self.shape, level.shape, strict=True):
                 start, stop = (round(end * side / full) for end in span.indices(full)[:2])
@@ -92,19 +92,21 @@ class Scene:
         factor = max((factor for factor in self.levels if factor <= most), default=1)
         return replace(self, read=self.levels[factor]) if factor > 1 else self
 
-    def through(self, wrapper: Callable[[Reader, Mapping[str, int], Window], Array]) -> Self:
+    def through(self, wrapper: Callable[[Reader, Plane, Window], Array]) -> Self:
         """Every level is read through a function, which is given that level's reader first."""
         levels = {factor: partial(wrapper, read) for factor, read in self.levels.items()}
         return replace(self, read=partial(wrapper, self.read), levels=levels)
 
     def cropped(self, box: Window) -> Self:
-        spans = [range(side)[span] for side, span in zip(self.shape, box, strict=True)]
-
-        def read(inner: Reader, plane: Mapping[str, int], window: Window) -> Array:
-            parts = (span[part] for span, part in zip(spans, window, strict=True))
+        def read(inner: Reader, plane: Plane, window: Window) -> Array:
+            spans = zip(self.shape, box, window, strict=True)
+            parts = (range(side)[outer][span] for side, outer, span in spans)
             return inner(plane, tuple(slice(part.start, part.stop) for part in parts))
 
-        return replace(self.through(read), shape=tuple(map(len, spans)))
+        return replace(self.through(read), shape=self.shape_of(box))
+
+    def shape_of(self, window: Window) -> Shape:
+        return tuple(len(range(side)[span]) for side, span in zip(self.shape, window, strict=True))
 
 
 def scenes_from_array(
@@ -125,7 +127,7 @@ def scenes_from_array(
     counts = {meaning: math.prod(sizes) for meaning, sizes in lengths.items()}
     in_plane = [letter for letter in axes if letter in "YXS"]
 
-    def one_channel(where: Mapping[str, int], window: Window) -> Array:
+    def one_channel(where: Plane, window: Window) -> Array:
         index: list[int | slice] = [slice(None)] * len(axes)
         index[axes.index("Y")], index[axes.index("X")] = window
         for meaning in groups.keys() - set("YXS"):
@@ -135,13 +137,10 @@ def scenes_from_array(
         order = [in_plane.index(letter) for letter in "YXS" if letter in in_plane]
         return np.atleast_3d(np.asarray(indexer(tuple(index))).transpose(order))
 
-    def reader(position: int) -> Reader:
-        def read(plane: Mapping[str, int], window: Window) -> Array:
-            places = ({**plane, "position": position, "C": c} for c in range(counts.get("C", 1)))
-            planes = [one_channel(place, window) for place in places]
-            return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
-
-        return read
+    def read(position: int, plane: Plane, window: Window) -> Array:
+        places = ({**plane, "position": position, "C": c} for c in range(counts.get("C", 1)))
+        planes = [one_channel(place, window) for place in places]
+        return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
 
     count = counts.get("C", 1) * counts.get("S", 1)
     is_colour = is_colour and count == 3
@@ -154,7 +153,7 @@ def scenes_from_array(
             channels=["red", "green", "blue"] if is_colour else channel_names(channels, count),
             is_colour=is_colour,
             calibration=calibration,
-            read=reader(position),
+            read=partial(read, position),
             series=series or name,
         )
         for position in range(positions)
@@ -218,7 +217,7 @@ class ImageInfo:
     stated_um: float | None = None
     stated_unit: str | None = None
     axes: Mapping[str, int] = field(default_factory=dict)
-    plane: Mapping[str, int] = field(default_factory=dict)
+    plane: Plane = field(default_factory=dict)
     pixels: Callable[[], Array] | None = None
     is_volume: bool = False
     z_step_um: float | None = None

@@ -8,11 +8,12 @@ import json
 import math
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -21,28 +22,17 @@ from tifffile import TIFF, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.io.images.calibration import is_printer_resolution
-from unclump.io.images.formats import check_bytes, check_pixels, check_slide_pixels
+from unclump.io.images.formats import check_bytes, check_pixels
 from unclump.io.images.scenes import (
     Indexer,
+    Plane,
     Scene,
     Window,
     apply_palette,
     is_grey,
     scenes_from_array,
 )
-from unclump.io.images.tiff_metadata import (
-    full_size_series,
-    imagej_colours,
-    ome_calibration,
-    ome_channels,
-    ome_colours,
-    ome_images,
-    ome_stage,
-    resolve_ome_set,
-    tiff_calibration,
-    tiff_channels,
-)
+from unclump.io.images.tiff_metadata import full_size_series, metadata_of, resolve_ome_set
 
 # For each value of the orientation tag: whether to swap the axes, and then which to reverse.
 ORIENTATIONS = {
@@ -56,7 +46,8 @@ def open_tiff(path: Path, as_shown: bool) -> Iterator[list[Scene]]:
     with ExitStack() as files:
         tiff = files.enter_context(TiffFile(path))
         _check_directories(path, tiff)
-        check_slide_pixels(path, (tiff.pages.first.imagelength, tiff.pages.first.imagewidth))
+        first = tiff.pages.first
+        check_pixels(path, (first.imagelength, first.imagewidth), in_parts=True)
         xml = tiff.ome_metadata
         others: list[Path] = []
         if xml:
@@ -72,16 +63,17 @@ def open_tiff(path: Path, as_shown: bool) -> Iterator[list[Scene]]:
             levels = [level for level in series.levels if all(level is not one for one in images)]
             image = described.get(id(series))
             pyramid = (_scenes(path, tiff, one, image, as_shown) for one in [series, *levels])
+            parts = _parts(series, others, path)
             for scene, *smaller in zip(*pyramid, strict=False):
-                scenes.append(
-                    replace(scene.with_levels(smaller), parts=_parts(series, others, path))
-                )
+                scenes.append(replace(scene.with_levels(smaller), parts=parts))
         yield scenes
 
 
 def _ome_image_by_series(path: Path, tiff: TiffFile, xml: str | None) -> dict[int, Element]:
     """The OME image of each series, by the series' identity."""
-    images = ome_images(xml) if xml else []
+    images = ElementTree.fromstring(xml).findall("{*}Image") if xml else []
+    # tifffile makes a series of each one that has planes.
+    images = [image for image in images if image.find("{*}Pixels/{*}TiffData") is not None]
     if tiff.series[0].kind == "ome" and len(images) > len(tiff.series):
         raise InputError(
             f"{path}: is cut short, and holds {len(tiff.series)} of {len(images)} images"
@@ -103,15 +95,9 @@ def _scenes(
 ) -> list[Scene]:
     page = series.keyframe
     if series.dataoffset is None:  # a strip or a tile is the least that can be decoded
-        check_pixels(
-            path, (page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth)
-        )
+        check_pixels(path, _segment_shape(page))
         check_bytes(path, math.prod(page.chunks) * page.bitspersample // 8)
-    calibration = None if image is None else ome_calibration(image)
-    if not (calibration and calibration.width):
-        calibration = tiff_calibration(tiff, page)
-    if is_printer_resolution(calibration.width):
-        calibration = replace(calibration, is_plausible=False)
+    metadata = metadata_of(tiff, series, image)
     is_colour = page.photometric.name in ("RGB", "YCBCR") and "C" not in series.axes
     shape = list(series.shape)
     if "S" in series.axes:
@@ -122,22 +108,25 @@ def _scenes(
         series.axes,
         shape,
         _indexer(series, shape),
-        calibration,
+        metadata.calibration,
         name="" if re.fullmatch(r"Image ?\d*|Baseline", series.name) else series.name,
-        channels=tiff_channels(tiff, series) if image is None else ome_channels(image),
+        channels=metadata.channels,
         is_colour=is_colour,
     )
-    colours = imagej_colours(tiff) if image is None else ome_colours(image)
-    stage = None if image is None else ome_stage(image)
-    scenes = [replace(scene, colours=colours, stage=stage) for scene in scenes]
+    scenes = [replace(scene, colours=metadata.colours, stage=metadata.stage) for scene in scenes]
     return [_with_orientation(_as_shown(s, tiff, page) if as_shown else s, page) for s in scenes]
+
+
+def _segment_shape(page: TiffPage) -> tuple[int, int]:
+    return page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
 
 
 def _indexer(series: TiffPageSeries, shape: list[int]) -> Indexer:
     """Memory-maps an uncompressed series. Otherwise decodes one page, or a window's tiles."""
-    page = series.keyframe
+    page, file = series.keyframe, series.keyframe.parent.filehandle.path
     leading = next(k for k in range(series.ndim) if math.prod(series.shape[k:]) == page.size)
-    decoded = lru_cache(maxsize=1)(lambda number: _read_page(series, number, None))
+    page_shape = series.shape[leading:]
+    decoded = lru_cache(maxsize=1)(lambda n: _read_page(series, n, None).reshape(page_shape))
 
     def indexer(index: tuple[int | slice, ...]) -> Array:
         is_whole = all(part == slice(None) for part in index if isinstance(part, slice))
@@ -147,18 +136,14 @@ def _indexer(series: TiffPageSeries, shape: list[int]) -> Indexer:
         )
         if series.dataoffset is not None:
             kind = series.dtype.newbyteorder(page.parent.byteorder)
-            mapped = np.memmap(
-                page.parent.filehandle.path, kind, "r", series.dataoffset, series.shape
-            )
+            mapped = np.memmap(file, kind, "r", series.dataoffset, series.shape)
             return np.array(mapped[index], series.dtype)
         numbers = np.arange(math.prod(series.shape[:leading])).reshape(series.shape[:leading])
         chosen = numbers[index[:leading]]
-        if not is_whole and chosen.ndim == 0 and page.shape == series.shape[leading:]:
+        if not is_whole and chosen.ndim == 0 and page.shape == page_shape:
             pixels = _read_page(series, int(chosen), index[leading:])
         else:
-            parts = [
-                decoded(n).reshape(series.shape[leading:])[index[leading:]] for n in chosen.flat
-            ]
+            parts = [decoded(number)[index[leading:]] for number in chosen.flat]
             pixels = np.reshape(parts, chosen.shape + parts[0].shape) if chosen.ndim else parts[0]
         return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
 
@@ -194,15 +179,12 @@ def _decode_box(page: TiffPage | TiffFrame, rows: range, columns: range) -> Arra
     """(samples, depth, rows, columns, samples), from only the strips or tiles that it touches."""
     key, file = page.keyframe, page.parent.filehandle
     separate, depth, length, width, samples = key.shaped
-    high, wide = (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, width)
+    high, wide = _segment_shape(key)
     grid = np.arange(math.prod(key.chunked)).reshape(-1, -(-length // high), -(-width // wide))
-    touched = grid[
-        :,
-        rows.start // high : -(-rows.stop // high),
-        columns.start // wide : -(-columns.stop // wide),
-    ]
+    down = slice(rows.start // high, -(-rows.stop // high))
+    across = slice(columns.start // wide, -(-columns.stop // wide))
     box = np.zeros((separate, depth, len(rows), len(columns), samples), key.dtype)
-    for number in touched.ravel().tolist():
+    for number in grid[:, down, across].ravel().tolist():
         if size := page.databytecounts[number]:
             file.seek(page.dataoffsets[number])
             data = file.read(size)
@@ -222,11 +204,11 @@ def _as_shown(scene: Scene, tiff: TiffFile, page: TiffPage) -> Scene:
     """Applies a palette or white-is-zero, unless it is only a display table, as in ImageJ."""
     kind = page.photometric.name
     if tiff.is_imagej or tiff.is_lsm or tiff.is_ome or kind not in ("MINISWHITE", "PALETTE"):
-        return replace(scene, has_inverted_table=kind == "MINISWHITE")
+        return scene
     if kind == "PALETTE":
         return _with_palette(scene, page)
 
-    def read(plane: Mapping[str, int], window: Window) -> Array:
+    def read(plane: Plane, window: Window) -> Array:
         pixels = scene.read(plane, window)
         if pixels.dtype.kind == "u":
             return 2**page.bitspersample - 1 - pixels
@@ -240,7 +222,7 @@ def _with_palette(scene: Scene, page: TiffPage) -> Scene:
     if page.bitspersample <= 8:  # TIFF keeps the colours in 16 bits, but some writers use only 8
         palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
 
-    def read(plane: Mapping[str, int], window: Window) -> Array:
+    def read(plane: Plane, window: Window) -> Array:
         stored = np.moveaxis(scene.read(plane, window), 2, 0)
         return np.concatenate([apply_palette(channel, palette) for channel in stored], axis=2)
 
@@ -257,7 +239,7 @@ def _with_orientation(scene: Scene, page: TiffPage) -> Scene:
     swap, reverse = ORIENTATIONS[orientation]
     shape = scene.shape[::-1] if swap else scene.shape
 
-    def read(plane: Mapping[str, int], window: Window) -> Array:
+    def read(plane: Plane, window: Window) -> Array:
         stored = []
         for axis, (span, side) in enumerate(zip(window, shape, strict=True)):
             start, stop, _ = span.indices(side)

@@ -4,11 +4,11 @@ import math
 import re
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
-import tifffile
 from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from unclump.core.arrays import Array
@@ -18,6 +18,7 @@ from unclump.io.images.calibration import (
     Calibration,
     in_um,
     is_plausible_step,
+    is_printer_resolution,
     unit_named,
 )
 from unclump.io.images.formats import LARGE_PIXELS
@@ -28,60 +29,73 @@ MAX_PLAUSIBLE_UM = 20
 TAG_UNITS = {2: "inch", 3: "cm"}
 
 
-def tiff_channels(tiff: TiffFile, series: TiffPageSeries) -> list[str | None]:
-    if tiff.is_qpi and series.keyframe.description.startswith("<"):
-        return _qpi_channels(series)
-    return (tiff.lsm_metadata or {}).get("ChannelColors", {}).get("ColorNames", [])
+class Metadata(NamedTuple):
+    """The fields of a `Scene` that a TIFF's description gives."""
+
+    calibration: Calibration
+    channels: list[str | None]
+    colours: tuple[tuple[float, float, float], ...]
+    stage: StagePosition | None
 
 
-def _qpi_channels(series: TiffPageSeries) -> list[str | None]:
-    """The filters' names or, if those repeat as in cyclic staining, the markers'."""
+def metadata_of(tiff: TiffFile, series: TiffPageSeries, image: Element | None) -> Metadata:
+    """`image` is the series' element in the file's OME-XML, if it has any."""
+    page = series.keyframe
+    calibration = _makers_calibration(tiff, page, image)
+    calibration = calibration if calibration.width else _imagej_calibration(tiff, page)
+    calibration = calibration if calibration.width else _resolution_tags(page)
+    if is_printer_resolution(calibration.width):
+        calibration = replace(calibration, is_plausible=False)
+    if image is None:
+        tables = np.reshape((tiff.imagej_metadata or {}).get("LUTs", []), (-1, 3, 256))
+        bright_ends = tuple(map(tuple, (tables[:, :, -1] / 255).tolist()))
+        return Metadata(calibration, _channel_names(tiff, series), bright_ends, None)
+    channels = image.findall("{*}Pixels/{*}Channel")
+    rgba = (int(channel.get("Color", -1)) for channel in channels)  # white if there is none
+    colours = tuple(
+        ((c >> 24 & 255) / 255, (c >> 16 & 255) / 255, (c >> 8 & 255) / 255) for c in rgba
+    )
+    return Metadata(calibration, [c.get("Name") for c in channels], colours, _ome_stage(image))
+
+
+def _channel_names(tiff: TiffFile, series: TiffPageSeries) -> list[str | None]:
+    """A QPTIFF's are its filters' or, if those repeat as in cyclic staining, its markers'."""
+    if not (tiff.is_qpi and series.keyframe.description.startswith("<")):
+        return (tiff.lsm_metadata or {}).get("ChannelColors", {}).get("ColorNames", [])
     pages = [ElementTree.fromstring(page.aspage().description) for page in series]
     filters = [page.findtext("Name") for page in pages]
-    markers = [
-        (page.findtext("Biomarker") or "").strip() or page.findtext("Name") for page in pages
-    ]
-    return filters if len(set(filters)) == len(filters) else markers
+    if len(set(filters)) == len(filters):
+        return filters
+    return [page.findtext("Biomarker", "").strip() or page.findtext("Name") for page in pages]
 
 
-def imagej_colours(tiff: TiffFile) -> tuple[tuple[float, float, float], ...]:
-    """The bright end of each of ImageJ's display tables."""
-    tables = (tiff.imagej_metadata or {}).get("LUTs", [])
-    ends = np.reshape(tables, (-1, 3, 256))[:, :, -1] / 255
-    return tuple(map(tuple, ends.tolist()))
+def _ome_stage(image: Element) -> StagePosition | None:
+    """None unless the first plane gives its position, in a known unit."""
+    plane = image.find("{*}Pixels/{*}Plane[@PositionX][@PositionY]")
+    if plane is None or (unit := unit_named(plane.get("PositionXUnit"))) not in MICRONS_PER_UNIT:
+        return None
+    x, y = (float(plane.attrib[f"Position{axis}"]) * MICRONS_PER_UNIT[unit] for axis in "XY")
+    return StagePosition(x, y)
 
 
-def tiff_calibration(tiff: TiffFile, page: TiffPage) -> Calibration:
-    for source in (_lsm, _metamorph, _aperio, _imagej):
-        if (calibration := source(tiff, page)).width:
-            return calibration
-    return _resolution_tags(page)
-
-
-def _lsm(tiff: TiffFile, _page: TiffPage) -> Calibration:
-    sizes = tiff.lsm_metadata or {}
-    x, y, z = (sizes.get(f"VoxelSize{axis}", 0) * 1e6 for axis in "XYZ")
-    return Calibration.of("um", x, y, z)
-
-
-def _metamorph(tiff: TiffFile, _page: TiffPage) -> Calibration:
+def _makers_calibration(tiff: TiffFile, page: TiffPage, image: Element | None) -> Calibration:
+    """From OME, Zeiss's LSM, MetaMorph's two formats, or Aperio's SVS."""
+    if image is not None and (pixels := image.findall("{*}Pixels")[0]).get("PhysicalSizeX"):
+        keys = (f"PhysicalSize{axis}" for axis in "XYZ")
+        sizes = (in_um(pixels.get(key), pixels.get(f"{key}Unit", "µm")) for key in keys)
+        return Calibration.of("um", *sizes)
+    if lsm := tiff.lsm_metadata:
+        return Calibration.of("um", *(lsm.get(f"VoxelSize{axis}", 0) * 1e6 for axis in "XYZ"))
     plane = (tiff.metaseries_metadata or {}).get("PlaneInfo", {})
     if plane.get("spatial-calibration-state"):
-        return Calibration.of(
-            *(plane.get(f"spatial-calibration-{key}") for key in ("units", "x", "y"))
-        )
-    stack = tiff.stk_metadata or {}
-    if stack.get("SpatialCalibration"):
+        return Calibration.of(*(plane.get(f"spatial-calibration-{k}") for k in ("units", "x", "y")))
+    if (stack := tiff.stk_metadata or {}).get("SpatialCalibration"):
         return Calibration.of(*map(stack.get, ("CalibrationUnits", "XCalibration", "YCalibration")))
-    return Calibration()
-
-
-def _aperio(tiff: TiffFile, page: TiffPage) -> Calibration:
     stated = tiff.is_svs and re.search(r"\bMPP ?= ?(\d*\.?\d+)", page.description)
     return Calibration.of("um", float(stated[1])) if stated else Calibration()
 
 
-def _imagej(tiff: TiffFile, page: TiffPage) -> Calibration:
+def _imagej_calibration(tiff: TiffFile, page: TiffPage) -> Calibration:
     """ImageJ writes `yunit` and `zunit` where they differ, and `spacing` where it is not 1."""
     metadata = tiff.imagej_metadata or {}
     unit, (x, y) = metadata.get("unit"), _per_pixel(page)
@@ -106,9 +120,7 @@ def _resolution_tags(page: TiffPage) -> Calibration:
     hundreds = round(per_inch / 100)
     is_metric = hundreds % 127 == 0  # as 25,400 is, for 1 µm
     is_round = abs(per_inch - 100 * hundreds) < 0.1 and hundreds < 200 and not is_metric
-    if is_round or stated.width >= MAX_PLAUSIBLE_UM:
-        return replace(stated, is_plausible=False)
-    return stated
+    return replace(stated, is_plausible=not is_round and stated.width < MAX_PLAUSIBLE_UM)
 
 
 def _per_pixel(page: TiffPage) -> tuple[float, float]:
@@ -136,45 +148,12 @@ def resolve_ome_set(path: Path, xml: str) -> tuple[Path, str | None, list[Path]]
     holder = path.with_name(PureWindowsPath(pointer.attrib["MetadataFile"]).name)
     _require_files(path, [holder])
     if holder.suffix.lower() in (".tif", ".tiff", ".btf"):
-        with tifffile.TiffFile(holder) as tiff:
+        with TiffFile(holder) as tiff:
             root = ElementTree.fromstring(tiff.ome_metadata)
         return holder, None, _require_files(path, [holder, *_data_files(root, path.parent)])
     root = ElementTree.parse(holder).getroot()
     files = _require_files(path, [holder, *_data_files(root, path.parent)])
     return path, ElementTree.tostring(root, "unicode"), files
-
-
-def ome_images(xml: str) -> list[Element]:
-    """The Image elements that have planes. tifffile makes a series of each."""
-    images = ElementTree.fromstring(xml).findall("{*}Image")
-    return [image for image in images if image.find("{*}Pixels/{*}TiffData") is not None]
-
-
-def ome_channels(image: Element) -> list[str | None]:
-    return [channel.get("Name") for channel in image.findall("{*}Pixels/{*}Channel")]
-
-
-def ome_colours(image: Element) -> tuple[tuple[float, float, float], ...]:
-    """From signed 32-bit RGBA. A channel with none is white."""
-    packed = (int(c.get("Color", -1)) for c in image.findall("{*}Pixels/{*}Channel"))
-    return tuple(
-        ((c >> 24 & 255) / 255, (c >> 16 & 255) / 255, (c >> 8 & 255) / 255) for c in packed
-    )
-
-
-def ome_calibration(image: Element) -> Calibration:
-    pixels = image.findall("{*}Pixels")[0]
-    keys = (f"PhysicalSize{axis}" for axis in "XYZ")
-    return Calibration.of("um", *(in_um(pixels.get(k), pixels.get(f"{k}Unit", "µm")) for k in keys))
-
-
-def ome_stage(image: Element) -> StagePosition | None:
-    """None unless the first plane gives its position, in a known unit."""
-    plane = image.find("{*}Pixels/{*}Plane[@PositionX][@PositionY]")
-    if plane is None or (unit := unit_named(plane.get("PositionXUnit"))) not in MICRONS_PER_UNIT:
-        return None
-    x, y = (float(plane.attrib[f"Position{axis}"]) * MICRONS_PER_UNIT[unit] for axis in "XY")
-    return StagePosition(x, y)
 
 
 def _data_files(root: Element, folder: Path) -> list[Path]:

@@ -5,25 +5,20 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from unclump.core.errors import InputError, Problems
 from unclump.io.files import atomic_path
-from unclump.io.tables.workbooks import Worksheet, read_worksheets, refuse_uncalculated
+from unclump.io.tables.workbooks import Line, Sheet, read_worksheets, refuse_uncalculated
 
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 20
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
-# A row's number and its cells.
-Line = tuple[int, list[str]]
 
-
-@dataclass(frozen=True)
-class TableRow:
+class TableRow(NamedTuple):
     """A row's number, as a spreadsheet shows it, and its cells by column name."""
 
     number: int
@@ -54,30 +49,45 @@ def read_table(path: Path, required: Sequence[str], known: Sequence[str] = ()) -
 
 def lines_from_header(path: Path, is_header: Callable[[list[str]], bool]) -> list[Line]:
     """The lines from the first whose column keys make a header. Empty if there is none."""
+    return list(find_table(path, is_header).lines)
+
+
+def find_table(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
+    """The one sheet that has such a header, from that line on."""
+    for sheets in readings_of(path):
+        cut = (sheet._replace(lines=_from_header(sheet.lines, is_header)) for sheet in sheets)
+        tables = [sheet for sheet in cut if sheet.lines]
+        refuse_uncalculated(tables or sheets, path)
+        if len(tables) > 1:
+            raise InputError(
+                f"{path}: the worksheets {' and '.join(repr(one.title) for one in tables)} each"
+                " hold such a table; join them, or save each as a file of its own"
+            )
+        if tables:
+            return tables[0]
+    return Sheet([])
+
+
+def _from_header(lines: Iterable[Line], is_header: Callable[[list[str]], bool]) -> list[Line]:
+    lines = iter(lines)
+    for line in islice(lines, MOST_TITLE_ROWS):
+        if is_header(list(map(column_key, line[1]))):
+            return [line, *lines]
+    return []
+
+
+def readings_of(path: Path) -> Iterator[list[Sheet]]:
+    """Every way to read a file: a workbook's one, or one for each delimiter. Lines are lazy."""
+
+    def cleaned(lines: Iterable[Line]) -> Iterator[Line]:
+        return ((number, list(map(_clean_cell, cells))) for number, cells in lines)
+
     if path.suffix.lower() == ".xlsx":
-        return _workbook_lines(path, is_header)
+        yield [sheet._replace(lines=cleaned(sheet.lines)) for sheet in read_worksheets(path)]
+        return
     text = read_text(path, save_as='"CSV UTF-8"')
-    if not (delimiter := find_delimiter(text, path, is_header)):
-        return []
-    rows = list(csv_rows(text, delimiter, path))
-    return _numbered(rows)[_header_index(rows, is_header) :]
-
-
-def find_delimiter(text: str, path: Path, is_header: Callable[[list[str]], bool]) -> str | None:
-    """The first with which the text has a header."""
-    starts = ((one, _header_index(csv_rows(text, one, path), is_header)) for one in DELIMITERS)
-    return next((one for one, start in starts if start is not None), None)
-
-
-def readings_of(path: Path) -> Iterator[dict[str, list[Line]]]:
-    """Every way to read a whole file as titled sheets: a workbook's one, or one per delimiter."""
-    if path.suffix.lower() == ".xlsx":
-        sheets = read_worksheets(path)
-        refuse_uncalculated(sheets, path)
-        yield {sheet.title: _lines_of(sheet) for sheet in sheets}
-    else:
-        text = read_text(path, save_as='"CSV UTF-8"')
-        yield from ({"": _numbered(csv_rows(text, one, path))} for one in DELIMITERS)
+    for one in DELIMITERS:
+        yield [Sheet(cleaned(enumerate(csv_rows(text, one, path), 1)), delimiter=one)]
 
 
 def rows_of(lines: list[Line], path: Path, known: Sequence[str]) -> list[TableRow]:
@@ -122,41 +132,12 @@ def _by_name(names: list[str], cells: list[str]) -> dict[str, str]:
     return named
 
 
-def _workbook_lines(path: Path, is_header: Callable[[list[str]], bool]) -> list[Line]:
-    sheets = read_worksheets(path)
-    tables = {
-        sheet.title: _lines_of(sheet)[start:]
-        for sheet in sheets
-        if (start := _header_index(sheet.rows.values(), is_header)) is not None
-    }
-    refuse_uncalculated((sheet for sheet in sheets if sheet.title in tables or not tables), path)
-    if len(tables) > 1:
-        raise InputError(
-            f"{path}: the worksheets {' and '.join(map(repr, tables))} each hold such a table;"
-            " join them, or save each as a file of its own"
-        )
-    return next(iter(tables.values()), [])
-
-
-def _lines_of(sheet: Worksheet) -> list[Line]:
-    return [(number, list(map(_clean_cell, cells))) for number, cells in sheet.rows.items()]
-
-
 def csv_rows(text: str, delimiter: str, path: Path) -> Iterator[list[str]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         yield from reader
     except csv.Error as error:
         raise InputError(f"{path}, row {reader.line_num}: is not CSV ({error})") from error
-
-
-def _header_index(rows: Iterable[list[str]], is_header: Callable[[list[str]], bool]) -> int | None:
-    keys = (list(map(column_key, cells)) for cells in islice(rows, MOST_TITLE_ROWS))
-    return next((index for index, line in enumerate(keys) if is_header(line)), None)
-
-
-def _numbered(rows: Iterable[list[str]]) -> list[Line]:
-    return [(number, list(map(_clean_cell, cells))) for number, cells in enumerate(rows, 1)]
 
 
 def _clean_cell(cell: str) -> str:
@@ -173,12 +154,16 @@ def parse_number(text: str, column: str) -> float:
     return value
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def write_values(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Write a UTF-8 CSV file in which missing values are empty and no text is a formula."""
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(as_cell, columns))
-        writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
+        writer.writerows(map(as_cell, row) for row in rows)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    write_values(path, columns, (map(row.get, columns) for row in rows))
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> None:

@@ -11,21 +11,15 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
 
 from unclump.core.errors import InputError, Problems
-from unclump.core.samples import (
-    ANNOTATION_COLUMNS,
-    FILE_COLUMNS,
-    Sample,
-    Split,
-)
+from unclump.core.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Sample, Split
 from unclump.io.files import as_path, atomic_path
-from unclump.io.images.listing import default_names, image_parts
+from unclump.io.images.listing import default_names, with_parts
 from unclump.io.tables.delimited import (
     TableRow,
     as_cell,
     column_key,
     csv_rows,
-    find_delimiter,
-    lines_from_header,
+    find_table,
     read_table,
     read_text,
 )
@@ -79,11 +73,14 @@ def _window_numbers(row: TableRow) -> list[str]:
 def _sample(row: TableRow, name: str, folder: Path, place: str) -> Sample:
     cells, problems = row.cells, Problems()
     files = {column: as_path(cells[column], folder) for column in FILE_COLUMNS if cells.get(column)}
-    joined = image_parts(files)
+    extra = {column: text for column, text in cells.items() if column not in (*COLUMNS, "")}
+    sample = with_parts(
+        Sample(name=name, files=files, label=cells["image"], place=place, extra=extra)
+    )
     for column, path in files.items():
         if path.name in REWRITTEN and path.resolve().is_relative_to(Path("results").resolve()):
             problems.append(f"the workflow rewrites {path}; copy it out of results/ first")
-        if not os.path.exists(joined["files"][column]):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        if not os.path.exists(sample.files[column]):  # noqa: PTH110 (Path.exists raises on an overlong name)
             foreign = PureWindowsPath(cells[column]).drive
             hint = "that drive is not on this machine" if foreign else "paths start from the sheet"
             problems.append(f"the {column} '{cells[column]}' does not exist ({hint})")
@@ -94,22 +91,17 @@ def _sample(row: TableRow, name: str, folder: Path, place: str) -> Sample:
     if (split := cells.get("split", "").lower()) not in SPLITS:
         problems.append(f"split is '{cells['split']}', not train, validation or test")
     if any(ends := [cells.get(column, "").removesuffix(".0") for column in RANGE_COLUMNS]):
-        if all(end.isdecimal() for end in ends) and int(ends[0]) <= int(ends[1]):
-            z_range = int(ends[0]), int(ends[1])
-            joined["reading"] = joined["reading"].model_copy(update={"z_range": z_range})
+        if all(map(str.isdecimal, ends)) and int(ends[0]) <= int(ends[1]):
+            sample = sample.read_as(z_range=tuple(map(int, ends)))
         else:
             problems.append("z_first and z_last should be two planes, in order, counted from 0")
     if window := _window_numbers(row):
         if len(window) == 4 and all(map(str.isdecimal, window)) and all(map(int, window[2:])):
-            update = {"window": tuple(map(int, window))}
-            joined["reading"] = joined["reading"].model_copy(update=update)
+            sample = sample.read_as(window=tuple(map(int, window)))
         else:
             problems.append(f"{WINDOW_COLUMN} should be x, y, width and height, in whole pixels")
     problems.raise_any()
-    extra = {column: text for column, text in cells.items() if column not in (*COLUMNS, "")}
-    return Sample(
-        name=name, split=SPLITS[split], label=cells["image"], place=place, extra=extra, **joined
-    )
+    return sample.changed(split=SPLITS[split])
 
 
 def _misspelt_columns(names: list[str]) -> list[str]:
@@ -123,15 +115,17 @@ def _misspelt_columns(names: list[str]) -> list[str]:
     ]
 
 
-Changes = Mapping[str, str]
+# For each row's number, the copies that replace it, each with its new texts by column.
+Edits = list[tuple[int | None, list[dict[int, str]]]]
 
 
-def change_row(path: Path, number: int | None, changes: Sequence[Changes]) -> None:
+def change_row(path: Path, number: int | None, changes: Sequence[Mapping[str, str]]) -> None:
     """Replace a row by a copy for each of the `changes`. With no `number`, add them at the end.
 
     Rows are numbered as in a spreadsheet. A column that the sheet lacks is added.
     """
-    lines = lines_from_header(path, _is_header)
+    table = find_table(path, lambda keys: "image" in keys)
+    lines = list(table.lines)
     header_number, header = lines[0]
     # A column of notes with no name is in use too.
     width = 1 + max(k for _, texts in lines for k, text in enumerate(texts) if text)
@@ -143,30 +137,20 @@ def change_row(path: Path, number: int | None, changes: Sequence[Changes]) -> No
     ]
     edits = [(header_number, [dict(enumerate(added, len(keys)))]), (number, cells)]
     with atomic_path(path.resolve()) as partial:
-        if path.suffix.lower() == ".xlsx":
-            _edit_workbook(path, edits, lines[-1][0], partial)
+        if table.delimiter:
+            _edit_text(path, table.delimiter, edits, partial)
         else:
-            _edit_text(path, edits, partial)
+            _edit_workbook(path, table.title, edits, lines[-1][0], partial)
 
 
-Edits = list[tuple[int | None, list[dict[int, str]]]]
-
-
-def _is_header(keys: list[str]) -> bool:
-    return "image" in keys
-
-
-def _edit_text(path: Path, edits: Edits, out: Path) -> None:
+def _edit_text(path: Path, delimiter: str, edits: Edits, out: Path) -> None:
     text, raw = read_text(path), path.read_bytes()
-    header_number = edits[0][0] or 1
-    delimiter = find_delimiter(text, path, _is_header) or ","
+    header = (edits[0][0] or 1) - 1
     rows = list(csv_rows(text, delimiter, path))
     for number, copies in edits:
         at = slice(number - 1, number) if number else slice(len(rows), None)
         old = rows[at][0] if number else []
-        width = max(
-            len(rows[header_number - 1]), len(old), *(1 + k for copy in copies for k in copy)
-        )
+        width = max(len(rows[header]), len(old), *(1 + k for copy in copies for k in copy))
         rows[at] = [[copy.get(k, (old + [""] * width)[k]) for k in range(width)] for copy in copies]
     encoding = "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else "utf-8"
     with out.open("w", encoding=encoding, newline="") as file:
@@ -174,7 +158,7 @@ def _edit_text(path: Path, edits: Edits, out: Path) -> None:
         csv.writer(file, delimiter=delimiter, lineterminator=ending).writerows(rows)
 
 
-def _edit_workbook(path: Path, edits: Edits, last_row: int, out: Path) -> None:
+def _edit_workbook(path: Path, title: str, edits: Edits, last_row: int, out: Path) -> None:
     import openpyxl  # slow to import, and most projects have no workbook
 
     book = openpyxl.load_workbook(path)
@@ -184,7 +168,7 @@ def _edit_workbook(path: Path, edits: Edits, last_row: int, out: Path) -> None:
             f"{path}: has formulas, whose values would be lost if unclump saved it; save it as CSV,"
             " and name that file as the dataset's 'samples'"
         )
-    sheet = next(one for one in book if "image" in map(_key, one[edits[0][0]]))
+    sheet = book[title]
     for number, copies in edits:
         number = number or last_row + 1
         if len(copies) > 1:
@@ -215,7 +199,3 @@ def _unmerge(sheet: Any, spans: list[Any]) -> None:
         sheet.unmerge_cells(span.coord)
         for row, column in span.cells:
             sheet.cell(row, column, value)
-
-
-def _key(cell: Any) -> str:
-    return column_key(str(cell.value or ""))

@@ -4,7 +4,7 @@ import datetime
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,21 +12,24 @@ from xml.etree.ElementTree import iterparse
 
 from unclump.core.errors import InputError
 
+# A row's number, from 1, and its cells.
+Line = tuple[int, list[str]]
 
-class Worksheet(NamedTuple):
-    """One worksheet's text.
 
-    Attributes:
-        rows: those that hold anything, by number from 1. Merged cells each have their value.
-        uncalculated: the cells, such as "D3", whose formula has no saved value.
+class Sheet(NamedTuple):
+    """A worksheet's text, or a text file's as it is cut at one `delimiter`.
+
+    Merged cells each have their value. `uncalculated` are the cells, such as "D3", whose formula
+    has no saved value.
     """
 
-    title: str
-    rows: dict[int, list[str]]
-    uncalculated: list[str]
+    lines: Iterable[Line]
+    title: str = ""
+    uncalculated: Sequence[str] = ()
+    delimiter: str = ""
 
 
-def read_worksheets(path: Path) -> list[Worksheet]:
+def read_worksheets(path: Path) -> list[Sheet]:
     """A formula gives the value that was saved with it."""
     import openpyxl  # slow to import, and most projects have no workbook
 
@@ -40,8 +43,8 @@ def read_worksheets(path: Path) -> list[Worksheet]:
         raise InputError(f"{path}: cannot be read as an Excel workbook ({error})") from error
 
 
-def refuse_uncalculated(sheets: Iterable[Worksheet], path: Path) -> None:
-    for title, _, cells in sheets:
+def refuse_uncalculated(sheets: Iterable[Sheet], path: Path) -> None:
+    for _, title, cells, _ in sheets:
         if cells:
             more = f" and {len(cells) - 1} more" if len(cells) > 1 else ""
             raise InputError(
@@ -57,7 +60,7 @@ def _awaits_calculation(path: Path) -> bool:
         return any(re.search(rb'fullCalcOnLoad="(1|true)"', part) for part in parts)
 
 
-def _worksheet(sheet: Any, has_placeholders: bool) -> Worksheet:
+def _worksheet(sheet: Any, has_placeholders: bool) -> Sheet:
     """Only cells that hold a value take up memory, however far the formatting reaches."""
     from openpyxl.utils import range_boundaries
 
@@ -77,7 +80,7 @@ def _worksheet(sheet: Any, has_placeholders: bool) -> Worksheet:
     rows = {row: [""] * width for row in sorted({row for row, _ in texts})}
     for (row, column), text in texts.items():
         rows[row][column - 1] = text
-    return Worksheet(sheet.title, rows, uncalculated)
+    return Sheet(rows.items(), sheet.title, uncalculated)
 
 
 def _merged_and_uncalculated(sheet: Any, has_placeholders: bool) -> tuple[list[str], list[str]]:

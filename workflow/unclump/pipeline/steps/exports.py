@@ -9,7 +9,7 @@ from unclump.core.samples import Sample, read_manifest
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.annotations.masks import write_label_image
 from unclump.io.annotations.other_tools import write_napari_points, write_napari_shapes
-from unclump.io.annotations.planes import frame_and_z, stack_axes
+from unclump.io.annotations.planes import stack_axes
 from unclump.io.annotations.qupath import write_detections, write_qupath
 from unclump.io.files import ProtectedFolder, safe_file_name
 from unclump.io.images.loading import read_info
@@ -40,7 +40,7 @@ def write(batch: Path, found: Path, folder: Path, receipt: Path) -> None:
 
     def save(writer: Callable[..., None], which: str, result: Result, path: Path) -> None:
         sample, scale = result.sample, {"pixel_size_um": result.pixel_size_um}
-        options: dict = scale if tool == "labels" else frame_and_z(_plane(sample, tool))
+        options: dict = scale if tool == "labels" else {"plane": _plane(sample, tool)}
         tiles = read_results([sample], [found]) if result.tile else [result]
         parts = (getattr(tile.measured, which) for tile in tiles)
         if result.tile and tool == "qupath":
@@ -79,8 +79,7 @@ def annotate_next(model: Path, manifest: Path, found: list[Path], out: Path, rec
     results = read_found([suggestion.sample for suggestion in suggestions], found)
     for (sample, reason), (_, objects) in zip(suggestions, results, strict=True):
         name = f"{safe_file_name(sample.name)}.zip"
-        plane = frame_and_z(sample.reading.plane)
-        folder.write(name, partial(write_rois, objects=objects, **plane))
+        folder.write(name, partial(write_rois, objects=objects, plane=sample.reading.plane))
         rois = (folder.folder / name).as_posix()
         rows.append({"image": sample.label, "reason": reason, "sample": sample.name, "rois": rois})
     folder.keep_only({path.name for path in folder.wanted})

@@ -60,7 +60,7 @@ def write(model: Path, batch: Path, plan: Path, found: Path, spots: list[Path], 
     `spots` has what a model found in the batch, for each kind of foci that names one.
     """
     # Imported here because a job that only reads measurements need not wait for these.
-    from unclump.io.examples import read_counted_region, read_named_regions
+    from unclump.io.annotations.regions import read_counted_region, read_named_regions
     from unclump.measuring.image import measure_image, pixel_size_of
 
     card = read_card(model_folder(model))
