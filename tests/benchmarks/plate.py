@@ -14,7 +14,7 @@ from projects import Project, parser
 import unclump
 from unclump.io.annotations.coco import _annotations
 from unclump.io.annotations.fiji import write_rois
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 from unclump.report.overlays import draw_overlay
 
 load = cache(unclump.load)

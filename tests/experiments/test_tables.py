@@ -13,7 +13,7 @@ from unclump.core.errors import InputError
 from unclump.core.samples import SAMPLES, Sample
 from unclump.core.settings import DatasetSettings
 from unclump.experiments.curves import logistic
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 from unclump.pipeline.steps.experiment import compare
 from unclump.project.design import designed
 

@@ -12,7 +12,7 @@ from unclump.core.objects import Objects
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.reading import images_named_in, read_objects
 from unclump.io.images.scenes import ImageInfo
-from unclump.io.tables.delimited import read_table
+from unclump.io.tables import read_table
 
 SHAPE = (240, 300)
 DOTS = np.random.default_rng(0).integers(8, (292, 232), (40, 2))

@@ -9,7 +9,7 @@ import pytest
 from openpyxl.styles import Font
 
 from unclump.core.errors import InputError
-from unclump.io.tables.delimited import read_table
+from unclump.io.tables import read_table
 from unclump.io.tables.layouts import read_layout
 from unclump.io.tables.sheets import change_row
 

@@ -14,7 +14,7 @@ from unclump.core.design import RATIOS, Analysis, Gate
 from unclump.core.samples import SAMPLES, Sample
 from unclump.core.settings import DatasetSettings
 from unclump.io.model_folders import read_card
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 from unclump.pipeline.steps import charts, experiment
 from unclump.project.design import designed
 from unclump.report.experiment_plots import dataset_plots, read_objects

@@ -16,7 +16,7 @@ from support import unclump_run, write
 from unclump.datasets.demo import clumped_cells
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.masks import write_mask_folder
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 from unclump.pipeline.reruns.stale import invalidate_stale
 from unclump.pipeline.startup import open_project
 from unclump.project.configuration import users_configuration

@@ -13,7 +13,7 @@ from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 from unclump.io.annotations.dots import write_dots
 from unclump.io.annotations.masks import write_mask_folder
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 
 # How much red, green and blue each kind of leaf absorbs, and what a pale patch gives back.
 ABSORBANCE = {"round": (0.55, 0.2, 0.7), "pointed": (0.6, 0.3, 0.4)}

@@ -24,7 +24,7 @@ from unclump.io.annotations.masks import read_labels, write_label_image, write_m
 from unclump.io.annotations.polygons import rasterize
 from unclump.io.files import files_under
 from unclump.io.images.decoding import open_image
-from unclump.io.tables.delimited import write_table
+from unclump.io.tables import write_table
 
 Rows = Iterator[dict[str, Any]]
 

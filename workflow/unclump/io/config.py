@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from unclump.core.errors import InputError, Problems
 from unclump.core.settings import Settings
 from unclump.io.files import write_text
-from unclump.io.tables.delimited import read_text
+from unclump.io.tables import read_text
 
 Kind = TypeVar("Kind", bound=BaseModel)
 Keys = tuple[str, ...]

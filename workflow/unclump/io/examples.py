@@ -21,8 +21,8 @@ from unclump.io.annotations.planes import objects_in_volume
 from unclump.io.annotations.reading import read_objects, read_semantic, read_uncertain
 from unclump.io.annotations.regions import read_region
 from unclump.io.files import content_digest
+from unclump.io.images import check_pixels
 from unclump.io.images.calibration import checked_z_step
-from unclump.io.images.formats import check_pixels
 from unclump.io.images.loading import LoadedImage, detection_image, load_image, read_info
 from unclump.io.images.scenes import WHOLE, ImageInfo, Window, channel_names
 

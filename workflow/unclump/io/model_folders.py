@@ -9,7 +9,7 @@ from unclump.core.errors import InputError
 from unclump.core.samples import default_held_out
 from unclump.io.files import content_digest
 from unclump.io.images.calibration import is_printer_resolution
-from unclump.io.tables.delimited import read_text
+from unclump.io.tables import read_text
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 

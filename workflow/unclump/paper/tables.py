@@ -12,7 +12,7 @@ import pandas as pd
 import yaml
 
 from unclump import ROOT
-from unclump.io.tables.delimited import write_table
+from unclump.io.tables import write_table
 from unclump.paper.experiments import EXPERIMENTS, Experiment, Experiments
 
 Row = dict[str, Any]

@@ -18,7 +18,7 @@ from unclump.core.settings import DatasetSettings, Filters, Rows
 from unclump.core.text import plain_well, some_of, value_key
 from unclump.experiments.doses import dose_labels, parse_doses
 from unclump.io.files import as_path
-from unclump.io.tables.delimited import column_key
+from unclump.io.tables import column_key
 from unclump.io.tables.layouts import with_layout
 
 # The names that give a column its role. Those of units run from the largest to the smallest.

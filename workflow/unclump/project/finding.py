@@ -11,13 +11,13 @@ from unclump.core.samples import Sample
 from unclump.core.text import natural_order
 from unclump.io.annotations.reading import ANNOTATION_SUFFIXES, holds_rois, images_named_in
 from unclump.io.files import IMAGE_SUFFIXES
+from unclump.io.images import READERS, is_image
 from unclump.io.images.file_names import (
     channel_templates,
     imager_columns,
     suggest_pattern,
     well_and_site,
 )
-from unclump.io.images.formats import READERS, is_image
 from unclump.io.images.listing import (
     AN_ANNOTATION,
     UNMATCHED,

@@ -21,9 +21,9 @@ from unclump.io.annotations.reading import annotated_planes
 from unclump.io.config import change_settings, read_configuration
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import files_under, write_text
-from unclump.io.images.formats import reader_of, refusal_of
+from unclump.io.images import reader_of, refusal_of
 from unclump.io.images.loading import MAX_PROJECTION, load_image, read_info
-from unclump.io.tables.delimited import column_key, read_table, write_rows
+from unclump.io.tables import column_key, read_table, write_rows
 from unclump.io.tables.sheets import change_row
 from unclump.measuring.shapes import overlap_shares
 from unclump.project.configuration import DEFAULT_CONFIGURATION

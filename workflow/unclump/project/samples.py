@@ -18,11 +18,11 @@ from unclump.core.samples import ANNOTATION_COLUMNS, ReadOptions, Sample, Slide,
 from unclump.core.settings import DatasetSettings
 from unclump.core.text import natural_order, text_digest
 from unclump.io.files import FileCache, content_digest
+from unclump.io.images import LARGE_PIXELS, SLIDE_SUFFIXES, reader_of
 from unclump.io.images.file_names import suggest_pattern
-from unclump.io.images.formats import LARGE_PIXELS, SLIDE_SUFFIXES, reader_of
 from unclump.io.images.listing import Listing
 from unclump.io.images.patterns import is_template
-from unclump.io.tables.delimited import column_key
+from unclump.io.tables import column_key
 from unclump.io.tables.layouts import join_keys
 from unclump.project.paths import RESULTS, WORK
 

@@ -15,7 +15,7 @@ from unclump.core.design import Gate
 from unclump.core.settings import SIZES, Marker
 from unclump.core.text import WELL_ROWS, well_position
 from unclump.io.files import safe_file_name
-from unclump.io.tables.delimited import as_cell
+from unclump.io.tables import as_cell
 from unclump.report.condition_plots import (
     Conditions,
     curves_figure,

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from unclump.core.card import Card
 from unclump.core.design import Analysis, ExperimentSummary
 from unclump.core.settings import SIZES
-from unclump.io.tables.delimited import lines_from_header
+from unclump.io.tables import lines_from_header
 
 Condition = tuple[str, ...]  # a value of each factor
 CELL_SIZES = ("cell_area_um2", "cell_area")

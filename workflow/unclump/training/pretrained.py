@@ -20,7 +20,7 @@ from unclump.imaging.channels import distinct_channels, without_alpha
 from unclump.imaging.pixel_size import median_apparent_z_step, zoom_between
 from unclump.imaging.scaling import resize, scaled_shape
 from unclump.io.examples import Image, as_list, image_from_array, make_sample
-from unclump.io.images.formats import LARGE_PIXELS
+from unclump.io.images import LARGE_PIXELS
 from unclump.io.images.loading import LoadedImage, detection_image, load_image, read_info
 from unclump.io.images.slides import fields_in_tissue, survey
 from unclump.io.model_folders import read_card

@@ -24,7 +24,7 @@ from unclump.io.annotations.reading import read_objects
 from unclump.io.examples import check_class_names
 from unclump.io.files import safe_file_name
 from unclump.io.images.loading import read_info
-from unclump.io.tables.delimited import column_key, read_table
+from unclump.io.tables import column_key, read_table
 from unclump.io.tables.sheets import WINDOW_COLUMN, change_row
 from unclump.project.samples import Headers
 from unclump.viewer.workspace import Entry, Workspace

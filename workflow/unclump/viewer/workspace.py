@@ -14,7 +14,7 @@ from unclump.imaging.channels import channel_setting, distinct_channels
 from unclump.io.config import change_settings, read_configuration
 from unclump.io.files import as_path
 from unclump.io.images.loading import load_image, open_sample
-from unclump.io.tables.delimited import read_table
+from unclump.io.tables import read_table
 from unclump.project.configuration import DEFAULT_CONFIGURATION, list_datasets
 from unclump.project.init import CORNER, start
 from unclump.project.paths import PREDICTIONS

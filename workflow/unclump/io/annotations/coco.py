@@ -20,8 +20,8 @@ from unclump.core.outlines import Outline
 from unclump.io.annotations.marks import Geometry, Mark, ParsedAnnotation
 from unclump.io.annotations.polygons import box, outline_of_pixels, rasterize
 from unclump.io.files import atomic_path
+from unclump.io.images import check_pixels
 from unclump.io.images.file_names import choose_image
-from unclump.io.images.formats import check_pixels
 from unclump.io.images.scenes import ImageInfo, Plane
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from unclump.io.annotations.units import Positions, pixel_width
 from unclump.io.images.calibration import UNIT_NAMES
 from unclump.io.images.file_names import IMAGE_ENDING, choose_image, name_similarity
 from unclump.io.images.scenes import ImageInfo, Plane
-from unclump.io.tables.delimited import (
+from unclump.io.tables import (
     NUMBER,
     Line,
     TableRow,

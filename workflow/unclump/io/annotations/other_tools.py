@@ -24,7 +24,7 @@ from unclump.io.annotations.polygons import box, ellipse, outline_of_pixels, ras
 from unclump.io.images.calibration import MICRONS_PER_UNIT, unit_named
 from unclump.io.images.file_names import choose_image
 from unclump.io.images.scenes import FLAT, ImageInfo, Plane
-from unclump.io.tables.delimited import (
+from unclump.io.tables import (
     NUMBER,
     Line,
     TableRow,

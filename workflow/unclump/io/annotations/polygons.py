@@ -13,7 +13,7 @@ import shapely
 from unclump.core.arrays import Array, Box
 from unclump.core.errors import InputError
 from unclump.core.outlines import Outline
-from unclump.io.images.formats import MAX_PIXELS
+from unclump.io.images import MAX_PIXELS
 
 
 class Area(NamedTuple):

@@ -57,7 +57,7 @@ from unclump.io.files import IMAGE_SUFFIXES, TIFF_SUFFIXES
 from unclump.io.images.calibration import checked_z_step
 from unclump.io.images.loading import read_file_info
 from unclump.io.images.scenes import ImageInfo
-from unclump.io.tables.delimited import read_table
+from unclump.io.tables import read_table
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.io.images.formats import check_bytes, check_pixels, reader_of, refusal_of
+from unclump.io.images import check_bytes, check_pixels, reader_of, refusal_of
 from unclump.io.images.ome_zarr import open_ome_zarr
 from unclump.io.images.scenes import WHOLE, Reader, Scene, Window, every_plane, mark_non_samples
 from unclump.io.images.tiff import open_tiff

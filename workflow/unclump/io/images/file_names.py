@@ -1,4 +1,4 @@
-"""What image files' names say: their channel and plane, and a plate imager's columns.
+"""What image files' names say: their channel, plane and well, and which image an annotation means.
 
 One rule joins files into an image: their names differ only in a channel, and perhaps a plane.
 """

@@ -14,8 +14,8 @@ from unclump.core.errors import InputError
 from unclump.core.samples import Sample, part_key
 from unclump.core.text import natural_order
 from unclump.io.files import LEDGERS, as_path, files_under, is_system_file, is_zarr
+from unclump.io.images import DOCUMENT_SUFFIXES, is_image, unread_format
 from unclump.io.images.file_names import A_TILE, STITCHED, without_channel
-from unclump.io.images.formats import DOCUMENT_SUFFIXES, is_image, unread_format
 from unclump.io.images.patterns import (
     THUMBNAIL,
     has_fields,

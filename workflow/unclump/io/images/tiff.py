@@ -22,7 +22,7 @@ from tifffile import TIFF, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
-from unclump.io.images.formats import check_bytes, check_pixels
+from unclump.io.images import check_bytes, check_pixels
 from unclump.io.images.scenes import (
     Indexer,
     Plane,

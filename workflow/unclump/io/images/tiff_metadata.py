@@ -13,6 +13,7 @@ from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
+from unclump.io.images import LARGE_PIXELS
 from unclump.io.images.calibration import (
     MICRONS_PER_UNIT,
     Calibration,
@@ -21,7 +22,6 @@ from unclump.io.images.calibration import (
     is_printer_resolution,
     unit_named,
 )
-from unclump.io.images.formats import LARGE_PIXELS
 from unclump.io.images.scenes import SLIDE_EXTRA, StagePosition
 
 # A resolution tag that gives larger pixels than this holds a print size.

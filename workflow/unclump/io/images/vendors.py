@@ -19,8 +19,8 @@ from PIL import Image, ImageOps
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
+from unclump.io.images import check_pixels
 from unclump.io.images.calibration import Calibration, in_um
-from unclump.io.images.formats import check_pixels
 from unclump.io.images.scenes import Scene, StagePosition, apply_palette, scenes_from_array
 
 # CZI's further axes: rotation, illumination, phase, view and block. They are read as pages.

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from unclump.core.errors import InputError
 from unclump.core.text import WELL_COLUMNS, WELL_ROWS, parse_quantity
-from unclump.io.tables.delimited import Line
+from unclump.io.tables import Line
 
 MOST_ROWS_UP_TO_A_TITLE = 2
 MOST_ROWS_DOWN_TO_A_LETTER = 4

@@ -9,17 +9,17 @@ from unicodedata import normalize
 from unclump.core.errors import InputError, Problems
 from unclump.core.samples import Sample
 from unclump.core.text import WELL_ROWS, plain_well, some_of
-from unclump.io.tables.delimited import (
+from unclump.io.tables import (
     MOST_TITLE_ROWS,
     NUMBER,
     Line,
     TableRow,
     column_key,
     readings_of,
+    refuse_uncalculated,
     rows_of,
 )
 from unclump.io.tables.grids import Grid, Wells, frames_at, grids_in
-from unclump.io.tables.workbooks import refuse_uncalculated
 
 MOST_BYTES = 50 * 2**20
 UNNAMED = "treatment"

@@ -14,7 +14,7 @@ from unclump.core.errors import InputError, Problems
 from unclump.core.samples import ANNOTATION_COLUMNS, FILE_COLUMNS, Sample, Split
 from unclump.io.files import as_path, atomic_path
 from unclump.io.images.listing import default_names, with_parts
-from unclump.io.tables.delimited import (
+from unclump.io.tables import (
     TableRow,
     as_cell,
     column_key,

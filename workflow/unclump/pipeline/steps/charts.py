@@ -5,7 +5,7 @@ from pathlib import Path
 
 from unclump.core.samples import read_manifest
 from unclump.io.files import ProtectedFolder, write_text
-from unclump.io.tables.delimited import write_table
+from unclump.io.tables import write_table
 from unclump.pipeline.reruns.records import files_in_use, write_receipt
 from unclump.pipeline.steps.strips import strip_at_gate
 from unclump.report.experiment_plots import counts_plot, dataset_plots, read_objects, sizes_plot

@@ -9,7 +9,7 @@ from unclump.datasets.demo import write_demo, write_plate
 from unclump.datasets.download import fetch
 from unclump.datasets.public import CONVERTERS
 from unclump.datasets.registry import downloads, public_datasets
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from unclump.experiments.effects import EFFECT_COLUMNS, effects, match_controls,
 from unclump.experiments.groups import pool_replicates, sum_by
 from unclump.experiments.totals import GROUP_COLUMNS, SIZES, by_one_column, summarise, totals
 from unclump.io.files import write_text
-from unclump.io.tables.delimited import read_table, write_table
+from unclump.io.tables import read_table, write_table
 
 PLATE = "plate of the replicate"
 Z_COLUMNS = [f"{what}_{kind}" for kind in ("negative", "positive") for what in ("n", "mean", "sd")]

@@ -14,7 +14,7 @@ from unclump.io.annotations.qupath import write_detections, write_qupath
 from unclump.io.files import ProtectedFolder, safe_file_name
 from unclump.io.images.loading import read_info
 from unclump.io.model_folders import read_card
-from unclump.io.tables.delimited import write_table
+from unclump.io.tables import write_table
 from unclump.pipeline.reruns.records import files_in_use, model_folder, write_receipt
 from unclump.pipeline.steps.batches import read_found
 from unclump.pipeline.steps.measure import Result, read_qualities, read_results, results_by_sample

@@ -13,7 +13,7 @@ from unclump.evaluation.counts import Scores, pooled_curve
 from unclump.evaluation.points import MatchRadius, point_scores
 from unclump.io.archives import Record, read_records, write_records
 from unclump.io.files import write_text
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 from unclump.methods.mser.candidates import (
     Candidates,
     TileCandidates,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from unclump.io.files import write_text
 from unclump.io.sam2 import sam2_folder
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 from unclump.pipeline.reruns.records import write_receipt
 from unclump.project.paths import SAM2
 from unclump.project.samples import PASSED_OVER, FileNotes

@@ -13,7 +13,7 @@ from unclump.core.objects import Objects, class_names
 from unclump.core.samples import Sample
 from unclump.evaluation.summaries import class_rows, criteria_for, tolerance_rows
 from unclump.io.images.loading import detection_image, load_image
-from unclump.io.tables.delimited import write_rows
+from unclump.io.tables import write_rows
 from unclump.methods import METHODS
 from unclump.pipeline.steps.held_out import (
     OPTIMISTIC,

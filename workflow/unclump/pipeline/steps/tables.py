@@ -23,7 +23,7 @@ from unclump.io.annotations.coco import write_coco
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import write_text
 from unclump.io.model_folders import read_card
-from unclump.io.tables.delimited import column_key, write_rows, write_table
+from unclump.io.tables import column_key, write_rows, write_table
 from unclump.measuring.dataset import Measurements, Survey, called, image_ratios, shared_backgrounds
 from unclump.pipeline.reruns.records import model_folder, write_receipt
 from unclump.pipeline.steps.batches import naming
