@@ -212,8 +212,12 @@ def _block_quantiles(plane: Array, side: float, share: float, absolute: bool = F
 
 
 def _extended(grid: Array) -> Array:
-    """The grid with a linearly extrapolated border."""
-    return np.pad(grid, 1, "reflect", reflect_type="odd")
+    """The grid with a linearly extrapolated border. `np.pad` takes three times as long."""
+    for _ in range(2):
+        inner = min(len(grid) - 1, 1)
+        first, last = 2 * grid[:1] - grid[inner], 2 * grid[-1:] - grid[-1 - inner]
+        grid = np.concatenate([first, grid, last]).T
+    return grid
 
 
 def _between_centres(length: int, blocks: int, span: slice) -> tuple[Array, Array]:

@@ -272,6 +272,7 @@ def _spans(length: int) -> list[slice]:
 
 def _bands(plane: Array) -> Array:
     """(bands, rows, columns): differences of Gaussians, at every other pixel."""
+    plane = np.ascontiguousarray(plane)  # once, for both blurs
     blurred = [gaussian_blur(plane, blur, step=2, truncate=4) for blur in BLURS[:2]]
     for finer, coarser in pairwise(BLURS[1:]):
         blurred.append(gaussian_blur(blurred[-1], np.sqrt(coarser**2 - finer**2) / 2))
