@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from unclump.regions.measure import centroids, dots_inside, node_outlines
-from unclump.regions.tree import LEAST_DIVERSITY, extremal_regions, stable_regions
+from unclump.regions.tree import (
+    LEAST_DIVERSITY,
+    centroids,
+    dots_inside,
+    extremal_regions,
+    node_outlines,
+    stable_regions,
+)
 
 
 def random_levels(seed):

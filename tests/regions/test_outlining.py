@@ -6,9 +6,8 @@ from scipy.spatial import KDTree
 from support import dice, disk
 from unclump.core.objects import Objects
 from unclump.imaging.cell_size import Appearance
-from unclump.regions.measure import edge_contrasts, node_outlines
 from unclump.regions.outlining import Outliner, voronoi_labels
-from unclump.regions.tree import extremal_regions
+from unclump.regions.tree import edge_contrasts, extremal_regions, node_outlines
 
 SHAPE = (90, 90)
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from unclump.methods.mser.candidates import Candidates
-from unclump.methods.mser.svm import ground_truth, most_violated
+from unclump.methods.mser.train import ground_truth, most_violated
 from unclump.regions.select import best_selection, direct_selection
 
 

@@ -125,7 +125,7 @@ class Objects:
             points=self.points[index],
             scores=self.scores[index],
             classes=self.classes[index],
-            outlines=tuple(self.outlines[i] for i in index),
+            outlines=tuple(self.outlines[i] for i in index.tolist()),
             names=self.names[index],
         )
 

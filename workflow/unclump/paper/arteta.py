@@ -19,8 +19,7 @@ from unclump.paper.excerpts import Excerpt
 from unclump.paper.experiments import Experiments
 from unclump.paper.panels import DOT, PAGE_WIDTH, show_dots, show_image, trace, two_line_title
 from unclump.paper.tables import published, scores
-from unclump.regions.measure import dots_inside, node_outlines
-from unclump.regions.tree import Forest
+from unclump.regions.tree import Forest, dots_inside, node_outlines
 from unclump.report.palette import GREEN, SKY
 from unclump.report.plots import VARIANT_STYLES, plot_precision_recall
 

@@ -19,9 +19,16 @@ from unclump.core.outlines import Outline
 from unclump.imaging.cell_size import Appearance
 from unclump.imaging.scaling import outline_above, rescale_points, resize, resize_part, scaled_shape
 from unclump.imaging.tiles import tiles
-from unclump.regions.measure import dots_inside, edge_contrasts, node_sums
 from unclump.regions.select import best_selection
-from unclump.regions.tree import LEVELS, Forest, extremal_regions, to_levels
+from unclump.regions.tree import (
+    LEVELS,
+    Forest,
+    dots_inside,
+    edge_contrasts,
+    extremal_regions,
+    node_sums,
+    to_levels,
+)
 
 WORKING_DIAMETER = 20
 LEAST_AREA, MOST_AREA = 0.04, 6.0  # as shares of a typical cell's

@@ -3,14 +3,17 @@
 The tree takes linear time. Water rises from one pixel, always into the lowest pixel that it can
 reach (the flooding order of Nistér and Stewénius). Each pool then fills without interruption, so
 every region is one unbroken run of that order, and is finished before the region that holds it.
+That also lets all regions be measured at once.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, uint32
 
 from unclump.core.arrays import Array
+from unclump.core.outlines import Outline
 
 LEVELS = 256
 # So lax that nearly every cell keeps a region. The classifier does the choosing.
@@ -62,10 +65,8 @@ def extremal_regions(levels: Array) -> Forest:
     # A frame of pixels that count as reached (-1) saves every bounds check.
     dry = np.full((height + 2, width + 2), -1, np.int16)
     dry[1:-1, 1:-1] = levels
-    order, start, stop, level = _flood(dry.ravel(), width, levels.size)
-    parent = parents_of(start)
-    box = _boxes(order, start, stop, parent, width)
-    return Forest(levels, order, start, stop, level, parent, box)
+    order, start, stop, level, box = _flood(dry.ravel(), width, levels.size)
+    return Forest(levels, order, start, stop, level, parents_of(start), box)
 
 
 @njit(cache=True)
@@ -89,7 +90,7 @@ def parents_of(start: Array) -> Array:
 
 
 @njit(cache=True)
-def _flood(dry: Array, width: int, size: int) -> tuple[Array, Array, Array, Array]:
+def _flood(dry: Array, width: int, size: int) -> tuple[Array, ...]:
     """`dry` is the framed image, flat. Indices are unsigned, which spares a test of their sign."""
     neighbours = (1, width + 2, -1, -width - 2)
     # The shore is a stack of pixels for each level. Each pixel links to the one `below` it.
@@ -97,6 +98,8 @@ def _flood(dry: Array, width: int, size: int) -> tuple[Array, Array, Array, Arra
     order, start = np.empty(size, np.int32), np.empty(size, np.int32)
     stop, level = np.empty(size, np.int32), np.empty(size, np.int32)
     pool_level, pool_start = np.zeros(LEVELS + 2, np.int32), np.zeros(LEVELS + 2, np.int32)
+    # The first pool holds the pixel 0, 0, and so starts with its box.
+    box, pool_box = np.empty((size, 4), np.int32), np.zeros((LEVELS + 2, 4), np.int32)
     pools, flooded, found = np.int64(1), np.int64(0), np.int64(0)
     pixel, water = width + 3, np.int64(dry[width + 3])
     dry[pixel], pool_level[0], pool_level[1], top[LEVELS] = -1, LEVELS, water, 1
@@ -111,47 +114,42 @@ def _flood(dry: Array, width: int, size: int) -> tuple[Array, Array, Array, Arra
                 below[uint32(pixel)], top[uint32(water)] = top[uint32(water)], pixel
                 pixel, water, pools = pixel + step, height, pools + 1
                 pool_level[pools], pool_start[pools] = water, flooded
+                _put(pool_box, pools, (size, size, -1, -1))
                 break
             below[other], top[uint32(height)] = top[uint32(height)], other
         else:
-            order[uint32(flooded)] = pixel - width - 1 - 2 * place_of(pixel, width + 2)[0]
+            y, x = place_of(pixel - width - 3, width + 2)
+            order[uint32(flooded)] = y * width + x
+            extent = _widen(pool_box, pools, (y, x, y, x))
             flooded += 1
             while not top[uint32(water)]:
                 water += 1
             if water > pool_level[uint32(pools)]:  # it is full: record it, then raise or merge it
                 start[found], stop[found] = pool_start[pools], flooded
                 level[found], pool_level[pools] = pool_level[pools], water
+                _put(box, found, extent)
                 found += 1
                 pools -= water == pool_level[pools - 1]
+                _widen(pool_box, pools, extent)
             pixel = top[uint32(water)]
             top[uint32(water)] = below[uint32(pixel)]
-    return order, start[:found], stop[:found], level[:found]
+    return order, start[:found], stop[:found], level[:found], box[:found]
 
 
-@njit(cache=True)
-def _boxes(order: Array, start: Array, stop: Array, parent: Array, width: int) -> Array:
-    """Give each pixel to its smallest region, then pass the boxes up the tree."""
-    box = np.empty((len(start), 4), np.int32)
-    for node in range(len(start)):
-        box[node, 0] = box[node, 1] = len(order)
-        box[node, 2] = box[node, 3] = -1
-    node, ahead = len(start) - 1, len(start) - 2
-    for rank in range(len(order) - 1, -1, -1):
-        while start[node] > rank:
-            node = parent[node]
-        while ahead >= 0 and stop[ahead] > rank:
-            node, ahead = ahead, ahead - 1
-        y, x = place_of(order[rank], width)
-        _widen(box, node, y, x, y, x)
-    for node in range(len(start) - 1):
-        _widen(box, parent[node], box[node, 0], box[node, 1], box[node, 2], box[node, 3])
-    return box
+@njit(cache=True, inline="always")
+def _put(boxes: Array, index: int, box: tuple) -> None:
+    row = uint32(index)
+    boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = box
 
 
-@njit(cache=True)
-def _widen(box: Array, node: int, top: int, left: int, bottom: int, right: int) -> None:
-    box[node, 0], box[node, 1] = min(box[node, 0], top), min(box[node, 1], left)
-    box[node, 2], box[node, 3] = max(box[node, 2], bottom), max(box[node, 3], right)
+@njit(cache=True, inline="always")
+def _widen(boxes: Array, index: int, box: tuple) -> tuple:
+    """Widen one of the `boxes` to hold another `box`, and return it."""
+    row = uint32(index)
+    top, left = min(boxes[row, 0], box[0]), min(boxes[row, 1], box[1])
+    both = top, left, max(boxes[row, 2], box[2]), max(boxes[row, 3], box[3])
+    _put(boxes, index, both)
+    return both
 
 
 def stable_regions(levels: Array, least_area: int, most_area: int, most_side: int) -> Forest:
@@ -194,3 +192,94 @@ def _diverse(area: Array, parent: Array, stable: Array) -> Array:
         above[node] = area[up] if kept[up] else above[up]
         kept[node] &= area[node] <= (1 - LEAST_DIVERSITY) * above[node]
     return kept
+
+
+def ranks(forest: Forest) -> Array:
+    """(h, w): each pixel's place in the flooding order."""
+    return _inverse(forest.order).reshape(forest.levels.shape)
+
+
+@njit(cache=True)
+def _inverse(order: Array) -> Array:
+    places = np.empty(len(order), np.int32)
+    for place, pixel in enumerate(order):
+        places[uint32(pixel)] = place
+    return places
+
+
+def node_sums(forest: Forest, values: Array) -> Array:
+    """(n,) totals over each region, of values given in the flooding order."""
+    running = np.zeros(len(values) + 1, np.float64 if values.dtype.kind == "f" else np.int64)
+    np.cumsum(values, out=running[1:])
+    return running[forest.stop] - running[forest.start]
+
+
+def centroids(forest: Forest) -> Array:
+    """(n, 2) x, y."""
+    return _centroids(forest.order, forest.start, forest.stop, forest.levels.shape[1])
+
+
+@njit(cache=True)
+def _centroids(order: Array, start: Array, stop: Array, width: int) -> Array:
+    centres = np.empty((len(start), 2))
+    for node in range(len(start)):
+        total_x = total_y = 0
+        for pixel in order[start[node] : stop[node]]:
+            y, x = place_of(pixel, width)
+            total_x, total_y = total_x + x, total_y + y
+        area = stop[node] - start[node]
+        centres[node] = total_x / area, total_y / area
+    return centres
+
+
+def dots_inside(forest: Forest, dots: Array) -> tuple[Array, Array]:
+    """How many of the (m, 2) x, y dots each region holds, and the index of one (-1 for none)."""
+    pixels = np.floor(dots + 0.5).astype(int)
+    seen = np.flatnonzero(((pixels >= 0) & (pixels < forest.levels.shape[::-1])).all(axis=1))
+    rank = ranks(forest)[pixels[seen, 1], pixels[seen, 0]]
+    by_rank = np.argsort(rank)
+    first, last = np.searchsorted(rank[by_rank], [forest.start, forest.stop])
+    return last - first, np.where(last > first, np.append(seen[by_rank], -1)[first], -1)
+
+
+def node_outlines(forest: Forest, corner: Sequence[int] = (0, 0)) -> list[Outline]:
+    """Each region's outline, where the forest's image starts at the y, x `corner`."""
+    sides = forest.box[:, 2:] - forest.box[:, :2] + 1
+    ends = sides.prod(axis=1).cumsum()
+    masks = np.zeros(ends[-1] if len(ends) else 0, bool)
+    _paint(masks, forest.order, forest.start, forest.stop, forest.box, forest.levels.shape[1])
+    starts = map(tuple, (forest.box[:, :2] + corner).tolist())
+    boxes = zip(starts, sides.tolist(), ends.tolist(), strict=True)
+    return [Outline(start, masks[end - h * w : end].reshape(h, w)) for start, (h, w), end in boxes]
+
+
+@njit(cache=True)
+def _paint(masks: Array, order: Array, start: Array, stop: Array, box: Array, width: int) -> None:
+    """Set each region's pixels in its box. The boxes follow one another in the flat `masks`."""
+    first = 0
+    for node in range(len(start)):
+        top, left, columns = box[node, 0], box[node, 1], box[node, 3] - box[node, 1] + 1
+        for pixel in order[start[node] : stop[node]]:
+            y, x = place_of(pixel, width)
+            masks[first + (y - top) * columns + x - left] = True
+        first += (box[node, 2] - top + 1) * columns
+
+
+def edge_contrasts(forest: Forest, plane: Array) -> tuple[Array, Array]:
+    """For each region, the mean outward rise of `plane` across its edge, and that edge's length.
+
+    Summed over a region, the steps between its own pixels cancel, and leave those across its
+    edge. Their signs, summed likewise, leave the edge's length.
+    """
+    rise, length = np.zeros(plane.shape, np.float32), np.zeros(plane.shape, np.int8)
+    levels = forest.levels.astype(np.int16)
+    for near, far in (np.s_[:-1, :], np.s_[1:, :]), (np.s_[:, :-1], np.s_[:, 1:]):
+        for total, step in (
+            (rise, plane[far] - plane[near]),
+            (length, np.sign(levels[far] - levels[near])),
+        ):
+            total[near] += step
+            total[far] -= step
+    rises, lengths = (node_sums(forest, total.ravel()[forest.order]) for total in (rise, length))
+    lengths = np.maximum(lengths, 1)
+    return rises / lengths, lengths

@@ -12,9 +12,8 @@ from unclump.imaging.scaling import gaussian_blur, rescale_points, resize_part
 from unclump.imaging.tiles import tiles
 from unclump.methods.mser.features import DILATIONS, candidate_features
 from unclump.methods.mser.plan import MserPlan
-from unclump.regions.measure import centroids, dots_inside
 from unclump.regions.select import join_forests, roots_of
-from unclump.regions.tree import Forest, stable_regions, to_levels
+from unclump.regions.tree import Forest, centroids, dots_inside, stable_regions, to_levels
 
 
 class TileCandidates(NamedTuple):

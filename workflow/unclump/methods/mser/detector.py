@@ -16,8 +16,8 @@ from unclump.imaging.scaling import outline_above
 from unclump.methods.mser.candidates import Candidates, extract_candidates
 from unclump.methods.mser.plan import MserPlan
 from unclump.methods.plan import Detector
-from unclump.regions.measure import node_outlines
 from unclump.regions.select import best_selection, direct_selection
+from unclump.regions.tree import node_outlines
 
 # Each variant's weights, and its rule for choosing regions.
 VARIANTS: dict[Variant, tuple[str, Any]] = {

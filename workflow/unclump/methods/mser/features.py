@@ -7,11 +7,10 @@ to two dilations of it (2 × 6), its border's shape on a polar grid (60), and it
 import math
 
 import numpy as np
-from numba import njit
+from numba import njit, uint32
 
 from unclump.core.arrays import Array
-from unclump.regions.measure import ranks
-from unclump.regions.tree import Forest, place_of
+from unclump.regions.tree import Forest, place_of, ranks
 
 INTENSITY_BINS, STEP_BINS, RINGS, SECTORS, AREA_BINS = 10, 6, 5, 12, 10
 DILATIONS = (2, 4)
@@ -43,11 +42,11 @@ def candidate_features(forest: Forest, image: Array, least_area: int, most_area:
 
 @njit(cache=True)
 def _intensity_histograms(values: Array, order: Array, start: Array, stop: Array) -> Array:
-    histograms = np.zeros((len(start), INTENSITY_BINS), np.float32)
+    histograms = np.zeros((len(start), INTENSITY_BINS), np.int32)
     for node in range(len(start)):
         for pixel in order[start[node] : stop[node]]:
-            histograms[node, _bin(values[pixel], INTENSITY_EDGES)] += 1
-    return histograms
+            histograms[node, _bin(values[uint32(pixel)], INTENSITY_EDGES)] += 1
+    return histograms.astype(np.float32)
 
 
 @njit(cache=True)
@@ -76,13 +75,14 @@ def _border_histograms(
 @njit(cache=True)
 def _trace_border(framed_rank: Array, order: Array, start: int, stop: int, border: Array) -> int:
     """Fill `border` with x, y and the outward direction of each border pixel. Returns how many."""
-    count, width = 0, framed_rank.shape[1] - 2
+    count, width, area = 0, framed_rank.shape[1] - 2, uint32(stop - start)
     for pixel in order[start:stop]:
         y, x = place_of(pixel, width)
-        up = not start <= framed_rank[y, x + 1] < stop
-        down = not start <= framed_rank[y + 2, x + 1] < stop
-        left = not start <= framed_rank[y + 1, x] < stop
-        right = not start <= framed_rank[y + 1, x + 2] < stop
+        # Unsigned, a rank before `start` wraps around, so that one comparison does for two.
+        up = uint32(framed_rank[y, x + 1] - start) >= area
+        down = uint32(framed_rank[y + 2, x + 1] - start) >= area
+        left = uint32(framed_rank[y + 1, x] - start) >= area
+        right = uint32(framed_rank[y + 1, x + 2] - start) >= area
         border[count, 0], border[count, 1] = x, y
         border[count, 2], border[count, 3] = int(right) - int(left), int(down) - int(up)
         count += up | down | left | right

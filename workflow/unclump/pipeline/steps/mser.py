@@ -66,7 +66,7 @@ def features(images: Path, plan: Path, regions: Path, out: Path) -> None:
 
 
 def binary_svm(images: Path, plan: Path, features: Path, out: Path) -> None:
-    from unclump.methods.mser.svm import binary_weights  # the solvers take seconds to import
+    from unclump.methods.mser.train import binary_weights  # the solvers take seconds to import
 
     count = len(_training_set(read_images(images), _read_plan(plan)).training)
     write_records(out, [{"weights": binary_weights(_candidates(features)[:count])}])
