@@ -45,6 +45,15 @@ def test_another_region_of_an_image_is_new_unless_they_overlap():
     assert leaks(learned, replace(FIELD, region=LEFT.T)) and leaks(learned, FIELD)
 
 
+def test_regions_in_overlapping_windows_of_a_slide_are_taken_to_meet():
+    slide = Sample(name="a", split="train", fingerprints={"image": "one file"})
+    learned = image_record(slide.in_window(np.s_[0:128, 64:192]), replace(FIELD, region=LEFT))
+    tested, test_row = replace(OTHER, region=~LEFT), slide.model_copy(update={"split": "test"})
+    for left, is_leak in (0, True), (192, False):
+        image = image_record(test_row.in_window(np.s_[0:128, left : left + 128]), tested)
+        assert was_learned_from(image, tested, [learned]) == is_leak
+
+
 def test_the_radius_follows_the_datasets_pixel_size():
     dotted = replace(FIELD, objects=Objects.of((128, 128), FIELD.objects.points), pixel_size_um=1.0)
     finer = at_pixel_size(dotted, 0.5)

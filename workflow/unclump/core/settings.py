@@ -138,6 +138,11 @@ class FociSettings(FociSearch):
         return self
 
 
+def _check_order(least: float | None, most: float | None) -> None:
+    if least is not None and most is not None and least >= most:
+        raise ValueError(f"would leave out every object, as {least:g} is not below {most:g}")
+
+
 class Range(Section):
     min: Number | None = None
     """Leave out objects with less."""
@@ -148,10 +153,7 @@ class Range(Section):
     def _holds_something(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError("needs 'min' or 'max'")
-        if self.min is not None and self.max is not None and self.min >= self.max:
-            raise ValueError(
-                f"would leave out every object, as {self.min:g} is not below {self.max:g}"
-            )
+        _check_order(self.min, self.max)
         return self
 
 
@@ -184,10 +186,7 @@ class Filters(Section):
     @model_validator(mode="after")
     def _leave_something(self) -> Self:
         for least, most in self.limits.values():
-            if least and most and least >= most:
-                raise ValueError(
-                    f"would leave out every object, as {least:g} is not below {most:g}"
-                )
+            _check_order(least, most)
         return self
 
     @property

@@ -46,9 +46,9 @@ def fit(
     method = method_of(settings)
     if any(image.example.objects.is_volume for image in images):
         check_volumes(settings)
-    for source, example in images:
+    for record, example in images:
         if method.learns_outlines and len(example.objects.outlined) < len(example.objects):
-            raise InputError(f"{source.sample}: has dots, but {method.name} learns from outlines")
+            raise InputError(f"{record.sample}: has dots, but {method.name} learns from outlines")
     training_set = training_set_of(images)
     run = replace(
         run,
@@ -68,7 +68,7 @@ def model_of(
     pixel_size_um: float | None,
     start: Path | None = None,
 ) -> Model:
-    sources = [image.source for image in images]
+    records = [image.record for image in images]
     earlier = read_card(start) if start else None
     z_step_um = median_z_step_um(part for image in images if (part := image.parts[0]))
     references, brightness = _calibration(detector, images, pixel_size_um, z_step_um)
@@ -78,7 +78,7 @@ def model_of(
         z_step_um=z_step_um,
         settings=settings,
         versions=versions_in_use(),
-        training=sources + (_inherited(earlier.training, sources) if earlier else []),
+        training=records + (_inherited(earlier.training, records) if earlier else []),
         started_from=earlier.weights_sha256 if earlier else None,
         base_sha256=earlier.base_sha256 if earlier else _base_digest(detector, settings),
         references=references,

@@ -40,15 +40,15 @@ def pixel_digests(image: Array) -> list[str]:
     )
 
 
-def was_learned_from(image: ImageRecord, example: Example, sources: Iterable[ImageRecord]) -> bool:
+def was_learned_from(image: ImageRecord, example: Example, records: Iterable[ImageRecord]) -> bool:
     """Whether a model has learned from `image` under another name or split.
 
     A region that does not meet the one it learned from counts as a new image.
     """
     return any(
-        _same_image(image, source, example) and _regions_meet(image, source, example)
-        for source in sources
-        if (source.sample, source.split, source.held_out)
+        _same_image(image, record, example) and _regions_meet(image, record, example)
+        for record in records
+        if (record.sample, record.split, record.held_out)
         != (image.sample, image.split, image.held_out)
     )
 
@@ -61,7 +61,7 @@ def _same_image(one: ImageRecord, other: ImageRecord, example: Example) -> bool:
     if ours and theirs and (ours <= theirs or theirs <= ours):
         return True
     # Another channel of the same plane shows the same cells.
-    readings = [source.reading for source in (one, other) if source.reading]
+    readings = [record.reading for record in (one, other) if record.reading]
     places = {(reading.scene, str(reading.plane)) for reading in readings}
     windows = np.reshape([reading.window for reading in readings if reading.window], (-1, 2, 2))
     are_apart = len(windows) == 2 and (windows[:, 0].max(0) >= windows.sum(axis=1).min(0)).any()
@@ -71,9 +71,11 @@ def _same_image(one: ImageRecord, other: ImageRecord, example: Example) -> bool:
 
 def _regions_meet(one: ImageRecord, other: ImageRecord, example: Example) -> bool:
     if other.region is None:  # format 1 knew a region by its file alone
-        files = {source.digests.get("region") for source in (one, other)}
+        files = {record.digests.get("region") for record in (one, other)}
         return None in files or len(files) == 1
-    if not (one.region and other.region):
+    # Regions in two windows of a slide count from different corners, and cannot be compared.
+    windows = {record.reading.window for record in (one, other) if record.reading}
+    if len(windows) > 1 or not (one.region and other.region):
         return True
     masks = [
         {"size": _as_one_plane(example.objects.shape), "counts": s.region} for s in (one, other)

@@ -2,11 +2,10 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from statistics import median_low
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,17 @@ from unclump import BASE_FOLDERS
 from unclump.core.arrays import Array
 from unclump.core.card import CellSizeEstimate, Provenance, ReferenceFeatures
 from unclump.core.errors import InputError, Problems
+from unclump.core.examples import Example
+from unclump.core.objects import Objects
 from unclump.core.samples import Sample, images_digest, name_hash
 from unclump.core.settings import ImageSettings, ModelSettings, TrainingSettings, is_volume
 from unclump.imaging.channels import distinct_channels, without_alpha
-from unclump.imaging.pixel_size import median_apparent_z_step, zoom_between
-from unclump.imaging.scaling import resize, scaled_shape
+from unclump.imaging.pixel_size import (
+    at_pixel_size,
+    median_apparent_z_step,
+    median_pixel_size,
+    median_z_step_um,
+)
 from unclump.io.examples import Image, as_list, image_from_array, make_sample
 from unclump.io.images import LARGE_PIXELS
 from unclump.io.images.loading import LoadedImage, detection_image, load_image, read_info
@@ -43,13 +48,6 @@ DATASET = "images"  # what the card calls a Python caller's images
 Reader = Callable[[Sample], LoadedImage]
 
 
-class Field(NamedTuple):
-    sample: Sample
-    image: Array
-    pixel_size_um: float | None
-    z_step_um: float | None
-
-
 def pretrained(
     images: Image | Sequence[Image] = (), diameter: float | None = None, **settings: Any
 ) -> Model:
@@ -66,7 +64,7 @@ def pretrained(
     in_3d, size, step_um = is_volume(dataset.stack), dataset.pixel_size_um, dataset.z_step_um
     listed = as_list(images, axes=3 + in_3d)  # so that one colour image is not taken for its rows
     if listed:
-        sizing = _sizing_of_given(listed, model.diameter, dataset)
+        sizing = _size_in_given_images(listed, model.diameter, dataset)
     elif model.diameter and (not in_3d or (size and step_um)):
         sizing = CellSizeEstimate(
             diameter=model.diameter,
@@ -118,13 +116,13 @@ def estimate_cell_size(
     fields = list(_fields(samples, read, problems))
     if not fields:
         raise InputError(*problems[:MOST_PROBLEMS] or ["there is no image to measure the cells on"])
-    size = _median(field.pixel_size_um for field in fields)
-    step_um = _median(field.z_step_um for field in fields)
+    examples = [field for _, field in fields]
+    size, step_um = median_pixel_size(examples), median_z_step_um(examples)
     images, digests = [], {}
-    for field in fields:
-        with problems.gathering(field.sample.shown_as):
-            images.append(_resized(field, size, step_um))
-            digests[field.sample.name] = field.sample.fingerprints.get("image", "")
+    for sample, field in fields:
+        with problems.gathering(sample.shown_as):
+            images.append(at_pixel_size(field, size, step_um).image)
+            digests[sample.name] = sample.fingerprints.get("image", "")
     z_step = None
     if samples[0].reading.is_volume:
         z_step = step_um / size if size and step_um else _estimated_z_step(images, diameter)
@@ -142,24 +140,15 @@ def estimate_cell_size(
     )
 
 
-def _median(sizes: Iterable[float | None]) -> float | None:
-    return median_low(known) if (known := [size for size in sizes if size]) else None
-
-
-def _resized(field: Field, size_um: float | None, z_step_um: float | None) -> Array:
-    zoom = zoom_between(field.pixel_size_um, size_um)
-    depth = zoom_between(field.z_step_um, z_step_um) / zoom if field.image.ndim == 4 else None
-    shape = scaled_shape(field.image.shape, zoom, depth)
-    return field.image if shape == field.image.shape[:-1] else resize(field.image, shape)
-
-
 def _estimated_z_step(volumes: Sequence[Array], diameter: float | None) -> float:
     """The cells' width in their clearest planes says at what distance to compare voxels."""
     width = diameter or find_size([max(volume, key=_structure) for volume in volumes]).diameter
     return median_apparent_z_step(volumes, width)
 
 
-def _fields(samples: Sequence[Sample], read: Reader, problems: Problems) -> Iterator[Field]:
+def _fields(
+    samples: Sequence[Sample], read: Reader, problems: Problems
+) -> Iterator[tuple[Sample, Example]]:
     """The least empty image of each group of CANDIDATES.
 
     Samples are drawn by a hash of their names, since every nth could lie in one column of a plate.
@@ -178,11 +167,9 @@ def _fields(samples: Sequence[Sample], read: Reader, problems: Problems) -> Iter
         fields = []
         for sample in drawn[start::count]:
             with problems.gathering():
-                picture = read(sample)
-                image = _middle(detection_image(sample, picture))
-                fields.append(Field(sample, image, picture.pixel_size_um, picture.z_step_um))
+                fields.append((sample, _middle(sample, read(sample))))
         if fields:
-            yield max(fields, key=lambda field: _structure(field.image))
+            yield max(fields, key=lambda pair: _structure(pair[1].image))
 
 
 def _is_slide(sample: Sample) -> bool:
@@ -193,11 +180,13 @@ def _is_slide(sample: Sample) -> bool:
     return bool(sample.slide)
 
 
-def _middle(image: Array) -> Array:
+def _middle(sample: Sample, picture: LoadedImage) -> Example:
     """A copy of the central part, without any alpha, so that the rest can be freed."""
+    image = detection_image(sample, picture)
     sides = zip(image.shape, LARGEST_SHAPES[image.ndim - 1], strict=False)
     part = np.array(image[*(slice(max(n - most, 0) // 2, (n + most) // 2) for n, most in sides)])
-    return without_alpha(part)
+    sizes: dict = {"pixel_size_um": picture.pixel_size_um, "z_step_um": picture.z_step_um}
+    return Example(without_alpha(part), Objects.of(part.shape[:-1]), **sizes)
 
 
 def _structure(image: Array) -> float:
@@ -208,7 +197,7 @@ def _structure(image: Array) -> float:
     return float(far / near) if near else 0.0
 
 
-def _sizing_of_given(
+def _size_in_given_images(
     images: Sequence[Image], diameter: float | None, dataset: ImageSettings
 ) -> CellSizeEstimate:
     """A caller's image that cannot be read is an error, as no later step would report it."""

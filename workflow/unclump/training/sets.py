@@ -37,16 +37,16 @@ ShowGap = Callable[[Sample, Example, Gap], str]
 
 
 class AnnotatedImage(NamedTuple):
-    source: ImageRecord
+    record: ImageRecord
     example: Example
 
     def with_held_out(self, held_out: HeldOut) -> "AnnotatedImage":
-        return self._replace(source=self.source.model_copy(update={"held_out": held_out}))
+        return self._replace(record=self.record.model_copy(update={"held_out": held_out}))
 
     @property
     def parts(self) -> tuple[Example | None, Example | None]:
         """The part to train on, and the part to validate on."""
-        return split_example(self.example, self.source.held_out)
+        return split_example(self.example, self.record.held_out)
 
 
 def keeping_every_class(images: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:
@@ -56,15 +56,13 @@ def keeping_every_class(images: Sequence[AnnotatedImage]) -> list[AnnotatedImage
     held = [_class_counts(image.parts[1:]) for image in images]
     for index, image in enumerate(images):
         others = sum(held[:index] + held[index + 1 :], Counter())
-        if all(2 * (others[name] + count) <= every[name] for name, count in held[index].items()):
-            continue
-        for side in (*SIDES, "none"):
+        for side in (image.record.held_out, *SIDES, "none"):
             images[index] = image.with_held_out(side)
             held[index] = _class_counts(images[index].parts[1:])
             if all(2 * (others[name] + n) <= every[name] for name, n in held[index].items()):
                 break
-        if image.source.held_out == "all":
-            log.warning("%s is trained on after all, as it holds a rare class", image.source.sample)
+        if image.record.held_out == "all" != side:
+            log.warning("%s is trained on after all, as it holds a rare class", image.record.sample)
     return images
 
 
@@ -75,9 +73,9 @@ def training_set_of(images: Sequence[AnnotatedImage]) -> TrainingSet:
     if not any(len(example.truth) for example in training):
         raise InputError("the training images have no annotated object to learn from")
     size = median_pixel_size(training)
-    for source, example in images:
+    for record, example in images:
         if (zoom := zoom_between(example.pixel_size_um, size)) != 1:
-            log.info("%s is resized %.3g times, to %g µm per pixel", source.sample, zoom, size)
+            log.info("%s is resized %.3g times, to %g µm per pixel", record.sample, zoom, size)
     training = at_common_pixel_size(training)
     return TrainingSet(
         training, at_common_pixel_size(validation, training), size, median_z_step_um(training)
