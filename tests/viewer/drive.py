@@ -86,7 +86,7 @@ class User:
         QTest.keyClick(self.surface, key)
 
     def train(self):
-        learning.STEPS, earlier = QUICK_STEPS, self.canvas.found
+        earlier = self.canvas.found
         self.press("train")
         self.wait(lambda: not self.panel.is_training)
         self.wait(lambda: self.canvas.found is not earlier, 30)
@@ -124,6 +124,7 @@ def annotate_train_and_be_killed(user):
         user.press("reject_found")
     assert user.line_of("a").endswith(" finished"), user.said
 
+    learning.STEPS = 1000  # so that it is still running when it is cancelled
     user.press("train")
     user.wait(lambda: panel.progress.visible and panel.progress.value > 2)
     assert user.button_places() == places
@@ -131,9 +132,11 @@ def annotate_train_and_be_killed(user):
     user.wait(lambda: not panel.is_training)
     assert "cancelled" in user.said and not Path("results/quick_models").exists()
     assert "pretrained: true" in Path("config/config.yaml").read_text()
+    learning.STEPS = QUICK_STEPS
     user.train()
     assert panel.workspace.model.train == ["images"] and "learns from your marks" in user.said
-    assert "cells found" in panel.verdict.value and "held-out" in panel.verdict.value
+    user.wait(lambda: "held-out" in panel.verdict.value, 60)
+    assert "cells found" in panel.verdict.value
     assert len(np.unique(canvas.cells.data)) > 0.8 * len(truth)
     user.wait(lambda: "annotate next" in user.lines[0] and panel.background.is_idle)
 
@@ -239,12 +242,16 @@ def annotate_a_part_of_a_slide(user):
     user.press("finished")
     assert user.panel.entry.sample.reading.window, user.said
     user.click(100, 50)
-    user.wait(lambda: user.panel.background.is_idle)
-    user.panel.finish(False)
-    assert "Saved 1 dots" in user.said, user.said
+    user.wait(lambda: user.canvas.found is not None)
+    user.press("correct")
+    user.press("finished")
+    assert user.said.startswith("Saved"), user.said
+    user.train()
+    assert len(user.canvas.found) > 200 and not user.panel.model.provenance.sizing
 
 
 if __name__ == "__main__":
+    learning.STEPS = QUICK_STEPS  # only here, since the benchmark plays a User too
     player = User(sys.argv[2])
     try:
         globals()[sys.argv[1]](player)

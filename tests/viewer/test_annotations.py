@@ -13,10 +13,13 @@ import unclump
 from support import disk, images, objects_of, rows_of, write
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
+from unclump.datasets.demo import clumped_cells
+from unclump.evaluation.points import point_scores
 from unclump.io.annotations.editable import EditableAnnotation, read_editable, write_editable
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.examples import read_example
-from unclump.viewer import annotations
+from unclump.io.images.loading import load_image
+from unclump.viewer import annotations, learning
 from unclump.viewer.correcting import unmarked, with_found
 from unclump.viewer.learning import latest_model, save_round, undo_round
 from unclump.viewer.workspace import Workspace
@@ -197,3 +200,30 @@ def test_a_part_of_a_slide_gets_a_row_and_is_read_alone():
     np.testing.assert_allclose(example.objects.points, DOTS.dots)
     with pytest.raises(InputError, match="at most"):
         annotations.add_windows(slide, [SQUARE * 100 - 200])
+
+
+def test_a_part_of_a_slide_is_trained_on_without_reading_the_rest(monkeypatch):
+    field = clumped_cells(0, 128)
+    pixels = np.full((1024, 1024), 480, np.uint16)
+    pixels[320:448, 192:320] = field.image[..., 0]
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(pixels, tile=(256, 256), compression="zlib", metadata=None)
+        file.write(pixels[::4, ::4], subfiletype=1, tile=(256, 256), metadata=None)
+    with tifffile.TiffFile("a.tif", mode="r+b") as file:  # so that reading its last tile fails
+        file.filehandle.seek(file.pages[0].dataoffsets[-1])
+        file.filehandle.write(b"damaged")
+    project(write(Path("samples.csv"), "image\na.tif\n"), "tissue: true")
+    with pytest.raises(InputError):
+        load_image(entry("a").sample)
+
+    corners = np.array([[5.5, 9.5], [9.5, 13.5]])  # in the overview's blocks of 32 pixels
+    (part,) = annotations.add_windows(entry("a"), [corners])
+    dots = field.objects.points
+    annotations.finish_annotation(part, EditableAnnotation(dots, ["object"] * len(dots)))
+    monkeypatch.setattr(learning, "STEPS", 2)
+    trained = learning.train_project(Workspace.read(), lambda _: True)
+    (record,) = unclump.load(latest_model("m")).provenance.training
+    assert (record.reading.window, record.objects) == ((192, 320, 128, 128), len(dots))
+    found, _ = learning.examine(trained.model, part.sample)
+    assert point_scores([(field.objects, found)], 4)["F1"] > 0.8
+    assert "held-out" in trained.accuracy()

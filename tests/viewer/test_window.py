@@ -81,7 +81,7 @@ def test_a_click_in_a_stack_with_channels_is_saved_on_the_plane_shown(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_rectangle_on_a_slides_overview_opens_that_part(tmp_path):
+def test_a_rectangle_on_a_slides_overview_opens_that_part_to_correct_and_train_on(tmp_path):
     pixels = np.zeros((4200, 4100), np.uint8)
     pixels[400:900, 700:1200] = clumped_cells(0, 500).image[..., 0]
     tifffile.imwrite(tmp_path / "a.tif", pixels)
@@ -94,7 +94,7 @@ def test_a_rectangle_on_a_slides_overview_opens_that_part(tmp_path):
         list(map(int, part["window_xywh"].split())), [640, 320, 640, 640], atol=32
     )
     dots = unclump.read_annotation(tmp_path / part["annotation"])
-    np.testing.assert_allclose(dots.points, [[100, 50]], atol=1)
+    np.testing.assert_allclose(dots.points[0], [100, 50], atol=1)
 
 
 def test_the_window_shows_the_annotation_readers_warnings(tmp_path):

@@ -1,9 +1,14 @@
 """Saving what the user marks: each change in a draft, and then as the sample's annotation."""
 
+import logging
 import os
+import sys
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import cast
 
@@ -195,3 +200,18 @@ def _changed_rows(sample: Sample, sheet: Path, number: int, cell: str) -> Iterat
 
 def _relative(sheet: Path, path: Path) -> str:
     return Path(os.path.relpath(path, sheet.parent)).as_posix()
+
+
+@contextmanager
+def reader_messages() -> Iterator[list[logging.LogRecord]]:
+    """Collect what the file readers log in this thread, such as that a row was skipped."""
+    logger, handler = logging.getLogger("unclump.io"), BufferingHandler(sys.maxsize)
+    level, thread = logger.level, threading.get_ident()
+    handler.addFilter(lambda record: record.thread == thread)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -31,7 +31,9 @@ class Background:
     def is_idle(self) -> bool:
         return not self._waiting
 
-    def run(self, job: Callable[[], Any], then: Callable[[Future], None]) -> Future:
+    def run(
+        self, job: Callable[[], Any], then: Callable[[Future], None] = lambda _: None
+    ) -> Future:
         self._waiting.append((future := self._thread.submit(job), then))
         return future
 

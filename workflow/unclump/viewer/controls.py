@@ -1,4 +1,9 @@
-"""The panel's widgets and their layout, with no behaviour."""
+"""The panel's widgets, their layout, and how they show lists, questions and errors."""
+
+import logging
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 from magicgui.widgets import (
     ComboBox,
@@ -12,6 +17,11 @@ from magicgui.widgets import (
 )
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView, QFrame, QScrollArea, QSizePolicy
+
+from unclump.core.errors import InputError
+from unclump.core.runs import Cancelled
+
+log = logging.getLogger(__name__)
 
 NEXT_KEY = "N"
 WIDEST = 420  # pixels, which leaves the image its room
@@ -71,8 +81,46 @@ class Controls(Container):
         self.native.layout().addWidget(_fixed_area(self._changing))
         self.native.setMaximumWidth(WIDEST)
 
+    def say(self, *lines: str) -> None:
+        self.message.value = "\n".join(lines[:6])
+        self.offer.visible = False
+
+    def list_samples(self, lines: list[tuple[str, str]], key: str | None) -> None:
+        """Each line has its key. With no `key` to select, the selection stays."""
+        chosen = [key] if key else self.samples.value
+        with self.samples.changed.blocked():
+            self.samples.choices = []  # magicgui would keep the old order and the old lines
+            self.samples.choices = lines
+            self.samples.value = [one for one in chosen if one in self.samples.choices]
+
+    def ask(self, answers: dict[str, Any]) -> None:
+        """Offer each answer's text or, with none, hide the question."""
+        with self.question.changed.blocked():
+            self.question.choices = [("Choose…", None), *answers.items()]
+            self.question.value, self.question.visible = None, bool(answers)
+
     def reset_choices(self, *_: object) -> None:
         """napari calls this whenever a layer comes or goes, and it would empty the lists."""
+
+
+def showing_errors(action: Callable[..., None]) -> Callable[..., None]:
+    """Whatever goes wrong becomes a message in the window."""
+
+    @wraps(action)
+    def attempt(panel: Controls, *arguments: Any) -> None:
+        try:
+            action(panel, *arguments)
+        except Cancelled:
+            panel.say("Training was cancelled")
+        except InputError as error:
+            panel.say(*error.problems)
+        except (OSError, MemoryError) as error:
+            panel.say(f"That could not be done: {error}")
+        except Exception as error:
+            log.debug("A fault in the window", exc_info=True)
+            panel.say(f"That met a fault in unclump itself ({error!r})")
+
+    return attempt
 
 
 def _row(*widgets: PushButton | LineEdit) -> Container:

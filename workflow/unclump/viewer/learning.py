@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from unclump.core.card import CellSizeEstimate, ImageFeatures
 from unclump.core.errors import InputError
@@ -21,19 +21,36 @@ from unclump.io.model_folders import CARD, read_card
 from unclump.models import Model, load
 from unclump.project.paths import MODELS, RESULTS
 from unclump.training.fitting import fit
+from unclump.training.leakage import image_record
 from unclump.training.sets import checked_images
 from unclump.viewer.workspace import Workspace
 
 QUICK_MODELS = RESULTS / "quick_models"
 STEPS = 100
 MOST_EARLIER_ROUNDS = 10
+BY_THE_BASE = "The pretrained base found them. Press Correct, fix its errors, and press Finished"
+UNSURE = "Warning: the base is unsure of these cells. Click a few images, and press Train"
 
 
 class Round(NamedTuple):
-    """`accuracy` is a sentence on the held-out cells, or empty if there are none."""
+    """A model, and the examples that it did not learn from, which are of this `kind`."""
 
     model: Model
-    accuracy: str
+    unseen: list[Example]
+    kind: Literal["test", "held-out"]
+
+    def accuracy(self) -> str:
+        """A sentence on the unseen cells, or nothing if there are none."""
+        pairs = []
+        for example in self.unseen:
+            sized = self.model.at_pixel_size(example.pixel_size_um, example.z_step_um)
+            pairs.append((example.truth, sized.predict(example.image).inside(example.region)))
+        if not sum(len(truth) for truth, _ in pairs):
+            return ""
+        scores = point_scores(pairs, self.model.plan.diameter / 2)
+        caveat = "" if self.kind == "test" else " (optimistic)"
+        true, found, f1 = (scores[name] for name in ("true", "found", "F1"))
+        return f"On {true} {self.kind} cells it finds {found}, with an F1 of {f1:.2f}{caveat}"
 
 
 def latest_model(name: str) -> Path | None:
@@ -129,13 +146,17 @@ def train_round(
     learned = [(row, e) for row, e in zip(rows, examples, strict=True) if row.split != "test"]
     if not learned:
         raise InputError("No image is finished yet. Click its cells, and press Finished")
+    earlier = read_card(start).training if start else []
+    if all(image_record(*pair) in earlier for pair in learned):  # the slow check has passed them
+        learned = [(row.model_copy(update={"complete": True}), e) for row, e in learned]
     images = checked_images([row for row, _ in learned], [example for _, example in learned])
     quick = {"method": "heatmap", "start_from": start and str(start), "steps": STEPS}
     # Another seed for each round, which would otherwise see the same crops again.
     quick["seed"] = (settings.seed + sum(len(example.truth) for _, example in learned)) % 2**31
     model = fit(images, settings.model_copy(update=quick), TrainingRun(progress=progress), start)
-    held = [part for image in images if (part := image.parts[1])]
-    return Round(model, _accuracy(model, tests, "test") or _accuracy(model, held, "held-out"))
+    if any(len(example.truth) for example in tests):
+        return Round(model, tests, "test")
+    return Round(model, [part for image in images if (part := image.parts[1])], "held-out")
 
 
 def examine(model: Model, sample: Sample) -> tuple[Objects, ImageFeatures]:
@@ -144,14 +165,10 @@ def examine(model: Model, sample: Sample) -> tuple[Objects, ImageFeatures]:
     return sized.examine(detection_image(sample, picture))
 
 
-def _accuracy(model: Model, examples: Sequence[Example], kind: str) -> str:
-    pairs = []
-    for example in examples:
-        sized = model.at_pixel_size(example.pixel_size_um, example.z_step_um)
-        pairs.append((example.truth, sized.predict(example.image).inside(example.region)))
-    if not sum(len(truth) for truth, _ in pairs):
-        return ""
-    scores = point_scores(pairs, model.plan.diameter / 2)
-    caveat = "" if kind == "test" else " (optimistic)"
-    true, found, f1 = (scores[name] for name in ("true", "found", "F1"))
-    return f"On {true} {kind} cells it finds {found}, with an F1 of {f1:.2f}{caveat}"
+def verdict(model: Model, found: Objects, accuracy: str) -> str:
+    """The count, its warnings, and how far to trust the model."""
+    if sizing := model.provenance.sizing:
+        size = sizing.describe(is_given=bool(model.provenance.settings.diameter))
+        accuracy = f"{BY_THE_BASE if sizing.is_trusted else UNSURE}. {size}"
+    warnings = [f"Warning: {text}" for text in found.warnings]
+    return "\n".join([f"{len(found):,} cells found", *warnings, accuracy]).strip()

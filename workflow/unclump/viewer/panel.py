@@ -1,22 +1,14 @@
 """What the window's controls do: choose an image, click, train and correct."""
 
-import logging
-import sys
-import threading
-from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
-from functools import partial, wraps
+from functools import partial
 from importlib import import_module
-from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any
 
 import napari
 from qtpy.QtCore import QTimer
 
 from unclump.core.errors import InputError
-from unclump.core.runs import Cancelled
 from unclump.io.annotations.editable import EditableAnnotation
 from unclump.io.images.loading import load_image
 from unclump.io.images.slides import load_overview
@@ -26,51 +18,23 @@ from unclump.viewer.annotations import (
     draft_path,
     finish_annotation,
     load_for_editing,
+    reader_messages,
     save_draft,
 )
 from unclump.viewer.background import Background
 from unclump.viewer.canvas import Canvas
-from unclump.viewer.controls import NEXT_KEY, Controls
+from unclump.viewer.controls import NEXT_KEY, Controls, showing_errors
 from unclump.viewer.correcting import with_dots, with_found
-from unclump.viewer.learning import (
-    current_model,
-    examine,
-    train_project,
-    undo_round,
-)
+from unclump.viewer.learning import current_model, examine, train_project, undo_round, verdict
 from unclump.viewer.sample_list import SampleList
 from unclump.viewer.workspace import Entry, Workspace, open_project, question_about
-
-log = logging.getLogger(__name__)
 
 HOW_TO_OPEN_A_SLIDE = (
     "This is a slide. Draw a rectangle around a part to annotate, and press Finished"
 )
 HOW_TO_CLICK = "Click every cell, or draw a part and click those in it. Then press Finished"
-BY_THE_BASE = "The pretrained base found them. Press Correct, fix its errors, and press Finished"
-UNSURE = "Warning: the base is unsure of these cells. Click a few images, and press Train"
 WOULD_BE_BACKGROUND = "Unless you take them, the model learns that they are background"
 NOTHING_MARKED = "Nothing is marked. If this image holds no cell, press Finished again"
-
-
-def showing_errors(action: Callable[..., None]) -> Callable[..., None]:
-    """Whatever goes wrong becomes a message in the window."""
-
-    @wraps(action)
-    def attempt(panel: "Panel", *arguments: Any) -> None:
-        try:
-            action(panel, *arguments)
-        except Cancelled:
-            panel.say("Training was cancelled")
-        except InputError as error:
-            panel.say(*error.problems)
-        except (OSError, MemoryError) as error:
-            panel.say(f"That could not be done: {error}")
-        except Exception as error:
-            log.debug("A fault in the window", exc_info=True)
-            panel.say(f"That met a fault in unclump itself ({error!r})")
-
-    return attempt
 
 
 class Panel(Controls):
@@ -92,8 +56,9 @@ class Panel(Controls):
         self._connect()
         napari_viewer.bind_key(NEXT_KEY, lambda _: self.visit(), overwrite=True)
         self.native.destroyed.connect(self.background.stop)
-        # torch takes seconds to import, and they pass while the user clicks.
-        self.background.run(partial(import_module, "unclump.methods.heatmap.train"), self._done)
+        # torch takes seconds to import, and they pass while the user clicks. If it fails, so will
+        # the first job that needs it.
+        self.background.run(partial(import_module, "unclump.methods.heatmap.train"))
 
     def _connect(self) -> None:
         """Through lambdas, so that no action is handed its button's state."""
@@ -114,10 +79,6 @@ class Panel(Controls):
         self.correct.changed.connect(lambda: self.start_correcting())
         self.next_doubt.changed.connect(lambda: self.visit())
 
-    def say(self, *lines: str) -> None:
-        self.message.value = "\n".join(lines[:6])
-        self.offer.visible = False
-
     @showing_errors
     def open(self, folder: Path) -> None:
         if self.workspace and folder.resolve() == Path.cwd():
@@ -130,7 +91,7 @@ class Panel(Controls):
         self.workspace = self.entry = self.slide = self.model = None
         self.accuracy = ""
         self.workspace = workspace = Workspace.read()
-        self.sample_list = SampleList(workspace.counts(), workspace.to_annotate())
+        self.sample_list = SampleList.from_last_run(workspace)
         self._load_latest(workspace)
         self._relist()
         self.say()
@@ -144,15 +105,9 @@ class Panel(Controls):
         self.entry, self.slide, self.verdict.value = None, None, ""
         self.canvas.clear()
         self._relist(key)
-        question = question_about(entry.sample)
-        with self.question.changed.blocked():
-            answers = question.answers.items() if question else ()
-            self.question.choices = [
-                ("Choose…", None),
-                *((text, (entry, *answer)) for text, answer in answers),
-            ]
-            self.question.value, self.question.visible = None, bool(question)
-        if question:
+        self.ask({})
+        if question := question_about(entry.sample):
+            self.ask({text: (entry, *answer) for text, answer in question.answers.items()})
             raise InputError(question.text)
         if entry.opens_as_overview:
             self.canvas.show(load_overview(entry.sample), EditableAnnotation.empty(2))
@@ -160,7 +115,7 @@ class Panel(Controls):
             self.slide = entry
             self.say(HOW_TO_OPEN_A_SLIDE)
             return
-        with _reader_messages() as records:
+        with reader_messages() as records:
             self.canvas.show(load_image(entry.sample), load_for_editing(entry))
         self.entry = entry
         self.canvas.take("dots")
@@ -302,11 +257,7 @@ class Panel(Controls):
         return self.entry
 
     def _relist(self, key: str | None = None) -> None:
-        chosen = [key] if key else self.samples.value
-        with self.samples.changed.blocked():
-            self.samples.choices = []  # magicgui would keep the old order and the old lines
-            self.samples.choices = self.sample_list.lines(self._entries)
-            self.samples.value = [one for one in chosen if one in self.samples.choices]
+        self.list_samples(self.sample_list.lines(self._entries), key)
 
     @showing_errors
     def _answer(self, entry: Entry, name: str, value: str) -> None:
@@ -340,12 +291,9 @@ class Panel(Controls):
         if is_open:
             model = model.for_dataset(entry.dataset)
             references = model.provenance.references
-            self.canvas.show_found(
-                found, model.plan.diameter, references.doubtful_score if references else 0
-            )
-            warnings = [f"Warning: {text}" for text in found.warnings]
-            lines = [f"{len(found):,} cells found", *warnings, self.accuracy or _about_base(model)]
-            self.verdict.value = "\n".join(filter(None, lines))
+            doubtful = references.doubtful_score if references else 0
+            self.canvas.show_found(found, model.plan.diameter, doubtful)
+            self.verdict.value = verdict(model, found, self.accuracy)
 
     @showing_errors
     def _loaded(self, folder: Path, job: Future) -> None:
@@ -358,23 +306,27 @@ class Panel(Controls):
     @showing_errors
     def _trained(self, job: Future) -> None:
         self.is_training, self.train.text, self.progress.visible = False, "Train", False
-        model, self.accuracy = job.result()
-        self.model, self.sample_list = model, SampleList()
-        outlining = model.plan.outlining
+        trained = job.result()
+        self.model, self.sample_list, self.accuracy = trained.model, SampleList(), ""
+        outlining = trained.model.plan.outlining
         self.say(
             "Open another image, and press Correct"
             if not outlining or outlining.outlines
             else outlining.describe()
         )
-        self._count(self.entry)
+        self._count(self.entry)  # first, since the user is waiting to see its cells
+        self.background.run(trained.accuracy, partial(self._scored, trained.model))
         if self.workspace and self.workspace.model.pretrained:
             self.workspace.stop_using_base()
             self.workspace = Workspace.read()
             self.say(self.message.value, "From now on, 'unclump run' learns from your marks too")
 
     @showing_errors
-    def _done(self, job: Future) -> None:
-        job.result()
+    def _scored(self, model: Model, job: Future) -> None:
+        if model is self.model:
+            self.accuracy = job.result()
+            if self.verdict.value and self.canvas.found is not None:
+                self.verdict.value = verdict(model, self.canvas.found, self.accuracy)
 
     def _tick(self) -> None:
         if self.is_training and (progress := self.background.progress):
@@ -382,29 +334,6 @@ class Panel(Controls):
             self.progress.visible = True
         elif self.model and self.background.is_idle:
             self._count(self.sample_list.next_to_count(self._entries))
-
-
-@contextmanager
-def _reader_messages() -> Iterator[list[logging.LogRecord]]:
-    """Collect what the file readers log in this thread, such as that a row was skipped."""
-    logger, handler = logging.getLogger("unclump.io"), BufferingHandler(sys.maxsize)
-    level, thread = logger.level, threading.get_ident()
-    handler.addFilter(lambda record: record.thread == thread)
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield handler.buffer
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-
-
-def _about_base(model: Model) -> str:
-    """What to tell a user whose cells the pretrained base has found."""
-    if not (sizing := model.provenance.sizing):
-        return ""
-    size = sizing.describe(is_given=bool(model.provenance.settings.diameter))
-    return f"{BY_THE_BASE if sizing.is_trusted else UNSURE}. {size}"
 
 
 def view(folder: Path) -> None:

@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 from unclump.core.card import ImageFeatures
 from unclump.core.objects import Objects
 from unclump.core.samples import name_hash
+from unclump.io.tables import read_table
+from unclump.project.paths import PREDICTIONS
 from unclump.quality.annotate_next import ImageQuality, suggest
 from unclump.viewer.annotations import draft_path
-from unclump.viewer.workspace import Count, Entry
+from unclump.viewer.workspace import Entry, Workspace
 
 MOST_TO_COUNT = 40  # in the window. The workflow counts them all.
+
+
+class Count(NamedTuple):
+    objects: int
+    warning: str
 
 
 @dataclass
@@ -20,6 +28,23 @@ class SampleList:
     counts: dict[str, Count] = field(default_factory=dict)
     suggested: list[str] = field(default_factory=list)
     examined: dict[str, ImageQuality | None] = field(default_factory=dict)
+
+    @classmethod
+    def from_last_run(cls, workspace: Workspace) -> Self:
+        def rows(name: str) -> dict[str, dict[str, str]]:
+            return {
+                f"{dataset}/{row.cells['sample']}": row.cells
+                for dataset in workspace.model.datasets_to_predict
+                if (path := PREDICTIONS / workspace.model_name / dataset / name).exists()
+                for row in read_table(path, required=("sample",))
+            }
+
+        counts = {
+            key: Count(int(row["count"]), row.get("warning", ""))
+            for key, row in rows("counts.csv").items()
+            if row.get("count", "").isdecimal()
+        }
+        return cls(counts, list(rows("annotate_next.csv")))
 
     def record(
         self, entry: Entry, found: Objects, features: ImageFeatures, usual: Sequence[ImageFeatures]
@@ -34,13 +59,11 @@ class SampleList:
             self.suggested = [one.sample.name for one in suggest(qualities, usual)]
 
     def next_to_count(self, entries: Sequence[Entry]) -> Entry | None:
-        """Volumes are slow, and are only counted when they are opened."""
-        if len(self.examined) >= MOST_TO_COUNT or any(
-            e.sample.reading.is_volume for e in entries[:1]
-        ):
+        """Volumes and slides are slow, so they are not counted unasked."""
+        if len(self.examined) >= MOST_TO_COUNT:
             return None
-        waiting = (entry for entry in entries if entry.key not in self.examined)
-        waiting = (entry for entry in waiting if not entry.sample.slide)
+        small = (e for e in entries if not (e.sample.slide or e.sample.reading.is_volume))
+        waiting = (entry for entry in small if entry.key not in self.examined)
         return min(waiting, key=lambda entry: name_hash(entry.key), default=None)
 
     def lines(self, entries: Sequence[Entry]) -> list[tuple[str, str]]:

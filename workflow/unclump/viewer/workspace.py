@@ -1,4 +1,4 @@
-"""A project as the window sees it: one model's samples, their counts, and missing settings."""
+"""A project as the window sees it: one model's samples, and the settings that they lack."""
 
 import json
 import math
@@ -14,10 +14,8 @@ from unclump.imaging.channels import channel_setting, distinct_channels
 from unclump.io.config import change_settings, read_configuration
 from unclump.io.files import as_path
 from unclump.io.images.loading import load_image, open_sample
-from unclump.io.tables import read_table
 from unclump.project.configuration import DEFAULT_CONFIGURATION, list_datasets
 from unclump.project.init import CORNER, start
-from unclump.project.paths import PREDICTIONS
 from unclump.project.samples import Headers
 
 
@@ -44,11 +42,6 @@ class Entry(NamedTuple):
         """A slide is too large to annotate or count here, so the user chooses windows of it."""
         slide = self.sample.slide
         return bool(slide and math.prod(slide.shape) > TILE_SIDE**2 and not self.sample.annotated)
-
-
-class Count(NamedTuple):
-    objects: int
-    warning: str
 
 
 def open_project(folder: Path) -> list[str]:
@@ -120,29 +113,6 @@ class Workspace:
         if not same:
             raise InputError(f"{entry.sample.shown_as}: is no longer in the project")
         return next((other for other in same if other.key == entry.key), same[0])
-
-    def counts(self) -> dict[str, Count]:
-        """By key, from the workflow's last run."""
-        return {
-            f"{dataset}/{row['sample']}": Count(int(row["count"]), row.get("warning", ""))
-            for dataset, row in self._results("counts.csv")
-            if row.get("count", "").isdecimal()
-        }
-
-    def to_annotate(self) -> list[str]:
-        """The keys that the workflow's last run suggested."""
-        return [f"{dataset}/{row['sample']}" for dataset, row in self._results("annotate_next.csv")]
-
-    def _results(self, name: str) -> list[tuple[str, dict[str, str]]]:
-        tables = {
-            d: PREDICTIONS / self.model_name / d / name for d in self.model.datasets_to_predict
-        }
-        return [
-            (dataset, row.cells)
-            for dataset, path in tables.items()
-            if path.exists()
-            for row in read_table(path, required=("sample",))
-        ]
 
     def add_setting(self, dataset: str, name: str, value: str) -> None:
         change_settings(DEFAULT_CONFIGURATION, ("datasets", dataset), {name: value})
