@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from support import disk, images, objects_of, rows_of, write
+from unclump.core.errors import InputError, Problems
 from unclump.io.annotations.fiji import write_rois
 from unclump.io.annotations.masks import write_label_image, write_mask_folder
+from unclump.io.config import Configuration
 from unclump.pipeline.startup import open_project
 from unclump.project.configuration import users_configuration
 from unclump.project.init import start
@@ -85,3 +87,19 @@ def test_one_coco_file_serves_every_image_that_it_lists():
     write(Path("data/all.json"), json.dumps({"images": listed, "annotations": []}))
     start(Path("new"), Path("data"), None, None)
     assert paired() == {"a.tif": "all.json", "b.tif": "all.json", "c.tif": ""}
+
+
+def test_a_folder_with_only_an_annotation_holds_no_image(tmp_path):
+    write(tmp_path / "data/a.csv", "x,y\n1,1\n")
+    with pytest.raises(InputError, match="data: holds no image$"):
+        start(tmp_path, tmp_path / "data", None, None)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [{"cell": {"chanel": 1}}, {"foci": {"a": {"chanel": 1}}}, {"markers": {"a": {"chanel": 1}}}],
+)
+def test_a_misspelt_setting_gets_a_hint_from_its_own_section(part):
+    values = {"datasets": {"d": {"images": "a.tif", **part}}}
+    assert not Configuration(values, {}).valid_settings(problems := Problems()).datasets
+    assert any(text.endswith("did you mean 'channel'?") for text in problems)

@@ -79,7 +79,7 @@ def find(
     used = {path for sample in (*rows, *samples) for path in sample.files.values()}
     unused |= dict.fromkeys(images, UNMATCHED)
     unused = {path: why for path, why in unused.items() if path not in used}
-    paired, unpaired = _pair(samples, masks, others)
+    paired, unpaired = _pair(samples, masks, others) if samples else ([], {})
     imagers = [] if pattern else [imager_columns(path.as_posix())[0] for path in images]
     single = sorted({sample.label for sample in samples if not is_template(sample.label)})
     return FolderContents(
