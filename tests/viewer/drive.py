@@ -248,6 +248,8 @@ def annotate_a_part_of_a_slide(user):
     assert user.said.startswith("Saved"), user.said
     user.train()
     assert len(user.canvas.found) > 200 and not user.panel.model.provenance.sizing
+    user.wait(lambda: "held-out" in user.panel.verdict.value, 60)
+    assert user.panel.workspace.model.train == ["d"]
 
 
 if __name__ == "__main__":

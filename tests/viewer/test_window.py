@@ -82,12 +82,13 @@ def test_a_click_in_a_stack_with_channels_is_saved_on_the_plane_shown(tmp_path):
 
 @pytest.mark.slow
 def test_a_rectangle_on_a_slides_overview_opens_that_part_to_correct_and_train_on(tmp_path):
-    pixels = np.zeros((4200, 4100), np.uint8)
+    pixels = np.random.default_rng(0).poisson(40, (4200, 4100)).astype(np.uint16) * 12
     pixels[400:900, 700:1200] = clumped_cells(0, 500).image[..., 0]
     tifffile.imwrite(tmp_path / "a.tif", pixels)
     write(tmp_path / "samples.csv", "image\na.tif\n")
     config = "datasets: {d: {samples: samples.csv, tissue: true}}\n"
-    write(tmp_path / "config/config.yaml", config + "models: {m: {pretrained: true, predict: d}}")
+    config += "models:\n  m:\n    pretrained: true\n    predict: d\n"
+    write(tmp_path / "config/config.yaml", config)
     assert "done" in drive("annotate_a_part_of_a_slide", tmp_path).stdout
     _, part = rows_of(tmp_path / "samples.csv")
     np.testing.assert_allclose(
