@@ -9,6 +9,7 @@ import pytest
 
 from unclump import ROOT
 from unclump.methods import METHODS
+from unclump.pipeline.fork_server import PRELOADED
 from unclump.pipeline.reruns.digests import PACKAGE, imported_by, source_code
 
 # Each part may import those in its own layer or a lower one, as long as that makes no cycle.
@@ -93,6 +94,22 @@ def test_no_rule_reruns_for_a_change_to_the_console():
     steps = set(re.findall(r'"(pipeline\.steps\.\w+)"', rules))
     assert len(steps) > 10
     assert not [step for step in steps if "pipeline.console" in imported_by(step)]
+
+
+@pytest.fixture(scope="module")
+def preloaded():
+    return modules_after("; ".join(f"import {name}" for name in PRELOADED))
+
+
+def test_the_fork_server_never_loads_torch(preloaded):
+    assert "unclump.models" in preloaded and "torch" not in preloaded
+
+
+def test_the_steps_digests_cover_every_module_that_they_load(preloaded):
+    steps = [name.removeprefix("unclump.") for name in PRELOADED if ".steps." in name]
+    files = {name for name in MODULES if not PACKAGE.joinpath(*name.split(".")).is_dir()}
+    wanted = {name for name in files if f"unclump.{name}" in preloaded}
+    assert len(wanted) > 50 and wanted <= set().union(*map(imported_by, steps))
 
 
 def test_parsing_the_workflow_needs_no_scientific_library():

@@ -73,7 +73,7 @@ def run_steps(**settings):
     outputs = OUT / "counts.csv", analysis, Path("ratios"), receipt
     tables.write(model, batch, asked, Path("none.json"), [measured], *outputs)
     for tool in ENDINGS:
-        exports.write(batch, measured, OUT / tool, receipt)
+        exports.write(batch, measured, tool, OUT / tool, "batch", receipt)
     overlays.found(model, batch, [measured], analysis, 1, Path("work"), OUT / "overlays", receipt)
 
 

@@ -12,7 +12,7 @@ from support import generated_slide, write
 from unclump.core.objects import concatenate
 from unclump.core.samples import ReadOptions, Sample, Slide, SlideJob
 from unclump.pipeline.reruns.records import pointer_to, store_samples
-from unclump.pipeline.steps import measure, slides, tiles
+from unclump.pipeline.steps import inference, measure, tiles
 from unclump.project.paths import SLIDES
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -29,11 +29,11 @@ def counted(jobs, diameter):
     unclump.pretrained(diameter=diameter, channels=[1]).save("model")
     model = write(Path("pointer.json"), pointer_to(Path("model")))
     asked = write(Path("plan.json"), "{}")
-    slides.find_tissue(manifest(None), tissue := Path("tissue.zip"))
+    inference.find_tissue(manifest(None), tissue := Path("tissue.zip"))
     measured = [Path(f"measured{k}.zip") for k in range(jobs)]
     for k, out in enumerate(measured):
         batch = manifest(SlideJob("", k, jobs))
-        slides.predict(model, batch, tissue, found := Path("found.zip"))
+        inference.predict_tiles(model, batch, tissue, found := Path("found.zip"))
         measure.write(model, batch, asked, found, [], out)
     tiles.join(manifest(None), tissue, measured, SLIDES / "joined.zip")
     return list(measure.read_results([SAMPLE], [SLIDES / "joined.zip"]))

@@ -144,7 +144,7 @@ def test_each_dataset_keeps_its_size_and_the_project_its_weights(monkeypatch):
 
     def run():
         project = opened()
-        if not (is_kept := invalidate_stale(project, lambda _: False) == ["cells"]):
+        if not (is_kept := invalidate_stale(project) == ["cells"]):
             model, manifests = project.model("cells"), jobs.sizing_manifests(project, "cells")
             find_size("cells", model.predict, manifests, model.diameter, pointer_path("cells"))
         return is_kept, {name: one.diameter for name, one in read_card(MODEL).sizings.items()}

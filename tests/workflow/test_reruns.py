@@ -189,7 +189,7 @@ def test_every_edit_that_keeps_the_model_in_a_random_order(project, first_run, t
 @pytest.mark.parametrize("edit", methods("retrain_for_"))
 def test_each_change_to_what_the_model_learned_from_is_noticed(project, edit, monkeypatch):
     def kept():
-        return invalidate_stale(open_project(users_configuration([], {})), lambda _: False)
+        return invalidate_stale(open_project(users_configuration([], {})))
 
     monkeypatch.chdir(project.folder)
     assert kept() == ["m"]

@@ -11,11 +11,11 @@ from unclump.core.errors import InputError
 from unclump.core.settings import NAME_PATTERN
 from unclump.datasets.registry import downloads, public_datasets
 from unclump.methods import METHODS
-from unclump.pipeline import events, fork_server, jobs, results, startup
+from unclump.pipeline import events, fork_server, jobs, startup
 from unclump.pipeline.contents import builtin_files
 from unclump.pipeline.reruns.digests import code_digest
-from unclump.pipeline.reruns.kept_models import decide_retraining, is_asked_again
-from unclump.pipeline.reruns.records import store
+from unclump.pipeline.reruns.kept_models import decide_retraining
+from unclump.pipeline.reruns.records import manifest_path, pointer_path, store
 from unclump.pipeline.reruns.stale import invalidate_stale, remove_stale_results
 from unclump.pipeline.resources import JobResources, training_minutes
 from unclump.project.configuration import users_configuration
@@ -43,9 +43,10 @@ def kept_models(request):
     """Those that no rule may train. A cluster job is told what to run, so it needs no list."""
     if not workflow.is_main_process:
         return []
-    decide_retraining(project.settings, request.forced, request.force_all)
+    models = {name: project.model(name) for name in project.saved_models()}
+    decide_retraining(models, request.forced, request.force_all)
     startup.decide_device(project.settings, "gpu" in workflow.resource_settings.resources)
-    kept = invalidate_stale(project, is_asked_again)
+    kept = invalidate_stale(project)
     if not USES_CONDA:  # whose environments hold what any teacher needs
         startup.check_teachers(project, kept)
     return kept
@@ -66,13 +67,13 @@ shell.prefix("{SHELL_PREFIX}")
 SCIENCE_ENV = "../../envs/science.yaml"
 TORCH_ENV = f"../../envs/torch-{'cuda' if startup.gpu_is_promised() else 'cpu'}.yaml"
 FOLD = r"(\.fold\d+)?"
-MANIFEST = "results/work/manifests/{batch}/{batch}.json"
+MANIFEST = str(manifest_path("{batch}"))
 # Snakemake leaves an `update` file in place while its job runs, and if the job fails.
 MODEL_FILES = {
     "card": update("results/models/{model}/model.json"),
     "weights": update("results/models/{model}/weights.safetensors"),
 }
-POINTER = "results/work/models/{model}/pointer.json"
+POINTER = str(pointer_path("{model}"))
 
 
 wildcard_constraints:
@@ -119,11 +120,6 @@ def given(job_inputs):
     """An input function. `job_inputs` takes the project, and then the wildcards that it names."""
     _, *names = signature(job_inputs).parameters
     return lambda wildcards: job_inputs(project, *(wildcards[name] for name in names))
-
-
-ALL_RESULTS = named(
-    given(results.all_results), "models", "counts", "scores", "comparisons", "notes", "others"
-)
 
 
 def reported(path, caption, category, **options):

@@ -36,9 +36,9 @@ rule isoo_predict:
     resources:
         **needs(4000, minutes=20, gpu=True),
     params:
-        code=code_digest("pipeline.steps.isoo_network"),
+        code=code_digest("pipeline.steps.isoo", "methods.isoo.detector"),
     shell:
-        "step {log:q} isoo_network.predict --model {input.model:q} --batch {input.batch:q}"
+        "step {log:q} isoo.predict --model {input.model:q} --batch {input.batch:q}"
         " --out {output:q}"
 
 
@@ -58,7 +58,7 @@ rule isoo_back_transform:
     resources:
         **needs(2000, minutes=20),
     params:
-        code=code_digest("pipeline.steps.isoo_masks", "pipeline.steps.isoo_network"),
+        code=code_digest("pipeline.steps.isoo"),
     shell:
-        "step {log:q} isoo_masks.decode --model {input.model:q} --batch {input.batch:q}"
+        "step {log:q} isoo.decode --model {input.model:q} --batch {input.batch:q}"
         " --evidence {input.evidence:q} --out {output:q}"

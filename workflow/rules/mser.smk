@@ -42,7 +42,6 @@ rule mser_compute_features:
 rule mser_binary_svm:
     input:
         unpack(given(jobs.training_inputs)),
-        plan=rules.mser_extract_regions.output.plan,
         features=rules.mser_compute_features.output.features,
     output:
         weights=temp("results/work/mser/{model}/binary.zip"),
@@ -56,8 +55,8 @@ rule mser_binary_svm:
     params:
         code=code_digest("pipeline.steps.mser"),
     shell:
-        "step {log:q} mser.binary_svm --images {input.images:q} --plan {input.plan:q}"
-        " --features {input.features:q} --out {output:q}"
+        "step {log:q} mser.binary_svm --images {input.images:q} --features {input.features:q}"
+        " --out {output:q}"
 
 
 rule mser_structured_svm:

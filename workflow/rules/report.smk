@@ -39,6 +39,23 @@ rule draw_charts:
         " --found {input.found:q} --index {output.plots:q} --receipt {output.receipt:q}"
 
 
+PER_DATASET = [
+    str(pattern)
+    for name in (
+        "write_tables",
+        "annotate_next",
+        "draw_overlays",
+        "compare_conditions",
+        "draw_charts",
+    )
+    for pattern in getattr(rules, name).output
+]
+ALL_RESULTS = named(
+    lambda wildcards: jobs.all_results(project, PER_DATASET),
+    *("models", "scores", "comparisons", "notes", "others"),
+)
+
+
 rule write_report:
     input:
         **ALL_RESULTS,

@@ -92,7 +92,8 @@ rule export:
         shown="results/predictions/{model}/{dataset}/{folder}",
     shell:
         "step {log:q} exports.write --batch {input.batch:q} --found {input.found:q}"
-        " --folder {params.shown} --receipt {output:q}"
+        " --tool {wildcards.folder} --folder {params.shown} --ledger {wildcards.batch}"
+        " --receipt {output:q}"
 
 
 rule draw_overlays:

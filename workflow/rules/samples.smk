@@ -19,7 +19,7 @@ rule read_samples:
 
 rule list_passed_over:
     input:
-        notes=lambda wildcards: store(project.notes.model_dump_json()),
+        notes=lambda wildcards: store(project.notes),
     output:
         "results/work/receipts/passed_over.json",
     log:
@@ -67,7 +67,7 @@ rule draw_annotations:
 
 rule annotations:
     input:
-        given(results.annotation_pictures),
+        given(jobs.annotation_pictures),
     localrule: True
 
 

@@ -11,9 +11,9 @@ rule find_tissue:
     resources:
         **needs(1000, minutes=20),
     params:
-        code=code_digest("pipeline.steps.slides"),
+        code=code_digest("pipeline.steps.inference"),
     shell:
-        "step {log:q} slides.find_tissue --batch {input.batch:q} --out {output:q}"
+        "step {log:q} inference.find_tissue --batch {input.batch:q} --out {output:q}"
 
 
 for method in METHODS:
@@ -35,10 +35,10 @@ for method in METHODS:
         resources:
             **needs(2000, minutes=30, gpu=method != "mser"),
         params:
-            code=code_digest("pipeline.steps.slides", f"methods.{method}.detector"),
+            code=code_digest("pipeline.steps.inference", f"methods.{method}.detector"),
             dataset=given(jobs.sized_dataset),
         shell:
-            "step {log:q} slides.predict --model {input.model:q} --batch {input.batch:q}"
+            "step {log:q} inference.predict_tiles --model {input.model:q} --batch {input.batch:q}"
             " --tissue {input.tissue:q} --dataset {params.dataset} --out {output:q}"
 
 

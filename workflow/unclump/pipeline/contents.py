@@ -25,7 +25,7 @@ from unclump.methods import METHODS, method_of
 from unclump.methods.declaration import Method
 from unclump.pipeline.reruns.digests import FileDigests
 from unclump.pipeline.reruns.kept_models import Recipe
-from unclump.pipeline.reruns.records import stable_batches, store_samples
+from unclump.pipeline.reruns.records import stable_batches, store_batch
 from unclump.project.configuration import trained_here
 from unclump.project.design import Designed, designed
 from unclump.project.paths import CROSS_VALIDATION, DATASETS, DOWNLOADS, WORK
@@ -127,6 +127,12 @@ class Project:
         folds = self._folds(self.model(model).train[0])
         return [f"{model}.fold{number}" for number in range(1, len(folds) + 1)]
 
+    def saved_models(self) -> list[str]:
+        """Those that go in results/models, with the folds that can be listed yet."""
+        models = [name for name, model in self.settings.models.items() if not model.load]
+        listed = [model for model in models if any(map(self.exists, self.model(model).train[:1]))]
+        return models + [fold for model in listed for fold in self.fold_models(model)]
+
     def recipe(self, model: str) -> Recipe:
         """The training and validation rows alone, in an order that a sheet's cannot change."""
         rows = [
@@ -170,12 +176,12 @@ class Project:
         images = [name for name, sample in samples.items() if not sample.slide]
         batches = stable_batches(images, self.settings.batch_size, ledger)
         batches += [[name] for name, sample in samples.items() if sample.slide]
-        return {store_samples([samples[n] for n in names]).stem: set(names) for names in batches}
+        return {store_batch([samples[n] for n in names]): set(names) for names in batches}
 
     def slides(self, dataset: str) -> dict[str, Slide]:
         """By batch. Each slide is a batch by itself."""
         rows = self.to_predict(sample for sample in self.samples(dataset) if sample.slide)
-        return {store_samples([row]).stem: row.slide for row in rows if row.slide}
+        return {store_batch([row]): row.slide for row in rows if row.slide}
 
     def exports(self, dataset: str, batch: str) -> set[Export]:
         """A slide always gets GeoJSON, and nothing else if it is too large for the other tools."""

@@ -36,6 +36,7 @@ OTHER_POOLS = ("NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "TIFFFILE_NUM_THREADS")
 # In the order in which a run needs them.
 PRELOADED = (
     *(f"unclump.pipeline.steps.{name}" for name in ("inference", "measure", "tables", "exports")),
+    *("pydantic.validate_call_decorator", "unclump.measuring.image"),
     *(f"unclump.pipeline.steps.{name}" for name in ("experiment", "overlays", "report", "charts")),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
 )

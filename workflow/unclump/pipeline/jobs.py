@@ -10,12 +10,25 @@ from unclump.datasets.registry import public_datasets
 from unclump.io.files import as_path
 from unclump.io.sam2 import is_sam2
 from unclump.pipeline.contents import Project, builtin_files
-from unclump.pipeline.reruns.records import pointer_path, pointer_to, store, store_samples
+from unclump.pipeline.reruns.records import (
+    manifest_path,
+    pointer_path,
+    pointer_to,
+    store,
+    store_batch,
+    store_samples,
+    store_text,
+)
 from unclump.project.configuration import trained_here
-from unclump.project.paths import MANIFESTS, SLIDES, WORK
+from unclump.project.paths import COMPARISONS, EVALUATION, EXPORT_FOLDERS, RECEIPTS, SLIDES, WORK
 
 MOST_TO_MEASURE = 20
 IMAGES_PER_TILE = 8  # of `batch_size`
+SCORE_FILES = (
+    *("summary.csv", "per_image.csv", "worst.png"),
+    *("tolerance.csv", "tolerance.png", "tolerance.pdf"),
+)
+CURVE_FILES = ("variants.csv", *(f"precision_recall.{end}" for end in ("csv", "png", "pdf")))
 
 
 def builtins_to_make(project: Project, models: Iterable[str]) -> list[Path]:
@@ -38,7 +51,7 @@ def start_pointers(project: Project, model: str) -> list[Path]:
 
 def _folder_pointer(project: Project, folder: Path) -> Path:
     source = trained_here(folder, project.settings)
-    return pointer_path(source) if source else store(pointer_to(folder))
+    return pointer_path(source) if source else store_text(pointer_to(folder))
 
 
 def teacher_receipts(project: Project, models: Iterable[str]) -> list[Path]:
@@ -50,8 +63,8 @@ def teacher_receipts(project: Project, models: Iterable[str]) -> list[Path]:
 def training_inputs(project: Project, model: str) -> dict[str, Path]:
     recipe = project.recipe(model)
     return {
-        "images": WORK / "training_images" / f"{store_samples(recipe.rows).stem}.zip",
-        "recipe": store(recipe.model_dump_json(exclude_defaults=True)),
+        "images": WORK / "training_images" / f"{store_batch(recipe.rows)}.zip",
+        "recipe": store(recipe),
     }
 
 
@@ -84,12 +97,12 @@ def measured_tiles(project: Project, model: str, dataset: str, batch: str) -> li
     jobs = math.ceil(tiles * IMAGES_PER_TILE / project.settings.batch_size)
     jobs = max(min(max(jobs, 2), tiles), 1)
     shares = (slide.model_copy(update={"job": SlideJob(batch, k, jobs)}) for k in range(jobs))
-    manifests = (store_samples([sample.model_copy(update={"slide": one})]) for one in shares)
-    return [measurements(project, model, dataset, manifest.stem) for manifest in manifests]
+    batches = (store_batch([sample.model_copy(update={"slide": one})]) for one in shares)
+    return [measurements(project, model, dataset, name) for name in batches]
 
 
 def _samples_of(batch: str) -> list[Sample]:
-    return read_manifest(MANIFESTS / batch / f"{batch}.json")
+    return read_manifest(manifest_path(batch))
 
 
 def _slide_job(batch: str) -> SlideJob | None:
@@ -100,7 +113,7 @@ def _predictions(project: Project, model: str, dataset: str, rows: list[Sample])
     """The files that hold the objects found in these rows."""
     names = {sample.name for sample in rows}
     if "." in model:  # a fold's model predicts only the fold that it holds out
-        batches = [store_samples(project.to_predict(rows)).stem]
+        batches = [store_batch(project.to_predict(rows))]
     else:
         batches = [batch for batch, members in project.batches(dataset).items() if members & names]
     # A slide's objects are first all in one file once they are measured.
@@ -119,10 +132,9 @@ def measuring_inputs(project: Project, dataset: str, batch: str) -> dict[str, Pa
     spots = []
     for search in plan.foci.values():
         if search.model:
-            samples = _samples_of(batch)
-            in_channel = store_samples([_in_channel(one, search.channel) for one in samples])
-            spots.append(batch_results(project, search.model, in_channel.stem))
-    return {"plan": store(plan.model_dump_json(exclude_defaults=True)), "spots": spots}
+            samples = [_in_channel(one, search.channel) for one in _samples_of(batch)]
+            spots.append(batch_results(project, search.model, store_batch(samples)))
+    return {"plan": store(plan), "spots": spots}
 
 
 def _in_channel(sample: Sample, channel: str) -> Sample:
@@ -148,7 +160,7 @@ def table_inputs(project: Project, model: str, dataset: str) -> dict[str, Path |
 
 def design_inputs(project: Project, dataset: str) -> dict[str, Path]:
     return {
-        "design": store(project.design(dataset).design.model_dump_json(exclude_defaults=True)),
+        "design": store(project.design(dataset).design),
         "annotations": annotation_manifest(project, dataset),
     }
 
@@ -157,7 +169,7 @@ def experiment_inputs(project: Project, model: str, dataset: str) -> dict[str, P
     experiment = project.design(dataset).experiment
     return {
         "manifest": table_inputs(project, model, dataset)["manifest"],
-        "experiment": store(experiment.model_dump_json(exclude_defaults=True)),
+        "experiment": store(experiment),
     }
 
 
@@ -227,3 +239,53 @@ def _radius_manifest(project: Project, dataset: str) -> Path:
     rows = [sample for sample in rows if sample.split == "test"] or rows
     chosen = sorted(rows, key=lambda sample: name_hash(sample.name))[:MOST_TO_MEASURE]
     return store_samples(project.fingerprints.added_to(chosen))
+
+
+def all_results(project: Project, patterns: Iterable[str]) -> dict[str, list[Path]]:
+    """Every file that a run ends with, so that a deleted one is made again.
+
+    Those that the summary reads are given by kind. `patterns` are the outputs that each model
+    has for each of its datasets.
+    """
+    pairs = project.pairs()
+    scores = [path for pair in pairs for path in score_files(project, *pair)]
+    others = [Path(name.format(model=m, dataset=d)) for name in patterns for m, d in pairs]
+    others += [path for pair in pairs for path in export_receipts(project, *pair)]
+    others += [path for path in scores if path.name != "summary.csv"]
+    return {
+        "models": [model_pointer(project, model) for model in project.default_models()],
+        "scores": [path for path in scores if path.name == "summary.csv"],
+        "comparisons": comparisons(project),
+        "notes": [store(project.notes)],
+        "others": [*others, RECEIPTS / "passed_over.json", *annotation_pictures(project)],
+    }
+
+
+def comparisons(project: Project) -> list[Path]:
+    datasets = dict.fromkeys(dataset for _, dataset in project.pairs())
+    return [
+        COMPARISONS / f"{name}.csv" for name in datasets if len(project.scored_models(name)) > 1
+    ]
+
+
+def score_files(project: Project, model: str, dataset: str) -> list[Path]:
+    names = SCORE_FILES + CURVE_FILES if project.method(model).has_variants else SCORE_FILES
+    folders = [EVALUATION / model / f"{dataset}{end}" for end in project.schemes(model, dataset)]
+    return [folder / name for folder in folders for name in names]
+
+
+def export_receipts(project: Project, model: str, dataset: str) -> list[Path]:
+    return [
+        RECEIPTS / "predictions" / model / dataset / EXPORT_FOLDERS[tool] / f"{batch}.json"
+        for batch in project.batches(dataset)
+        for tool in sorted(project.exports(dataset, batch))
+    ]
+
+
+def annotation_pictures(project: Project) -> list[Path]:
+    return [
+        path
+        for dataset in project.datasets_of(project.default_models())
+        if any(sample.annotated for sample in project.samples(dataset))
+        for path in (WORK / "annotations" / dataset, RECEIPTS / "annotations" / f"{dataset}.json")
+    ]

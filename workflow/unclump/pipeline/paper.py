@@ -6,7 +6,7 @@ from unclump.datasets.registry import public_datasets
 from unclump.paper.experiments import EXPERIMENT_FILE, EXPERIMENTS, ORIGINALS, Experiment
 from unclump.pipeline.contents import Project
 from unclump.pipeline.jobs import scored_results
-from unclump.pipeline.reruns.records import store
+from unclump.pipeline.reruns.records import store_text
 
 
 def paper_inputs(project: Project, paper: str) -> dict[str, Path | list[Path]]:
@@ -19,7 +19,7 @@ def paper_inputs(project: Project, paper: str) -> dict[str, Path | list[Path]]:
         for one in experiments.values()
         for path in (*one.models, *one.found, *(one.evaluation / table for table in tables))
     ]
-    manifest = store(EXPERIMENT_FILE.dump_json(experiments).decode())
+    manifest = store_text(EXPERIMENT_FILE.dump_json(experiments).decode())
     return {"experiments": manifest, "results": results}
 
 

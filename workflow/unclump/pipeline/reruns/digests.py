@@ -13,6 +13,7 @@ from unclump.methods import METHODS
 from unclump.project.paths import WORK
 
 PACKAGE = Path(__file__).resolve().parents[2]
+IMPORT = re.compile(r"^ *from unclump\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 READING_THREADS = 4
 # How a job reports its progress changes none of its results.
 NOT_DIGESTED = {"pipeline.events"}
@@ -37,16 +38,25 @@ def imported_by(module: str) -> set[str]:
 
 @cache
 def direct_imports(module: str) -> list[str]:
-    written = re.findall(r"^\s*from unclump\.([\w.]+) import", source_code(module), re.MULTILINE)
-    by_name = [f"methods.{name}" for name in METHODS] if module == "methods" else []
-    return written + by_name
+    """What follows `import` may be a module too."""
+    names = [f"methods.{name}" for name in METHODS] if module == "methods" else []
+    for source, listed in IMPORT.findall(source_code(module)):
+        names.append(source)
+        if _path_of(source).is_dir():
+            parts = (f"{source}.{name}" for name in re.findall(r"\w+", listed))
+            names += [name for name in parts if _path_of(name).with_suffix(".py").exists()]
+    return names
 
 
 @cache
 def source_code(module: str) -> str:
-    path = PACKAGE.joinpath(*module.split("."))
+    path = _path_of(module)
     file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
     return file.read_text(encoding="utf-8")
+
+
+def _path_of(module: str) -> Path:
+    return PACKAGE.joinpath(*module.split("."))
 
 
 class FileDigests:

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from unclump.core.card import Card, CellSizeEstimate
 from unclump.core.errors import InputError
 from unclump.core.samples import Sample, images_digest, read_manifest
-from unclump.core.settings import Settings, TrainingSettings
+from unclump.core.settings import ModelSettings, TrainingSettings
 from unclump.io.files import content_digest
 from unclump.io.model_folders import WEIGHTS, NewerFormat, read_card
 from unclump.project.paths import MODELS, REPLACED_MODELS, WORK
@@ -32,19 +32,20 @@ class Recipe(BaseModel, frozen=True):
     rows: list[Sample]
 
 
-def decide_retraining(settings: Settings, forced: Collection[str], force_all: bool) -> None:
-    """Record for the jobs which models the user asked for, by forcing a rule or a model's file."""
-    asked = set()
-    for name, model in settings.models.items():
+def decide_retraining(
+    models: Mapping[str, ModelSettings], forced: Collection[str], force_all: bool
+) -> None:
+    """Record for the jobs which `models` the user asked for, by forcing a rule or a file."""
+    folders = {Path(target).resolve().parent for target in forced}
+    asked = []
+    for name, model in models.items():
         rule = SAVING_RULES.get(str(model.method), f"{model.method}_train")
-        if not model.load and (force_all or (SIZING_RULE if model.pretrained else rule) in forced):
-            asked.add(name)
-    folders = (Path(target).resolve().parent for target in forced)
-    asked |= {folder.name for folder in folders if folder.parent == MODELS.resolve()}
-    for name in asked:
-        named = settings.models.get(name.partition(".")[0])
-        if not named or named.load:
-            raise InputError(f"'{name}' is not a model that this configuration trains")
+        is_forced = force_all or (SIZING_RULE if model.pretrained else rule) in forced
+        if is_forced or (MODELS / name).resolve() in folders:
+            asked.append(name)
+    for folder in folders - {(MODELS / name).resolve() for name in models}:
+        if folder.parent == MODELS.resolve():
+            raise InputError(f"'{folder.name}' is not a model that this configuration trains")
     os.environ["UNCLUMP_RETRAIN"] = " ".join(asked)
 
 
@@ -98,11 +99,12 @@ def kept_sizings(
     }
 
 
-def back_up(folder: Path) -> Path | None:
+def back_up(name: str) -> Path | None:
     """Copy a model that is about to be replaced, since counts may have been published from it."""
+    folder = MODELS / name
     if not (folder / WEIGHTS).is_file():
         return None
-    copy = REPLACED_MODELS / f"{folder.name}_{content_digest(folder)[:8]}"
+    copy = REPLACED_MODELS / f"{name}_{content_digest(folder)[:8]}"
     return shutil.copytree(folder, copy, dirs_exist_ok=True)
 
 

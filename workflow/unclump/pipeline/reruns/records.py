@@ -7,6 +7,8 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from unclump.core.samples import SAMPLES, Sample
 from unclump.core.text import text_digest
 from unclump.io.files import content_digest, write_text
@@ -19,17 +21,33 @@ WITHDRAWN = ".withdrawn"  # the suffix of a pointer to a model that is to be rep
 # A manifest is a rule input that lists only what its job needs, and is named by its content.
 
 
-def store(content: str) -> Path:
+def manifest_path(name: str) -> Path:
     """Each gets a folder, since Snakemake lists a folder once, and would miss later files."""
-    name = text_digest(content)[:16]
-    path = MANIFESTS / name / f"{name}.json"
-    if not path.exists():
-        write_text(path, content)
-    return path
+    return MANIFESTS / name / f"{name}.json"
+
+
+def store(content: BaseModel) -> Path:
+    return store_text(content.model_dump_json(exclude_defaults=True))
+
+
+def store_text(text: str) -> Path:
+    return manifest_path(_stored(text))
+
+
+def store_batch(samples: Sequence[Sample]) -> str:
+    """Returns the manifest's name, which the rules take as the wildcard `batch`."""
+    return _stored(SAMPLES.dump_json(list(samples), exclude_defaults=True).decode())
 
 
 def store_samples(samples: Sequence[Sample]) -> Path:
-    return store(SAMPLES.dump_json(list(samples), exclude_defaults=True).decode())
+    return manifest_path(store_batch(samples))
+
+
+def _stored(text: str) -> str:
+    name = text_digest(text)[:16]
+    if not manifest_path(name).exists():
+        write_text(manifest_path(name), text)
+    return name
 
 
 def stable_batches(names: Sequence[str], size: int, ledger: Path) -> list[list[str]]:

@@ -13,9 +13,20 @@ from pathlib import Path
 from unclump.core.samples import SAMPLES
 from unclump.io.files import ProtectedFolder, as_path, safe_file_name, update_text, write_text
 from unclump.pipeline.contents import Project
-from unclump.pipeline.reruns.kept_models import intact_card, is_current, kept_sizings
+from unclump.pipeline.jobs import (
+    CURVE_FILES,
+    SCORE_FILES,
+    comparisons,
+    export_receipts,
+    score_files,
+)
+from unclump.pipeline.reruns.kept_models import (
+    intact_card,
+    is_asked_again,
+    is_current,
+    kept_sizings,
+)
 from unclump.pipeline.reruns.records import WITHDRAWN, is_valid_receipt, pointer_path, pointer_to
-from unclump.pipeline.results import CURVE_FILES, SCORE_FILES, comparisons, receipts, score_files
 from unclump.project.configuration import annotated_rows, trained_here
 from unclump.project.paths import (
     ANNOTATED,
@@ -34,11 +45,11 @@ from unclump.project.paths import (
 )
 
 
-def invalidate_stale(project: Project, is_asked_again: Callable[[str], bool]) -> list[str]:
+def invalidate_stale(project: Project) -> list[str]:
     """Drop the receipts and pointers that are out of date, and return the models to keep."""
     _drop_broken_receipts(project)
     kept = cache(lambda model: not is_asked_again(model) and _is_current(project, model, kept))
-    models = _trained_models(project)
+    models = project.saved_models()
     for model in models:
         _update_pointer(model, kept(model))
     return list(filter(kept, models))
@@ -73,12 +84,6 @@ def _update_pointer(model: str, is_kept: bool) -> None:
         if withdrawn.exists() and not pointer.exists():
             withdrawn.replace(pointer)
         update_text(pointer, pointer_to(MODELS / model))
-
-
-def _trained_models(project: Project) -> list[str]:
-    models = [name for name, model in project.settings.models.items() if not model.load]
-    listed = [model for model in models if any(map(project.exists, project.model(model).train[:1]))]
-    return models + [fold for model in listed for fold in project.fold_models(model)]
 
 
 def _is_current(project: Project, model: str, is_kept: Callable[[str], bool]) -> bool:
@@ -116,7 +121,7 @@ def _drop_superseded_receipts(project: Project) -> None:
     """An earlier batch's files are about to be overwritten, so it must not count as done."""
     known = _plannable_pairs(project)
     for model, dataset in project.pairs():
-        wanted = receipts(project, model, dataset) if (model, dataset) in known else []
+        wanted = export_receipts(project, model, dataset) if (model, dataset) in known else []
         folder = RECEIPTS / "predictions" / model / dataset
         for receipt in set(folder.glob("*/*.json")).difference(wanted):
             receipt.unlink()

@@ -30,12 +30,13 @@ WRITERS: dict[str, Callable[..., None]] = {
 }
 
 
-def write(batch: Path, found: Path, folder: Path, receipt: Path) -> None:
-    """Whole cells go in a folder within `folder`, under the names and numbers of their nuclei."""
-    tool, in_use = folder.name, files_in_use()
-    of_objects, of_cells = (
-        ProtectedFolder(f, batch.stem, in_use) for f in (folder, folder / CELLS)
-    )
+def write(batch: Path, found: Path, tool: str, folder: Path, ledger: str, receipt: Path) -> None:
+    """Whole cells go in a folder within `folder`, under the names and numbers of their nuclei.
+
+    Jobs that share a folder each need a `ledger` of their own.
+    """
+    in_use = files_in_use()
+    of_objects, of_cells = (ProtectedFolder(f, ledger, in_use) for f in (folder, folder / CELLS))
     write_cells = write_napari_shapes if tool == "napari" else WRITERS[tool]
 
     def save(writer: Callable[..., None], which: str, result: Result, path: Path) -> None:

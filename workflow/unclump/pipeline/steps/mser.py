@@ -65,11 +65,12 @@ def features(images: Path, plan: Path, regions: Path, out: Path) -> None:
     )
 
 
-def binary_svm(images: Path, plan: Path, features: Path, out: Path) -> None:
+def binary_svm(images: Path, features: Path, out: Path) -> None:
     from unclump.methods.mser.train import binary_weights  # the solvers take seconds to import
 
-    count = len(_training_set(read_images(images), _read_plan(plan)).training)
-    write_records(out, [{"weights": binary_weights(_candidates(features)[:count])}])
+    candidates = _candidates(features)
+    count = len(candidates) - len(training_set_of(read_images(images)).validation)
+    write_records(out, [{"weights": binary_weights(candidates[:count])}])
 
 
 def structured_svm(

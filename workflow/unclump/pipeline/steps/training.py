@@ -78,7 +78,7 @@ def put_in_place(name: str, model: Model | None, pointer: Path) -> None:
     """With no `model`, point to the one that is there."""
     folder = MODELS / name
     if model:
-        if copy := back_up(folder):
+        if copy := back_up(name):
             log.info("The model that this one replaces is kept in %s", copy)
         model.save(folder)
     write_text(pointer, pointer_to(folder))

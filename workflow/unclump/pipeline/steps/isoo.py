@@ -1,6 +1,7 @@
-"""The shear back-transform, which needs neither torch nor a GPU."""
+"""`isoo`'s two stages: the network, and the shear back-transform, which needs no torch or GPU."""
 
 from pathlib import Path
+from typing import Any
 
 from unclump.core.samples import Sample, read_manifest
 from unclump.imaging.channels import with_channels
@@ -11,9 +12,23 @@ from unclump.io.model_folders import read_card
 from unclump.methods.brightness import reclassified
 from unclump.methods.isoo.decode import RawPredictions, Thresholds, back_transform
 from unclump.methods.isoo.plan import IsooPlan
+from unclump.models import load
 from unclump.pipeline.reruns.records import model_folder
-from unclump.pipeline.steps.batches import prediction_record, without_problem, write_batch
+from unclump.pipeline.steps.batches import naming, prediction_record, without_problem, write_batch
 from unclump.quality.warnings import with_warnings
+
+
+def predict(model: Path, batch: Path, out: Path) -> None:
+    loaded = load(model_folder(model))
+
+    def evidence(sample: Sample) -> dict[str, Any]:
+        image = load_image(sample)
+        detector: Any = loaded.at_pixel_size(image.pixel_size_um).detector
+        pixels = detection_image(sample, image)
+        with naming(sample):
+            return detector.raw_predictions(pixels)._asdict()
+
+    write_batch(out, read_manifest(batch), evidence)
 
 
 def decode(model: Path, batch: Path, evidence: Path, out: Path) -> None:
