@@ -80,15 +80,15 @@ class ReadOptions(BaseModel, frozen=True):
             and not (self.stack or self.channel_files)
         )
 
-    def idle_rule(self, images: Iterable[Iterable[str]]) -> str | None:
+    def unused_stack_problem(self, images: Iterable[Iterable[str]]) -> str | None:
         """An error message if `stack` applies to none of these images, each given by its axes."""
         present = {axis for axes in images for axis in axes}
         present |= {"Z"} if self.is_volume and "page" in present else set()
         named = self.stack if isinstance(self.stack, dict) else ()
-        idle = [axis for axis in named if axis not in present]
-        if not (idle or (self.stack and not present)):
+        absent = [axis for axis in named if axis not in present]
+        if not (absent or (self.stack and not present)):
             return None
-        lacking = f"a {idle[0]} axis" if idle else "several planes"
+        lacking = f"a {absent[0]} axis" if absent else "several planes"
         return (
             f"'stack' has nothing to act on, since no image has {lacking}. Remove it or, if each"
             " plane is a file of its own, put {z} in the file names' pattern"

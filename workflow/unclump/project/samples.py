@@ -101,8 +101,8 @@ def as_configured(
         headers.save()
     stacks = [headers.axes(sample) for sample in scenes]
     all_known = all(headers.of(sample.files["image"]).is_known for sample in rows)
-    if all_known and (idle := ReadOptions.of(dataset).idle_rule(stacks)):
-        raise InputError(f"{place}: {idle}")
+    if all_known and (problem := ReadOptions.of(dataset).unused_stack_problem(stacks)):
+        raise InputError(f"{place}: {problem}")
     problems = Problems()
     samples = []
     for sample, axes in zip(scenes, stacks, strict=True):

@@ -89,8 +89,8 @@ def train(
     stacks = [
         read_info(sample).axes.keys() - {"C"} for sample in samples if "image" in sample.files
     ]
-    if (stacks or axes == 2) and (idle := ReadOptions.of(dataset).idle_rule(stacks)):
-        raise InputError(idle)
+    if (stacks or axes == 2) and (problem := ReadOptions.of(dataset).unused_stack_problem(stacks)):
+        raise InputError(problem)
     if not samples:
         raise InputError("every image is a test image, so there is none to learn from")
     return fit(checked_images(samples, examples), training, run, start)

@@ -69,8 +69,8 @@ def read_image(
     reading = ReadOptions(channels=[str(channel) for channel in channels], stack=stack, scene=index)
     sample = Sample(name="", files={"image": Path(path)}, reading=reading)
     with open_sample(sample) as opened:
-        if idle := reading.idle_rule([opened.axes]):
-            raise InputError(f"{path}: {idle}")
+        if problem := reading.unused_stack_problem([opened.axes]):
+            raise InputError(f"{path}: {problem}")
         image = _load(sample, opened, WHOLE)
     pixels = np.asarray(image.pick(reading.channels, str(path)) if channels else image.pixels)
     return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
