@@ -1,12 +1,14 @@
 import json
 import os
 import signal
+import socket
 import stat
 import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from subprocess import PIPE, Popen
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
@@ -96,6 +98,18 @@ def test_ctrl_c_lets_a_job_tidy_up_and_fail(run, tmp_path):
     client.stdout.readline()
     os.killpg(run.pid, signal.SIGINT)
     assert client.communicate()[0] == "tidied up\n" and client.returncode == 1
+
+
+def test_ctrl_c_stops_a_job_that_is_still_waiting_for_the_server():
+    with TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as busy:
+        busy.bind(address := f"{folder}/socket")
+        busy.listen()
+        command = [sys.executable, "-IS", CLIENT, address, "job"]
+        client = Popen(command, env={"OMP_NUM_THREADS": "1"}, stderr=DEVNULL)
+        with busy.accept()[0] as connection:
+            connection.makefile().readline()
+            client.send_signal(signal.SIGINT)
+            assert client.wait(50) == -signal.SIGINT
 
 
 def test_killing_a_job_or_its_client_ends_both(run, tmp_path):

@@ -20,7 +20,8 @@ def main(address: str, *command: str) -> int:
     socket.send_fds(server, [b"."], [0, 1, 2])
     request = [command, os.getcwd(), dict(os.environ)]  # noqa: PTH109
     server.sendall(json.dumps(request).encode() + b"\n")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the fork gets Ctrl-C too, and tidies up first
+    server.recv(1)  # the job has started, so from now on it gets Ctrl-C itself, and tidies up
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     status = server.recv(1)
     return status[0] if status else KILLED
 

@@ -109,6 +109,7 @@ def _become_job(listener: socket.socket, client: socket.socket) -> None:
     os.environ.clear()
     os.environ.update(environment)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
+    client.sendall(b".")
     threading.Thread(target=_exit_with, args=[client], daemon=True).start()
     status = _run_module(sys.argv[0])
     sys.stdout.flush()
