@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -22,6 +23,7 @@ from unclump.io.images.loading import load_image
 from unclump.viewer import annotations, learning
 from unclump.viewer.correcting import unmarked, with_found
 from unclump.viewer.learning import latest_model, save_round, undo_round
+from unclump.viewer.sample_list import SampleList
 from unclump.viewer.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -168,6 +170,37 @@ def test_found_cells_with_no_mark_are_noticed_in_every_part():
     parts = replace(DOTS, regions=[SQUARE, SQUARE + 21])
     assert unmarked(parts, found, 6).tolist() == [False, True, False, True, False]
     assert not unmarked(DOTS, objects_of([disk((40, 40), 20, 15, 9)]), 6).any()
+
+
+def test_the_list_starts_from_the_workflows_counts_and_suggestions():
+    images("a.tif", "b.tif")
+    project(write(Path("samples.csv"), "sample,image\na,data/a.tif\nb,data/b.tif\n"))
+    write(Path("results/predictions/m/d/counts.csv"), "sample,count,warning\na,7,blurred\nb,,\n")
+    write(Path("results/predictions/m/d/annotate_next.csv"), "sample\nb\n")
+    workspace = Workspace.read()
+    assert SampleList.from_last_run(workspace).lines(workspace.entries) == [
+        ("b · annotate next", "d/b"),
+        ("a · 7 cells · blurred", "d/a"),
+    ]
+
+
+def test_a_round_checks_for_unmarked_cells_again_only_after_a_change(monkeypatch):
+    images("a.tif")
+    project(write(Path("samples.csv"), "sample,image,split\na,data/a.tif,train\n"))
+    model = unclump.load(Path(__file__).parents[1] / "models/format_1/mser")
+    heatmap = {"method": "heatmap"}
+
+    def fit(images, *_):
+        records = {"training": [image.record for image in images]}
+        return replace(model, provenance=model.provenance.model_copy(update=heatmap | records))
+
+    monkeypatch.setattr(learning, "fit", fit)
+    monkeypatch.setattr("unclump.training.sets.find_gaps", check := Mock(return_value={}))
+    one_dot = EditableAnnotation(DOTS.dots[:1], ["object"])
+    for sketch, checks in (DOTS, 1), (DOTS, 1), (one_dot, 2):
+        annotations.finish_annotation(entry("a"), sketch)
+        learning.train_project(Workspace.read(), Mock())
+        assert check.call_count == checks
 
 
 def test_rounds_of_training_are_undone_back_to_the_workflows_model():
