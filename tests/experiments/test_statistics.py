@@ -112,9 +112,15 @@ def test_intervals_cover_the_truth_and_flat_data_give_no_ec50():
     for layout in intervals.LAYOUTS.values():
         given, covered = intervals.ec50s(layout, 60, intervals.NINE_DOSES, rng)
         shares.append([*intervals.means_and_effects(layout, 100, rng), covered])
-        assert given > 0.75
+        assert given > (0.95 if layout.paired else 0.7)  # unpaired animals may hide a plateau
         assert intervals.ec50s(layout, 10, intervals.SIX_DOSES, rng, response=0)[0] == 0
     assert np.mean(shares, axis=0) == pytest.approx([0.95] * 3, abs=0.03)
+
+
+def test_noise_seldom_passes_for_a_plateau():
+    """The doses stop at 24% to 76% of the response."""
+    layout, rng = intervals.LAYOUTS["one plate, 3 wells"], np.random.default_rng(0)
+    assert intervals.ec50s(layout, 400, intervals.NINE_DOSES, rng, middle=100)[0] < 0.01
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import leastsq
-from scipy.special import expit, fdtrc
+from scipy.special import expit, fdtrc, logit, stdtrit
 
 from unclump.core.arrays import Array
 from unclump.core.errors import InputError
@@ -33,6 +33,7 @@ FEWEST_DOSES = 5  # one more than the curve has parameters
 SLOPES = 0.2, 10.0
 GRID = np.arcsin(np.mgrid[-0.98:0.98:60j, -0.9:0.9:10j].reshape(2, -1).T)
 FALSE_ALARMS = 0.001  # for each of the F tests; a screen fits hundreds of flat series
+FALSE_PLATEAUS = 0.01  # the most that pass, of the series that stop OFF_PLATEAU short
 # These three are shares of the whole response.
 NEAR_PLATEAU = 0.1
 OFF_PLATEAU = 0.25
@@ -172,10 +173,10 @@ def fit_curve(doses: Array, values: Array, names: Array, plates: Array) -> dict[
     )
     if np.abs(data.values).max() <= 1e-12 * np.abs(values).max():
         return {"problem": NO_RESPONSE}
-    middle, slope, rivals = _fit_shape(data)
+    middle, slope = _fit_shape(data)
     shape = expit(slope * (data.log_doses - middle))
     span, errors = data.fit(shape)
-    if problem := _problem(data, shape, rivals):
+    if problem := _problem(data, shape):
         return {"problem": problem}
 
     steepness = span * shape * (1 - shape)
@@ -202,8 +203,8 @@ def _residuals(values: Array, baselines: Array) -> Array:
     return values - (baselines / baselines.sum(axis=0)) @ (baselines.T @ values)
 
 
-def _fit_shape(data: Centred) -> tuple[float, float, Array]:
-    """The logarithm of the EC50, the slope's size, and the other shapes that the data allow.
+def _fit_shape(data: Centred) -> tuple[float, float]:
+    """The logarithm of the EC50, and the slope's size.
 
     A grid finds the valley to descend. Through a sine, every step stays within the limits.
     """
@@ -223,13 +224,10 @@ def _fit_shape(data: Centred) -> tuple[float, float, Array]:
     shapes = expit(slopes[:, None] * (data.log_doses - middles[:, None]))
     lengths = ((shapes @ (data.indicators.T @ data.indicators)) * shapes).sum(axis=1)
     explained = (shapes @ (data.indicators.T @ data.values)) ** 2 / np.maximum(lengths, 1e-9)
-    best = leastsq(errors, GRID[explained.argmax()], maxfev=90, full_output=True)[0]
-    squares, freedom = (errors(best) ** 2).sum(), max(data.freedom - 3, 1)
-    allowed = squares + margin(np.sqrt(squares / freedom), freedom) ** 2
-    return *parameters(best), shapes[data.values @ data.values - explained < allowed]
+    return parameters(leastsq(errors, GRID[explained.argmax()], maxfev=90, full_output=True)[0])
 
 
-def _problem(data: Centred, shape: Array, rivals: Array) -> str:
+def _problem(data: Centred, shape: Array) -> str:
     span, errors = data.fit(shape)
     misfits = np.linalg.lstsq(data.indicators, errors, rcond=1e-9)[0]
     noise = errors - data.indicators @ misfits
@@ -239,11 +237,25 @@ def _problem(data: Centred, shape: Array, rivals: Array) -> str:
     if not _explains_more(data.values, errors, 3, data.freedom - 3):
         return NO_RESPONSE if len(errors) > len(shape) else UNREPLICATED
     # One dose alone cannot show a plateau, nor can doses that a rising curve fits about as well.
-    if shape[-1] < 1 - NEAR_PLATEAU or shape[-2] < 0.5 or (rivals[:, -1] < 1 - OFF_PLATEAU).any():
+    is_level = shape[-1] >= 1 - NEAR_PLATEAU and shape[-2] >= 0.5
+    if not is_level or _allows(data, errors, -1, 1 - OFF_PLATEAU):
         return "the highest doses do not show that the response levels off"
-    if shape[0] > NEAR_PLATEAU or shape[1] > 0.5 or (rivals[:, 0] > OFF_PLATEAU).any():
+    is_level = shape[0] <= NEAR_PLATEAU and shape[1] <= 0.5
+    if not is_level or _allows(data, errors, 0, OFF_PLATEAU):
         return "the lowest doses already give much of the response"
     return ""
+
+
+def _allows(data: Centred, errors: Array, dose: int, share: float) -> bool:
+    """Whether some curve fits that has this `share` of its response at one of the doses.
+
+    This is a one-sided profile likelihood test, against the best curve's `errors`.
+    """
+    offsets = data.log_doses - data.log_doses[dose]
+    fits = (data.fit(expit(s * offsets + logit(share)))[1] for s in np.geomspace(*SLOPES, 40))
+    freedom = max(data.freedom - 3, 1)
+    allowed = errors @ errors * (1 + stdtrit(freedom, FALSE_PLATEAUS) ** 2 / freedom)
+    return any(rival @ rival < allowed for rival in fits)
 
 
 def _limits(log_doses: Array, shape: Array) -> tuple[float, float]:
