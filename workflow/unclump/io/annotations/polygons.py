@@ -77,14 +77,18 @@ def ellipse(centre: Array, one_radius: Array, other_radius: Array) -> Array:
 
 def to_polygon(outline: Outline) -> shapely.Polygon | shapely.MultiPolygon:
     """A valid polygon, with any holes and separate pieces, from the runs in each row."""
-    rows, columns = np.nonzero(np.diff(outline.mask, axis=1, prepend=False, append=False))
+    # np.pad, np.diff and np.r_ would double the time, which counts for a slide's million cells.
+    padded = np.zeros(np.add(outline.mask.shape, (0, 2)), bool)
+    padded[:, 1:-1] = outline.mask
+    rows, columns = np.nonzero(padded[:, 1:] != padded[:, :-1])
     top, ends = rows[::2] + outline.top, columns + outline.left
     left, right = ends[::2], ends[1::2]
-    if ((np.diff(top) == 1) & (left[1:] < right[:-1]) & (left[:-1] < right[1:])).all():
+    if ((top[1:] == top[:-1] + 1) & (left[1:] < right[:-1]) & (left[:-1] < right[1:])).all():
         # Most cells are one stack of runs, whose outline needs no union: down the left, and back.
-        x, y = np.r_[left, right[::-1]].repeat(2), np.c_[top, top + 1].ravel()
-        corners = np.c_[x, np.r_[y, y[::-1]]]
-        is_turn = np.r_[True, x[2::2] != x[1:-1:2], True].repeat(2)[1:-1]
+        x, y = np.concatenate([left, right[::-1]]), np.add.outer(top, (0, 1)).ravel()
+        corners = np.array([x.repeat(2), np.concatenate([y, y[::-1]])], float).T
+        is_turn = np.ones(len(corners), bool)
+        is_turn[1:-1] = (x[1:] != x[:-1]).repeat(2)
         return shapely.polygons(corners[is_turn])
     return shapely.union_all(shapely.box(left, top, right, top + 1)).simplify(0)
 
