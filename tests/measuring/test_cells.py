@@ -17,14 +17,18 @@ def f1(truth, found):
     return mask_scores([(truth, found)])["object_F1"]
 
 
-@pytest.mark.parametrize("share", [0.3, 1])
 @pytest.mark.parametrize("stain", STAINS)
-def test_cells_are_outlined_from_sparse_to_confluent(stain, share):
-    nuclei, truth, image = stained_cells(stain, share, seed=1)
-    found = whole_cells(nuclei, image, DIAMETER)
-    assert f1(truth, found) > 0.85
-    areas = [np.mean([cell.area for cell in some.outlined]) for some in (found, truth)]
-    assert areas[0] == pytest.approx(areas[1], rel=0.2)
+def test_cells_are_outlined_and_keep_their_area_from_sparse_to_confluent(stain):
+    ratios = []
+    for share in 0.3, 1:
+        nuclei, truth, image = stained_cells(stain, share, seed=1)
+        found = whole_cells(nuclei, image, DIAMETER)
+        assert f1(truth, found) > 0.85
+        pairs = zip(found.outlines, truth.outlines, strict=True)
+        ours, true = np.sum([(cell.area, whole.area) for cell, whole in pairs if cell], axis=0)
+        ratios.append(ours / true)
+    assert ratios == pytest.approx([1, 1], abs=0.09)
+    assert ratios[1] == pytest.approx(ratios[0], abs=0.08 if stain == "hazy membrane" else 0.05)
 
 
 def test_dots_serve_as_nuclei():

@@ -88,7 +88,8 @@ def test_the_tables_hold_the_cells_and_foci_of_the_objects_that_are_kept(results
     brief = [[row[n] for n in ("object", "foci_h2ax", "foci_fish", "gfp")] for row in objects]
     assert brief == [["1", "3", "3", "True"], ["3", "0", "0", "True"], ["4", "2", "2", "False"]]
     cell = tifffile.imread(OUT / "labels/cells/a.tif") == 1
-    assert int(objects[0]["cell_area"]) == cell.sum() and cell[cell_of(62)].all()
+    assert int(objects[0]["cell_area"]) == cell.sum() and cell[cell_of(62)].mean() > 0.99
+    assert not cell[: 45 - 17].any() and not cell[45 + 18 :].any()  # where there is bare glass
     assert objects[2]["cell_area"] == "" and counts["left_out_major_axis"] == "1"
     shares = [float(counts[n]) for n in ("foci_h2ax", "percent_foci_h2ax", "percent_gfp")]
     assert shares == pytest.approx([5 / 3, 100 / 3, 200 / 3])

@@ -9,11 +9,12 @@ as large as a bright one.
 import heapq
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from scipy import ndimage
-from skimage.morphology import isotropic_closing
+from skimage.morphology import disk, isotropic_closing
 
 from unclump.core.arrays import Array
 from unclump.core.objects import Objects
@@ -31,19 +32,29 @@ from unclump.measuring.intensities import bodies_of
 
 WORKING_DIAMETER = 20  # pixels; an image with wider nuclei is shrunk to this
 LARGEST_TILE = 4096  # pixels
-TILE = 60  # this and the next five are in nuclear diameters
+TILE = 60  # this and the rest of this group are in nuclear diameters
 SMOOTHING = 0.06
+BLUR = 0.12  # how far smoothing and optics spread a sharp edge
 HALO = 0.1  # around a nucleus, where its light still shows
-SEAM = 0.3  # half the width of the widest gap between cells that is closed
+VALLEY, SEAM = 0.5, 0.3  # half the widest gap between cells that is closed, and half its dark floor
 REACH = 3.0  # from a nucleus to the farthest part of its cell
 BACKGROUND_WIDTH = 8.0  # wider than a cell, and narrower than uneven light
 
 EDGE_LEVEL = 0.2  # a cell ends at this share of its brightness above the background
+STEP_LEVEL, RIDGE_LEVEL = 0.5, 0.9  # a blurred step lies at half its height, and a line at its top
 LEAST_CONTRAST = 6.0  # of a stain, in σ of the smoothed noise
 CLIMB_COST, EDGE_COST = 6.0, 0.5  # of a rise in log brightness, and of the square of its slope
 SECTORS = 24
 FILLED = 0.8  # the share of a nucleus's surroundings that a stained cytoplasm covers
 LEAST_ENCLOSED = 0.75  # the share of directions in which a membrane must show
+
+
+class _Cell(NamedTuple):
+    """`edge` is the signal at which the mask was cut."""
+
+    mask: Array
+    edge: float
+    is_membrane: bool
 
 
 def whole_cells(nuclei: Objects, stain: Array, diameter: float) -> Objects:
@@ -85,14 +96,18 @@ def _cells_in_tile(nuclei: Objects, stain: Array, diameter: float) -> list[Outli
     heights = np.log(signal.clip(0) + LEAST_CONTRAST * noise)
     territories = _cheapest_seeds(seeds, heights, gaps > HALO, diameter)
     territories[gaps > REACH] = 0
-    is_cell = np.zeros(shape, bool)
+    is_cell, is_lit, is_in_wall = np.zeros((3, *shape), bool)
     for label, box in enumerate(ndimage.find_objects(territories), 1):
         if box:
             territory, seed = territories[box] == label, seeds[box] == label
-            is_cell[box] |= _cell_in_territory(signal[box], noise, territory, seed, gaps[box])
-    # Cells are thinnest where they meet, so a narrow dark line between two is no bare glass.
-    has_cell = np.isin(territories, seeds[is_cell])
-    territories[~(has_cell & isotropic_closing(is_cell, SEAM * diameter))] = 0
+            if part := _cell_in_territory(signal[box], noise, territory, seed, gaps[box]):
+                is_cell[box] |= part.mask
+                is_lit[box] |= territory & (signal[box] > part.edge / 2)
+                is_in_wall[box] |= territory & part.is_membrane
+    is_glass = ~_with_seams(is_cell, is_lit, diameter)
+    levels = np.where(is_in_wall, RIDGE_LEVEL, STEP_LEVEL)
+    is_glass |= _blurred_rim(signal, is_glass, levels, BLUR * diameter) & (gaps > HALO)
+    territories[is_glass | ~np.isin(territories, seeds[is_cell])] = 0
     cells: list[Outline | None] = [None] * len(nuclei)
     for index, box in enumerate(ndimage.find_objects(territories)):
         if box and (nucleus := nuclei.outlines[index]):
@@ -103,6 +118,27 @@ def _cells_in_tile(nuclei: Objects, stain: Array, diameter: float) -> list[Outli
             cell = outline_above(0.5, mask.astype(np.float32), corner, shape, nuclei.shape)
             cells[index] = _with_only_nucleus(cell or nucleus, nucleus, labels)
     return cells
+
+
+def _with_seams(is_cell: Array, is_lit: Array, diameter: float) -> Array:
+    """Cells are thinnest where they meet, so a narrow valley between two is no bare glass.
+
+    In a sheet of cells the valleys' floors pass for the background, which makes them look wider.
+    But they are dark only along a line, where glass is dark all over.
+    """
+    valleys = isotropic_closing(is_cell, VALLEY * diameter)
+    return valleys & isotropic_closing(is_cell | is_lit, SEAM * diameter)
+
+
+def _blurred_rim(signal: Array, is_glass: Array, levels: Array, blur: float) -> Array:
+    """The pixels beside the glass that are lit only by the blur of a sharp edge further in.
+
+    They would enlarge a lone cell, and not one in a sheet. Such an edge lies where the signal
+    reaches its share, in `levels`, of the brightest nearby. A gently fading edge loses nothing.
+    """
+    nearby = disk(max(round(blur), 2))
+    is_dim = signal < levels * ndimage.maximum_filter(signal, footprint=nearby)
+    return is_dim & ndimage.binary_dilation(is_glass, nearby)
 
 
 def _above_background(stain: Array, diameter: float) -> tuple[Array, float]:
@@ -142,8 +178,8 @@ def _cheapest_seeds(seeds: Array, heights: Array, is_charged: Array, diameter: f
 
 def _cell_in_territory(
     signal: Array, noise: float, territory: Array, nucleus: Array, gaps: Array
-) -> Array:
-    """The cell's mask, which is empty if the stain shows none. All arrays are of one box.
+) -> _Cell | None:
+    """None if the stain shows no cell. All arrays are of one box.
 
     The cell's brightness is the median, over all directions, of the brightest pixel beyond the
     nucleus. That is next to the nucleus in a stained cytoplasm, and on the wall in a membrane.
@@ -153,14 +189,14 @@ def _cell_in_territory(
     sectors, radii = (turns * SECTORS).astype(int) % SECTORS, np.linalg.norm(offsets, axis=-1)
     around = territory & (gaps > HALO)
     if not around.any():
-        return territory
+        return _Cell(territory, np.inf, False)
     order = np.argsort(-signal[around])
     present, first = np.unique(sectors[around][order], return_index=True)
     peaks, peak_radii = signal[around][order[first]], radii[around][order[first]]
     if (brightness := np.median(peaks)) < LEAST_CONTRAST * noise:
-        return np.zeros_like(territory)
+        return None
     edge = max(EDGE_LEVEL * brightness, LEAST_CONTRAST * noise * 2 / 3)
-    mask = signal > edge
+    mask, is_membrane = signal > edge, False
     if (stained := mask[around & (gaps <= gaps[around].min() + HALO)].mean()) < FILLED:
         # A membrane. Where it is missing, the cell is as wide as it is anywhere.
         is_wall, extents = peaks > edge, ndimage.maximum(radii[around], sectors[around], present)
@@ -168,10 +204,12 @@ def _cell_in_territory(
         if np.mean(is_wall | (extents <= widest)) >= LEAST_ENCLOSED:
             walls = ndimage.median_filter(np.where(is_wall, peak_radii, widest), 3, mode="wrap")
             mask |= radii <= np.interp(turns * SECTORS - 0.5, present, walls, period=SECTORS)
+            is_membrane = True
         elif stained < 0.5:
-            return np.zeros_like(territory)
+            return None
     mask = territory & (mask | (gaps <= HALO))
-    return ndimage.binary_fill_holes(ndimage.binary_propagation(nucleus, mask=mask)) & territory
+    filled = ndimage.binary_fill_holes(ndimage.binary_propagation(nucleus, mask=mask))
+    return _Cell(filled & territory, edge, is_membrane)
 
 
 def _with_only_nucleus(cell: Outline, nucleus: Outline, labels: Array) -> Outline | None:
