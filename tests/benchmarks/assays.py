@@ -9,7 +9,8 @@ from unclump.core.design import Controls, Design, measuring_plan
 from unclump.core.objects import Objects
 from unclump.core.outlines import outlines_of_labels
 from unclump.io.images.loading import LoadedImage
-from unclump.measuring.dataset import Survey, called, shared_backgrounds
+from unclump.measuring.background import shared_backgrounds
+from unclump.measuring.dataset import Survey, called
 from unclump.measuring.image import measure_image
 
 DIAMETER, SPACING = 12, 24

@@ -31,7 +31,7 @@ def main():
         nuclei = example.objects[:count]
         diameter = outline_diameter(nuclei.outlined)
         wells = [with_foci(nuclei, example.image[..., 0], mean, *spots, mean) for mean in MEANS]
-        found = [candidate_foci(nuclei, image, 0, diameter).strengths for image, _ in wells]
+        found = [candidate_foci(nuclei, image, 0, diameter)[0].strengths for image, _ in wells]
         row = {"dataset": dataset, "nuclei": len(nuclei), "diameter": round(diameter)}
         row |= {"σ, height, diffuse": spots}
         row["true"] = ", ".join(f"{counts.mean():.2f}" for _, counts in wells)

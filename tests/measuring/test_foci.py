@@ -7,10 +7,14 @@ import pytest
 from scipy import ndimage
 
 from benchmarks.generated_foci import with_foci
+from unclump.core.design import Controls, Design, measuring_plan
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
+from unclump.io.images.loading import LoadedImage
 from unclump.measuring import spot_fit
+from unclump.measuring.dataset import Survey, called
 from unclump.measuring.foci import candidate_foci, foci_threshold, owners_of
+from unclump.measuring.image import measure_image
 
 DIAMETER = 32
 
@@ -29,7 +33,7 @@ def nuclei(count=16, planes=0):
 
 
 def counted(objects, image):
-    foci = candidate_foci(objects, image, 0, DIAMETER)
+    foci, _ = candidate_foci(objects, image, 0, DIAMETER)
     above, _ = foci_threshold(foci.strengths)
     return np.bincount(foci.owners[foci.strengths > above], minlength=len(objects))
 
@@ -48,6 +52,22 @@ def test_spots_are_counted_though_some_touch(mean, sigma, height, diffuse):
 def test_texture_and_a_bright_nucleus_make_no_foci(diffuse):
     objects, texture = nuclei()
     assert not counted(objects, with_foci(objects, texture, 0, 1.5, 0, diffuse)[0]).any()
+
+
+@pytest.mark.parametrize(("treated", "loses_foci"), [(100, False), (450, True), (2000, True)])
+def test_a_well_whose_bright_nuclei_hide_its_foci_is_named(treated, loses_foci):
+    objects, texture = nuclei(10)
+    design = Design(foci={"a": {"channel": 1}}, controls={"foci_a": Controls()})
+    survey = Survey(design, {})
+    for well, mean, diffuse in ("none", 0, 50), ("some", 5, 50), ("treated", 5, treated):
+        pixels, counts = with_foci(objects, texture, mean, 1.5, 300, diffuse)
+        image = LoadedImage(pixels, ["1"], False, None)
+        measured = measure_image(objects, image, DIAMETER, measuring_plan(design))
+        survey.add(well, measured)
+    analysis = survey.analysis()
+    assert (called(measured, analysis)[0]["foci_a"].sum() < 0.9 * counts.sum()) == loses_foci
+    named = [note.split(": ")[2].split(".")[0] for note in analysis.notes if "unreliable" in note]
+    assert named == ["treated"] * loses_foci
 
 
 def three_spots_each(objects, height):
@@ -88,7 +108,7 @@ def test_the_many_spots_in_one_large_cell_are_each_counted_once():
 def test_gain_and_offset_change_no_strength():
     objects, texture = nuclei(3)
     image, _ = with_foci(objects, texture, 4, 1.5, 400, 100)
-    plain, changed = (candidate_foci(objects, k, 0, DIAMETER) for k in (image, image / 500 + 3))
+    plain, changed = (candidate_foci(objects, k, 0, DIAMETER)[0] for k in (image, image / 500 + 3))
     assert len(plain.points) > 5
     np.testing.assert_allclose(changed.strengths, plain.strengths, rtol=1e-3)
 
@@ -96,14 +116,15 @@ def test_gain_and_offset_change_no_strength():
 @pytest.mark.parametrize("value", [0, 7, np.nan])
 def test_a_blank_channel_has_no_candidates(value):
     objects, texture = nuclei(2)
-    assert not len(candidate_foci(objects, np.full((*texture.shape, 1), value), 0, DIAMETER).points)
+    foci, _ = candidate_foci(objects, np.full((*texture.shape, 1), value), 0, DIAMETER)
+    assert not len(foci.points)
 
 
 def test_a_spot_in_two_objects_belongs_to_the_nearer_one():
     dots = Objects.of((40, 70), [[20, 20], [44, 20]])
     spots = np.array([[500, 20, 30, 1.5, 1.5], [500, 12, 50, 1.5, 1.5]])
     image = np.random.default_rng(0).poisson(100 + spot_fit.render(spots, dots.shape))
-    foci = candidate_foci(dots, image[..., None], 0, DIAMETER)
+    foci, _ = candidate_foci(dots, image[..., None], 0, DIAMETER)
     is_strong = foci.strengths > 10
     np.testing.assert_allclose(foci.points[is_strong], [[30, 20], [50, 12]], atol=0.2)
     assert foci.owners[is_strong].tolist() == [0, 1]

@@ -13,7 +13,7 @@ from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 from unclump.core.settings import Filters
 from unclump.imaging.padding import find_padding
-from unclump.measuring.filters import exclusion_reasons
+from unclump.measuring.gates import exclusion_reasons
 
 SHAPE = (40, 50)
 

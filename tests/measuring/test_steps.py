@@ -51,6 +51,7 @@ def write_inputs():
         label="a.tif",
         files={"image": "a.tif", "region": "region.tif"},
         reading={"channels": ["1"]},
+        extra={"t": "7"},
     )
     write(Path("batch.json"), SAMPLES.dump_json([sample]).decode())
     write(Path("none.json"), "[]")
@@ -93,7 +94,10 @@ def test_the_tables_hold_the_cells_and_foci_of_the_objects_that_are_kept(results
     assert objects[2]["cell_area"] == "" and counts["left_out_major_axis"] == "1"
     shares = [float(counts[n]) for n in ("foci_h2ax", "percent_foci_h2ax", "percent_gfp")]
     assert shares == pytest.approx([5 / 3, 100 / 3, 200 / 3])
-    assert json.loads(Path("ratios").read_text())["a"]["foci_h2ax"] == [5, 3]
+    ratios = json.loads(Path("ratios").read_text())["a"]
+    assert ratios["foci_h2ax"] == [5, 3] and {row.pop("t") for row in objects} == {"7"}
+    assert ratios["mean_1"] == pytest.approx([3 * 400, 3], rel=0.01)
+    assert ratios["background_1"] == pytest.approx([3 * 100, 3], rel=0.01)
     for kind in ("h2ax", "fish"):
         found = {
             (r["object"], *(round(float(r[axis])) for axis in "xy"))
@@ -106,7 +110,8 @@ def test_the_tables_hold_the_cells_and_foci_of_the_objects_that_are_kept(results
         (row["object"], row["cell_area"]) for row in objects[:2]
     ]
     table = unclump.measure(Objects.of(SHAPE), "a.tif", cell={"channel": 2})
-    assert list(objects[0]) == [*table, "foci_h2ax", "foci_fish", "gfp_value", "gfp"]
+    added = ["foci_noise_h2ax", "measured_in", "foci_h2ax", "foci_fish", "gfp_value", "gfp"]
+    assert list(objects[0]) == [*table.drop(columns="measured_in"), *added]
 
 
 def test_every_export_holds_the_cells_and_the_overlays_key_covers_none(results):

@@ -10,7 +10,7 @@ from unclump.evaluation.points import point_scores
 from unclump.imaging.cell_size import outline_diameter
 from unclump.io.model_folders import read_card
 from unclump.methods.heatmap.sizing import CellSize
-from unclump.report.methods_text import describe_model
+from unclump.report.page import templates
 
 FIELD = clumped_cells(0, 160)
 IMAGE, DIAMETER = FIELD.image[..., 0], outline_diameter(FIELD.objects.outlined)
@@ -107,7 +107,8 @@ def test_bad_input_names_its_cause(measured, arguments, expected):
 def test_the_methods_say_whether_training_started_from_the_base(tmp_path, start):
     settings = {"steps": 2, "diameter": DIAMETER, "start_from": start}
     unclump.train([IMAGE], [FIELD.objects.points], **settings).save(tmp_path)
-    text = ". ".join(describe_model(read_card(tmp_path)))
+    methods = templates(tmp_path).get_template("methods.html").module
+    text = methods.model(read_card(tmp_path)).unescape()
     assert ("started from unclump's pretrained base" in text) == (start is None)
     assert ("that the pretrained base gave" in text) == (start is None)
 

@@ -33,7 +33,7 @@ _HOMES = {
     "condition_means": "unclump.experiments.groups",
     "dose_response": "unclump.experiments.curves",
     "effects": "unclump.experiments.effects",
-    "filter_objects": "unclump.measuring.filters",
+    "filter_objects": "unclump.measuring.gates",
     "gate": "unclump.measuring.gates",
     "load": "unclump.models",
     "measure": "unclump.measuring.image",

@@ -3,10 +3,13 @@
 A median around an object would be its neighbours' cytoplasm in a crowded well. So the surface rests
 on the darkest places between the objects, as a ground filter does under a forest. It starts stiff,
 and then bends to take in each block of the image whose darkest place lies near it.
+
+A sheet of bright cells shows no glass at all, and borrows the level of the dataset's other fields.
 """
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple
@@ -15,6 +18,7 @@ import numpy as np
 from scipy import linalg, ndimage, sparse
 
 from unclump.core.arrays import Array, Shape, spacing
+from unclump.core.design import SharedBackground
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 
@@ -29,6 +33,8 @@ BEND = 0.15  # how far the light may leave the stiff surface, as a share of that
 OPEN_GAP, LEAST_OPEN = 1.5, 0.02  # bare glass this many diameters from objects; share of the field
 EVEN_SHARE = 0.6
 PROFILE_SIDE = 6
+CEILING_QUANTILE = 0.95
+LEAST_EXCESS = 0.15  # of a background over other fields', as a share of the signal above it
 
 
 class Background(NamedTuple):
@@ -104,6 +110,46 @@ def backgrounds(
         if (len(tops) == 3 or all(are_even)) and all(margins > [top.noise for top in tops]):
             return list(tops)
     return [fitted(channel, 1)[0] for channel in channels]
+
+
+def shared_backgrounds(fields: Iterable[Mapping[str, Array]]) -> dict[str, SharedBackground]:
+    """From each field's `profiles`, for every channel in which some field plainly shows it."""
+    plain = defaultdict(list)
+    for profiles in fields:
+        for channel, values in profiles.items():
+            if not values[-1] and np.isfinite(values).all():
+                plain[channel].append(values[:-1].reshape(PROFILE_SIDE, -1))
+    return {
+        channel: SharedBackground(
+            median=np.median(grids, axis=0).tolist(),
+            ceiling=np.quantile(grids, CEILING_QUANTILE, axis=0, method="higher").tolist(),
+            highest=np.quantile(np.mean(grids, axis=(1, 2)), CEILING_QUANTILE, method="higher"),
+        )
+        for channel, grids in plain.items()
+    }
+
+
+def borrowed_levels(
+    objects: Objects, levels: Array, noise: Array, profile: Array, others: SharedBackground
+) -> Array:
+    """(n,) one channel's `levels`, mended wherever only the dimmest cells passed for background.
+
+    Such a field is in doubt, and lies above the `others` by more than they differ and by a fair
+    part of its signal. Where it does so locally, it takes their median. Where it does so only as a
+    whole, it keeps its shape and is lowered to their level.
+    """
+    mean, doubt = np.mean(profile[:-1]), profile[-1]
+    if not doubt:
+        return levels
+    places = (objects.points[:, 1::-1] + 0.5) / objects.shape[-2:]
+    median, ceiling = (
+        ndimage.map_coordinates(grid, places.T * (PROFILE_SIDE - 1), order=1, mode="nearest")
+        for grid in (others.median, others.ceiling)
+    )
+    least = np.maximum(noise, LEAST_EXCESS * doubt)
+    lowered = levels - mean + np.mean(others.median)
+    as_a_whole = np.where(mean - others.highest > least / 2, lowered, levels)
+    return np.where(levels - ceiling > np.maximum(least, ceiling - median), median, as_a_whole)
 
 
 def _sample_places(shape: Shape, block: Array) -> tuple[Shape, list[Array]]:

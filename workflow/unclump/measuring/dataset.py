@@ -1,207 +1,42 @@
-"""From each image's measurements to a dataset's gates, its calls, and each image's measures.
+"""What takes a look at all of a dataset's images: its gates, and then each image's counts.
 
-A batch job measures and decides nothing. All that takes a look at every image is decided here, one
-image at a time, so that memory holds little more than one value per object and marker.
+A batch job measures and decides nothing. Images come here one at a time, and slides a tile at a
+time, so that memory holds little more than one value per object and marker.
 """
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
-from typing import Self
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
-from unclump.core.arrays import Array, Shape
+from unclump.core.arrays import Array
 from unclump.core.design import Analysis, Design, Gate, SharedBackground
-from unclump.core.objects import Objects
-from unclump.core.settings import SIZES, FociSettings
+from unclump.core.settings import SIZES
 from unclump.core.text import some_of
 from unclump.imaging.channels import channel_index
-from unclump.measuring.filters import REASONS, exclusion_reasons
-from unclump.measuring.foci import Foci, foci_threshold
+from unclump.measuring.foci import foci_gate
 from unclump.measuring.gates import (
+    REASONS,
     apply_gate,
     channel_of,
     channels_of,
+    exclusion_reasons,
     faint_levels,
     find_gate,
     marker_values,
     noise_and_glow,
 )
+from unclump.measuring.image import Measurements
 
-CEILING_QUANTILE = 0.95
-LEAST_EXCESS = 0.15  # of a background over other fields', as a share of the signal above it
 BRIGHTEST = 0.98  # the quantile of the objects' means that is shown at full brightness
 FOCI_HEADROOM = 2.5  # a channel with foci is shown so much dimmer, or they would all be saturated
 LEAST_RANGE = 12  # in the background's σ, so that a channel with no signal stays dark
 SOME_OBJECTS = 50  # of each image are enough to find that
-
-
-@dataclass(frozen=True)
-class Measurements:
-    """Of one image.
-
-    Attributes:
-        columns: n numbers for each measurement.
-        profiles: for each channel, its background's `profile` in a row, and then its `doubt`.
-        cells: the same objects, with the outlines of their whole cells.
-        foci: for each kind, all that may be a focus, whatever its strength.
-        regions: for each named region, (n,) True for the objects in it.
-        before: in a slide's tile, how many objects the earlier tiles hold.
-    """
-
-    objects: Objects
-    columns: dict[str, Array]
-    profiles: dict[str, Array] = field(default_factory=dict)
-    cells: Objects | None = None
-    foci: dict[str, Foci] = field(default_factory=dict)
-    regions: dict[str, Array] = field(default_factory=dict)
-    before: int = 0
-
-    def __getitem__(self, chosen: Array) -> Self:
-        """Those objects that are True in `chosen`."""
-        foci = {}
-        for name, spots in self.foci.items():
-            kept = Foci(*(part[chosen[spots.owners]] for part in spots))
-            foci[name] = kept._replace(owners=(np.cumsum(chosen) - 1)[kept.owners])
-        return replace(
-            self,
-            objects=self.objects[chosen],
-            columns={name: values[chosen] for name, values in self.columns.items()},
-            cells=None if self.cells is None else self.cells[chosen],
-            foci=foci,
-            regions={name: inside[chosen] for name, inside in self.regions.items()},
-        )
-
-    def placed_in(self, shape: Shape, corner: list[int], pixel_um: float, before: int) -> Self:
-        """As a tile of a slide of this `shape`, in whose coordinates it starts at `corner`."""
-        objects, columns = self.objects.placed_in(shape, corner), dict(self.columns)
-        if pixel_um:
-            columns["x_um"], columns["y_um"] = objects.points.T * pixel_um
-        foci = {name: f._replace(points=f.points + corner[::-1]) for name, f in self.foci.items()}
-        cells = None if self.cells is None else self.cells.placed_in(shape, corner)
-        return replace(
-            self, objects=objects, columns=columns, cells=cells, foci=foci, before=before
-        )
-
-    def table(self, sample: str = "", image: str = "") -> pd.DataFrame:
-        """The columns of objects.csv, but for those that take a gate or a threshold."""
-        objects = self.objects
-        is_outlined = np.array(list(map(bool, objects.outlines)), bool)
-        rows = np.transpose(list(self.regions.values())).tolist()
-        regions = {"region": ["; ".join(compress(self.regions, row)) for row in rows]}
-        return pd.DataFrame(
-            {"sample": sample, "image": image, "object": self.before + 1 + np.arange(len(objects))}
-            | (regions if self.regions else {})
-            | dict(zip("xyz", objects.points.T, strict=False))
-            | {"class": objects.classes, "score": objects.scores}
-            | {"outline": np.where(is_outlined, "found", "none")}
-            | self.columns
-            | {"touches_border": self.columns["touches_border"] == 1}
-            | {"measured_in": np.where(is_outlined, "outline", "disk")}
-        )
-
-    def foci_above(self, thresholds: Mapping[str, Gate]) -> dict[str, Foci]:
-        """A model's foci have no threshold but the model's, unless the user sets one."""
-        result = {}
-        for name, spots in self.foci.items():
-            above = thresholds[name].above
-            is_focus = spots.strengths > (-np.inf if above is None else above)
-            result[name] = Foci(*(part[is_focus] for part in spots))
-        return result
-
-    def foci_counts(self, thresholds: Mapping[str, Gate]) -> dict[str, Array]:
-        return {
-            f"foci_{name}": np.bincount(foci.owners, minlength=len(self.objects))
-            for name, foci in self.foci_above(thresholds).items()
-        }
-
-    def foci_table(self, thresholds: Mapping[str, Gate]) -> pd.DataFrame:
-        """A row per focus, with the number of its `object`."""
-        return pd.concat(
-            pd.DataFrame(
-                {"object": self.before + 1 + foci.owners, "foci": name}
-                | dict(zip("xyz", foci.points.T, strict=False))
-                | {"strength": foci.strengths, "height": foci.heights}
-            )
-            for name, foci in self.foci_above(thresholds).items()
-        )
-
-    def borrowed_backgrounds(self, shared: Mapping[str, SharedBackground]) -> dict[str, Array]:
-        """(n,) levels for each channel in which only the dimmest cells passed for the background.
-
-        Such a field is in doubt, and lies above the others by more than they differ and by a fair
-        part of its signal. Where it does so locally, it takes their median. Where it does so only
-        as a whole, it keeps its shape and is lowered to their level.
-        """
-        borrowed = {}
-        for channel, (*profile, doubt) in self.profiles.items():
-            if doubt and (others := shared.get(channel)):
-                before = self.columns[f"background_{channel}"]
-                least = np.maximum(self.columns[f"noise_{channel}"], LEAST_EXCESS * doubt)
-                lowered = before - np.mean(profile) + np.mean(others.median)
-                level = np.where(np.mean(profile) - others.highest > least / 2, lowered, before)
-                median, ceiling = self._at(others.median), self._at(others.ceiling)
-                level = np.where(
-                    before - ceiling > np.maximum(least, ceiling - median), median, level
-                )
-                if (level != before).any():
-                    borrowed[channel] = level
-        return borrowed
-
-    def with_backgrounds(self, shared: Mapping[str, SharedBackground]) -> Self:
-        """With the other fields' background, wherever this field shows none."""
-        columns = dict(self.columns)
-        for channel, level in self.borrowed_backgrounds(shared).items():
-            mean, before = columns[f"mean_{channel}"], columns[f"background_{channel}"]
-            sizes = columns[f"total_{channel}"] / np.where(mean == before, np.nan, mean - before)
-            columns[f"background_{channel}"] = level
-            columns[f"total_{channel}"] = (mean - level) * sizes
-        return replace(self, columns=columns)
-
-    def _at(self, profile: list[list[float]]) -> Array:
-        """(n,) a profile's level at each object."""
-        places = (self.objects.points[:, 1::-1] + 0.5) / self.objects.shape[-2:]
-        return ndimage.map_coordinates(
-            profile, places.T * (len(profile) - 1), order=1, mode="nearest"
-        )
-
-
-def shared_backgrounds(fields: Iterable[Mapping[str, Array]]) -> dict[str, SharedBackground]:
-    """From each field's `profiles`, for every channel in which some field plainly shows it."""
-    plain = defaultdict(list)
-    for profiles in fields:
-        for channel, values in profiles.items():
-            if not values[-1] and np.isfinite(values).all():
-                plain[channel].append(values[:-1].reshape(math.isqrt(len(values)), -1))
-    return {
-        channel: SharedBackground(
-            median=np.median(grids, axis=0).tolist(),
-            ceiling=np.quantile(grids, CEILING_QUANTILE, axis=0, method="higher").tolist(),
-            highest=np.quantile(np.mean(grids, axis=(1, 2)), CEILING_QUANTILE, method="higher"),
-        )
-        for channel, grids in plain.items()
-    }
-
-
-def foci_gate(
-    foci: FociSettings,
-    strengths: Array,
-    negative: Array | None = None,
-    negative_objects: int = 0,
-    objects: int = 0,
-) -> Gate:
-    """From the strengths of all a dataset's candidates, and of those in its controls."""
-    if foci.above is not None:
-        return Gate(above=foci.above, source="as set")
-    if foci.model:
-        return Gate(above=None, source=f"found by the model {foci.model}")
-    above, source = foci_threshold(strengths, negative, negative_objects, objects)
-    return Gate(above=above, source=source)
+FEWEST_FOCI = 0.2  # per object. In an image with fewer, most may be chance bumps
+# Foci are faint if this share of them would be under so many times the threshold.
+FAINT_SHARE, NEAR_THRESHOLD = 0.25, 1.25
 
 
 def called(
@@ -217,27 +52,59 @@ def called(
     return table, reasons
 
 
-def image_ratios(
-    kept: pd.DataFrame, classes: Sequence[str], design: Design, mm2: float
-) -> dict[str, tuple[float, float]]:
-    """Each measure of one image, as a numerator and a denominator, which add up over images.
+@dataclass
+class Tally:
+    """Adds up the objects of an image or a region, a tile at a time.
 
-    `mm2` is the field's area, or 0 if that is unknown.
+    Attributes:
+        area: in pixels.
+        counts: by their columns in counts.csv.
+        sums: for each measure that is a mean over objects, their sum and their number.
     """
-    count, by_class = len(kept), Counter(kept["class"])
-    result = {"count": (count, 1.0), "per_mm2": (count if mm2 else 0.0, mm2)}
-    for name in classes if len(classes) > 1 else []:
-        result[f"count_{name}"] = by_class[name], 1
-        result[f"percent_{name}"] = 100 * by_class[name], count
-    sizes = [*SIZES, *(("cell_area", "cell_area_um2") if design.cell else ())]
-    means = {size: kept.get(size, pd.Series([], dtype=float)) for size in sizes}
-    for name, foci in design.foci.items():
-        means[f"foci_{name}"] = kept[f"foci_{name}"]
-        means[f"percent_foci_{name}"] = 100 * (kept[f"foci_{name}"] >= foci.at_least)
-    for name in design.markers:
-        means[f"percent_{name}"] = 100 * kept[name].astype(float)
-        means[f"{name}_value"] = kept[f"{name}_value"]
-    return result | {name: (float(one.sum()), int(one.count())) for name, one in means.items()}
+
+    design: Design
+    area: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    sums: dict[str, Array] = field(default_factory=lambda: defaultdict(lambda: np.zeros(2)))
+
+    def add(self, table: pd.DataFrame, reasons: Array, area: int) -> None:
+        """`table` and `reasons` are from `called`."""
+        kept = table[reasons == ""]
+        self.area += area
+        self.counts["count"] += len(kept)
+        self.counts.update(f"count_{name}" for name in kept["class"].tolist())
+        self.counts.update(f"left_out_{reason}" for reason in reasons.tolist() if reason)
+        for name, values in self._averaged(kept):
+            self.sums[name] += np.nansum(values), np.count_nonzero(~np.isnan(values))
+
+    def mm2(self, pixel_size_um: float | None) -> float:
+        """0 if the pixel size is unknown."""
+        return self.area * ((pixel_size_um or 0) / 1000) ** 2
+
+    def ratios(self, classes: Sequence[str], mm2: float) -> dict[str, tuple[float, float]]:
+        """Each measure as a numerator and a denominator, which add up over images."""
+        count = self.counts["count"]
+        result = {"count": (count, 1.0), "per_mm2": (count if mm2 else 0.0, mm2)}
+        for name in classes if len(classes) > 1 else []:
+            result[f"count_{name}"] = self.counts[f"count_{name}"], 1
+            result[f"percent_{name}"] = 100 * self.counts[f"count_{name}"], count
+        return result | {name: tuple(pair.tolist()) for name, pair in self.sums.items()}
+
+    def _averaged(self, kept: pd.DataFrame) -> Iterator[tuple[str, Array]]:
+        def column(name: str) -> Array:
+            return kept[name].to_numpy(float, na_value=np.nan) if name in kept else np.zeros(0)
+
+        for size in (*SIZES, *(("cell_area", "cell_area_um2") if self.design.cell else ())):
+            yield size, column(size)
+        for name, foci in self.design.foci.items():
+            yield f"foci_{name}", column(f"foci_{name}")
+            yield f"percent_foci_{name}", 100.0 * (column(f"foci_{name}") >= foci.at_least)
+        for name in self.design.markers:
+            yield f"percent_{name}", 100 * column(name)
+            yield f"{name}_value", column(f"{name}_value")
+        for channel in channels_of(kept):
+            yield f"mean_{channel}", column(f"mean_{channel}")
+            yield f"background_{channel}", column(f"background_{channel}")
 
 
 @dataclass
@@ -247,7 +114,7 @@ class Survey:
     Attributes:
         columns: all that any image's table has, in order.
         some: a few objects' intensities from each image, by column.
-        values: each marker's values, and the strengths of each `foci_{name}`, by sample.
+        values: by name and sample: markers' values, and foci's strengths, heights and noise.
         faint: a few objects' `faint_levels`, for each marker.
         counts: of each sample's objects.
         left_out: how many objects each reason leaves out.
@@ -261,12 +128,12 @@ class Survey:
     backgrounds: dict[str, SharedBackground]
     columns: dict[str, None] = field(default_factory=dict)
     some: dict[str, list[Array]] = field(default_factory=lambda: defaultdict(list))
-    values: dict[str, dict[str, Array]] = field(default_factory=lambda: defaultdict(dict))
+    values: dict[tuple[str, str], list[Array]] = field(default_factory=lambda: defaultdict(list))
     faint: dict[str, list[Array]] = field(default_factory=lambda: defaultdict(list))
     counts: dict[str, int] = field(default_factory=dict)
     left_out: Counter[str] = field(default_factory=Counter)
     lacking: Counter[str] = field(default_factory=Counter)
-    borrowed: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    borrowed: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     unseen: set[str] = field(default_factory=set)
     assumed_steps: list[float] = field(default_factory=list)
 
@@ -281,25 +148,25 @@ class Survey:
                 self.some[column].append(few[column].to_numpy(np.float32, copy=True))
         for name, marker in self.design.markers.items():
             channel = channel_of(marker, table)
-            self._extend(name, sample, marker_values(table, marker)[reasons == ""])
+            self.values[name, sample].append(marker_values(table, marker)[reasons == ""])
             self.faint[name].append(faint_levels(few, marker))
             if marker.channel and channel not in self.backgrounds:
                 self.unseen.add(channel)
         for name, foci in measured.foci.items():
-            self._extend(f"foci_{name}", sample, foci.strengths[reasons[foci.owners] == ""])
-        for channel in measured.borrowed_backgrounds(self.backgrounds):
-            if self.borrowed[channel][-1:] != [sample]:
-                self.borrowed[channel].append(sample)
+            spots = foci.select(reasons[foci.owners] == "")
+            self.values[f"foci_{name}", sample].append(spots.strengths)
+            self.values[f"foci_height_{name}", sample].append(spots.heights)
+            if (column := f"foci_noise_{name}") in few:
+                self.values[column, sample].append(few[column].to_numpy(copy=True))
+        for channel in measured.profiles:
+            if (table[f"background_{channel}"] < measured.columns[f"background_{channel}"]).any():
+                self.borrowed[channel][sample] = None
         self.counts[sample] = self.counts.get(sample, 0) + len(kept)
         self.left_out.update(reasons.tolist())
         self.lacking["outline"] += int((kept["outline"] == "none").sum())
         self.lacking["cell"] += int(kept["cell_area"].isna().sum()) if self.design.cell else 0
         if (z_step := measured.objects.z_step) and "volume_um3" not in table:
             self.assumed_steps.append(z_step)
-
-    def _extend(self, name: str, sample: str, values: Array) -> None:
-        """A slide is added a tile at a time."""
-        self.values[name][sample] = np.append(self.values[name].get(sample, []), values)
 
     def analysis(self) -> Analysis:
         gates = {name: self._gate(name) for name in self.design.markers}
@@ -313,8 +180,12 @@ class Survey:
             notes=[*self._on_images(), *self._on_objects(), *self._on_gates(gates, thresholds)],
         )
 
+    def _of(self, name: str, samples: Iterable[str]) -> Array:
+        parts = (part for sample in samples for part in self.values.get((name, sample), []))
+        return np.concatenate([[], *parts])
+
     def _pooled(self, name: str, samples: Iterable[str]) -> Array:
-        return _finite(self.values[name][one] for one in samples if one in self.counts)
+        return _finite([self._of(name, samples)])
 
     def _gate(self, name: str) -> Gate:
         controls = self.design.controls[name]
@@ -334,11 +205,10 @@ class Survey:
         return foci_gate(foci, strengths, negative, in_controls, sum(self.counts.values()))
 
     def _ranges(self) -> dict[str, tuple[float, float]]:
+        """The darkest and the brightest value to show, of each channel."""
         ranges, some = {}, self.some
-        names = channels_of(some)
-        with_foci = {
-            names[channel_index(f.channel, names)] for f in self.design.foci.values() if names
-        }
+        names, foci = channels_of(some), self.design.foci.values()
+        with_foci = {names[channel_index(one.channel, names)] for one in foci if names}
         for channel in names:
             low, noise = (_typical(some[f"{kind}_{channel}"]) for kind in ("background", "noise"))
             high = max(_typical(some[f"{kind}_{channel}"], BRIGHTEST) for kind in ("mean", "ring"))
@@ -358,7 +228,7 @@ class Survey:
         for channel, samples in self.borrowed.items():
             yield (
                 f"{len(samples):,} image(s) show no background in channel {channel}, and take that"
-                f" of the other images: {some_of(samples)}"
+                f" of the other images: {some_of(list(samples))}"
             )
         for channel in sorted(self.unseen):
             yield (
@@ -390,7 +260,7 @@ class Survey:
             else:
                 warning = "Warning: " if gate.is_doubtful else ""
                 yield f"{warning}{name} is positive above {gate.above:.4g}, {gate.source}"
-            if missing := sum(np.isnan(values).sum() for values in self.values[name].values()):
+            if missing := sum(self.counts.values()) - len(self._pooled(name, self.counts)):
                 yield (
                     f"{missing:,} objects have no value of {name}, for lack of valid pixels in or"
                     " around them, and are no part of its percentage"
@@ -398,6 +268,30 @@ class Survey:
         for name, gate in thresholds.items():
             limit = "" if gate.above is None else f"stronger than {gate.above:.3g}, a threshold "
             yield f"The foci of {name} are {limit}{gate.source}"
+            if gate.above and (samples := self._with_faint_foci(name, gate.above)):
+                yield (
+                    f"Warning: the count of {name} foci is unreliable in {len(samples):,} image(s):"
+                    f" {some_of(samples)}. The foci hardly stand out from their objects' diffuse"
+                    " light and noise, so more are missed where the objects are brighter"
+                )
+
+    def _with_faint_foci(self, name: str, above: float) -> list[str]:
+        """The samples in whose objects many of the dataset's foci would be missed, or nearly so.
+
+        All the foci are tried, since a sample that has lost its own cannot show how high they were.
+        """
+        found = []
+        for sample, count in self.counts.items():
+            strengths, heights = (self._of(f"foci_{k}{name}", [sample]) for k in ("", "height_"))
+            if np.count_nonzero(strengths > above) >= FEWEST_FOCI * count:
+                found.append(heights[strengths > above])
+        heights = np.sort(_finite(found))
+
+        def is_faint(sample: str) -> bool:
+            limits = NEAR_THRESHOLD * above * self._pooled(f"foci_noise_{name}", [sample])
+            return np.searchsorted(heights, limits).sum() > FAINT_SHARE * heights.size * limits.size
+
+        return list(filter(is_faint, self.counts))
 
 
 def _finite(parts: Iterable[Array]) -> Array:

@@ -12,7 +12,9 @@ import numpy as np
 from scipy import ndimage
 
 from unclump.core.arrays import Array, spacing, values_at
+from unclump.core.design import Gate
 from unclump.core.objects import Objects
+from unclump.core.settings import FociSettings
 from unclump.imaging.tiles import tiles
 from unclump.measuring.cells import with_finite_values
 from unclump.measuring.gates import FEWEST_CONTROLS
@@ -55,16 +57,22 @@ class Foci(NamedTuple):
     strengths: Array
     heights: Array
 
+    def select(self, chosen: Array) -> "Foci":
+        return Foci(*(part[chosen] for part in self))
 
-def candidate_foci(objects: Objects, pixels: Array, channel: int, diameter: float) -> Foci:
-    """All that may be a spot in one channel of the (..., c) raw `pixels`, with its strength.
 
-    A spot where objects overlap is counted once, for the nearest.
+def candidate_foci(
+    objects: Objects, pixels: Array, channel: int, diameter: float
+) -> tuple[Foci, Array]:
+    """All that may be a spot in one channel of the (..., c) raw `pixels`, and the objects' noise.
+
+    That noise is (n,) the height at which a typical spot has a strength of 1. A spot where objects
+    overlap is counted once, for the nearest.
     """
     sigma = min(max(TYPICAL_SIGMA * diameter, OPTICAL_SIGMA), LARGEST_TYPICAL_SIGMA * diameter)
     steps = spacing(len(objects.shape), objects.z_step)[::-1]
     margins = np.ceil(4 * sigma / steps).astype(int)
-    rows = [np.zeros((0, len(steps) + 3))]
+    rows, noise = [np.zeros((0, len(steps) + 3))], np.full(len(objects), np.nan)
     for index, body in enumerate(bodies_of(objects, diameter)):
         if outline := body.within(objects.shape):
             corner = np.maximum(outline.origin - margins, 0)
@@ -72,12 +80,28 @@ def candidate_foci(objects: Objects, pixels: Array, channel: int, diameter: floa
             image = with_finite_values(pixels[box][..., channel].astype(float))
             inside = np.zeros(image.shape, bool)
             inside[outline.moved(-corner).slices] = outline.mask
-            found = _candidates(image, inside, max(sigma, 1), steps)
+            found, noise[index] = _candidates(image, inside, max(sigma, 1), steps)
             points = (found[:, :-2] + corner)[:, ::-1]
             rows.append(np.column_stack([points, np.full(len(found), index), found[:, -2:]]))
     table = np.concatenate(rows)
     table = table[owners_of(table[:, :-3], objects, diameter) == table[:, -3]]
-    return Foci(table[:, :-3], table[:, -3].astype(int), table[:, -2], table[:, -1])
+    return Foci(table[:, :-3], table[:, -3].astype(int), table[:, -2], table[:, -1]), noise
+
+
+def foci_gate(
+    foci: FociSettings,
+    strengths: Array,
+    negative: Array | None = None,
+    negative_objects: int = 0,
+    objects: int = 0,
+) -> Gate:
+    """From the strengths of all a dataset's candidates, and of those in its controls."""
+    if foci.above is not None:
+        return Gate(above=foci.above, source="as set")
+    if foci.model:
+        return Gate(above=None, source=f"found by the model {foci.model}")
+    above, source = foci_threshold(strengths, negative, negative_objects, objects)
+    return Gate(above=above, source=source)
 
 
 def foci_threshold(
@@ -105,6 +129,12 @@ def foci_threshold(
     excess = np.where(tried >= from_noise, in_all - in_controls * objects / negative_objects, 0)
     keeps_excess = tried[excess >= KEPT_EXCESS * excess.max()].max() if excess.max() > 0 else 0
     return float(min(clears_controls, max(keeps_excess, from_noise))), "from the negative controls"
+
+
+def foci_among(spots: Objects, objects: Objects, diameter: float) -> Foci:
+    """Those of a model's spots that lie in an object. Their strength is their score."""
+    owners = owners_of(spots.points, objects, diameter)
+    return Foci(spots.points, owners, spots.scores, np.full(len(spots), np.nan)).select(owners >= 0)
 
 
 def owners_of(points: Array, objects: Objects, diameter: float) -> Array:
@@ -138,10 +168,11 @@ class _Noise(NamedTuple):
         return heights / self.heights(sigmas)
 
 
-def _candidates(image: Array, inside: Array, sigma: float, steps: Array) -> Array:
+def _candidates(image: Array, inside: Array, sigma: float, steps: Array) -> tuple[Array, float]:
     """(m, axes + 2) the indices, strength and height of each spot in or beside the mask `inside`.
 
-    `sigma` is a typical spot's, and `steps` are the pixels' sides along the array's axes.
+    Then the σ of a typical spot's height. `sigma` is that spot's width, and `steps` are the pixels'
+    sides along the array's axes.
     """
     smooth = ndimage.gaussian_filter(image, 1 / steps)
     noise, is_near = _noise_in(image, smooth, inside), ndimage.maximum_filter(inside, 5)
@@ -152,7 +183,8 @@ def _candidates(image: Array, inside: Array, sigma: float, steps: Array) -> Arra
         heights, centres, _ = parts(spots)
         rows = np.column_stack([centres + tile.origin[::-1], noise.strengths(spots), heights])
         found.append(rows[tile.owns(centres[:, ::-1])])
-    return _one_per_plateau(np.concatenate(found), image, sigma / steps)
+    typical = float(noise.heights(np.maximum(sigma / steps, 1)))
+    return _one_per_plateau(np.concatenate(found), image, sigma / steps), typical
 
 
 def _one_per_plateau(rows: Array, image: Array, sigmas: Array) -> Array:

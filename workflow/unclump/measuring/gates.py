@@ -1,6 +1,7 @@
-"""A marker's value in each object, and the one gate that parts a dataset's positive objects."""
+"""Sorting a table's objects: the limits that leave some out, and the gate of each marker."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,9 +12,11 @@ from scipy import ndimage, special
 from unclump.core.arrays import Array
 from unclump.core.design import Gate
 from unclump.core.errors import InputError
-from unclump.core.settings import Marker, Rows
+from unclump.core.settings import SIZES, Filters, Marker, Rows
 from unclump.imaging.channels import channel_index
 from unclump.io.config import parse_arguments
+
+REASONS = {"border": "at the border", "small": "too small", "large": "too large"}
 
 FEWEST_CONTROLS = 20
 NEGATIVE_SHARE = 0.995
@@ -33,6 +36,45 @@ LEAST_POPULATION = 0.005  # fewer are debris
 LEAST_FURTHER = 0.03  # likewise for a third population
 
 
+def filter_objects(table: pd.DataFrame, **limits: Any) -> pd.DataFrame:
+    """The rows within a dataset's limits, such as `min_area=20` or `exclude_border=True`."""
+    return table[exclusion_reasons(table, parse_arguments(Filters, limits)) == ""]
+
+
+def exclusion_reasons(table: pd.DataFrame, filters: Filters) -> Array:
+    """(n,) why each object is left out: one of the REASONS, a column that `keep` limits, or "".
+
+    The first that applies counts. An object with no value, such as the area of a dot, passes.
+    """
+    tests = {reason: np.zeros(len(table), bool) for reason in REASONS}
+    if filters.exclude_border:
+        tests["border"] |= table["touches_border"].to_numpy()
+    for size, (least, most) in filters.limits.items():
+        if size not in table:
+            needed = "'pixel_size_um'" + (" and 'z_step_um'" if "volume" in size else "")
+            raise InputError(
+                f"has no pixel size, which a limit in {SIZES[size]} needs; set {needed}"
+            )
+        tests["small"] |= table[size].to_numpy() < (least or 0)
+        tests["large"] |= table[size].to_numpy() > (most or np.inf)
+    for name, limits in filters.keep.items():
+        values = table[_column(name, table)].to_numpy()
+        tests[name] = values < (-np.inf if limits.min is None else limits.min)
+        tests[name] |= values > (np.inf if limits.max is None else limits.max)
+    return np.select(list(tests.values()), list(tests), "")
+
+
+def _column(name: str, table: pd.DataFrame) -> str:
+    """A channel may be given by its number, whatever the table calls it."""
+    known = list(table.select_dtypes("float"))
+    if name not in known and (parts := re.fullmatch(r"(.*mean|total|ring)_(.+)", name)):
+        channels = channels_of(known)
+        name = f"{parts[1]}_{channels[channel_index(parts[2], channels)]}"
+    if name not in known:
+        raise InputError(f"has no measurement '{name}' to keep objects by, only {', '.join(known)}")
+    return name
+
+
 def gate(table: pd.DataFrame, name: str, **settings: Any) -> pd.DataFrame:
     """The table with a marker's value, as `{name}_value`, and with its call, as `{name}`.
 
@@ -40,10 +82,8 @@ def gate(table: pd.DataFrame, name: str, **settings: Any) -> pd.DataFrame:
     are a marker's. The result's `attrs["gates"][name]` says where the gate lies, and why.
     """
     marker = parse_arguments(Marker, settings)
-    values, (noise, glow) = (
-        marker_values(table, marker),
-        noise_and_glow(faint_levels(table, marker)),
-    )
+    values = marker_values(table, marker)
+    noise, glow = noise_and_glow(faint_levels(table, marker))
     is_known = np.isfinite(values)
     negative, positive = (
         values[_rows_like(table, rows) & is_known] for rows in (marker.negative, marker.positive)
@@ -161,10 +201,8 @@ def find_gate(
             source = f"where brown starts to show, since {gate.source}"
             gate = Gate(above=VISIBLE_DENSITY, source=source, is_doubtful=True)
     elif min(len(negative), len(positive if marker.positive else negative)) < FEWEST_CONTROLS:
-        advice = "Name more, or set 'above'"
-        gate = Gate(
-            above=None, source=f"its controls hold under {FEWEST_CONTROLS} objects. {advice}"
-        )
+        source = f"its controls hold under {FEWEST_CONTROLS} objects. Name more, or set 'above'"
+        gate = Gate(above=None, source=source)
     elif marker.positive:
         gate = _between_controls(negative, positive)
     else:

@@ -1,17 +1,17 @@
 """Measuring the objects of one image. A new column of objects.csv is added in `measure_image`."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from unclump.core.arrays import Array, Box
-from unclump.core.design import MeasuringPlan, measuring_plan
+from unclump.core.arrays import Array, Box, Shape
+from unclump.core.design import Gate, MeasuringPlan, SharedBackground, measuring_plan
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.core.outlines import equivalent_diameter
@@ -22,16 +22,118 @@ from unclump.imaging.tiles import tiles
 from unclump.io.config import parse_arguments
 from unclump.io.examples import image_from_array, make_sample
 from unclump.io.images.loading import LoadedImage, load_image
-from unclump.measuring.background import Background, backgrounds
+from unclump.measuring.background import Background, backgrounds, borrowed_levels
 from unclump.measuring.cells import whole_cells
-from unclump.measuring.dataset import Measurements, foci_gate
-from unclump.measuring.foci import Foci, candidate_foci, owners_of
+from unclump.measuring.foci import Foci, candidate_foci, foci_among, foci_gate
 from unclump.measuring.intensities import bodies_of, cell_intensities, intensities, ring_reach
 from unclump.measuring.shapes import in_microns, overlap_shares, shapes, touches_border
 
 VOLUME_TILE = 384
 DARKEST = 1 / 255  # of white. Below it, a pixel's colour is lost
-KINDS = ("mean", "background", "total", "ring", "noise", "cell_mean", "cytoplasm_mean")
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Of one image.
+
+    Attributes:
+        columns: n numbers for each measurement.
+        profiles: for each channel, its background's `profile` in a row, and then its `doubt`.
+        cells: the same objects, with the outlines of their whole cells.
+        foci: for each kind, all that may be a focus, whatever its strength.
+        regions: for each named region, (n,) True for the objects in it.
+        before: in a slide's tile, how many objects the earlier tiles hold.
+    """
+
+    objects: Objects
+    columns: dict[str, Array]
+    profiles: dict[str, Array] = field(default_factory=dict)
+    cells: Objects | None = None
+    foci: dict[str, Foci] = field(default_factory=dict)
+    regions: dict[str, Array] = field(default_factory=dict)
+    before: int = 0
+
+    def __getitem__(self, chosen: Array) -> Self:
+        """Those objects that are True in `chosen`."""
+        foci = {}
+        for name, spots in self.foci.items():
+            kept = spots.select(chosen[spots.owners])
+            foci[name] = kept._replace(owners=(np.cumsum(chosen) - 1)[kept.owners])
+        return replace(
+            self,
+            objects=self.objects[chosen],
+            columns={name: values[chosen] for name, values in self.columns.items()},
+            cells=None if self.cells is None else self.cells[chosen],
+            foci=foci,
+            regions={name: inside[chosen] for name, inside in self.regions.items()},
+        )
+
+    def placed_in(self, shape: Shape, corner: list[int], pixel_um: float, before: int) -> Self:
+        """As a tile of a slide of this `shape`, in whose coordinates it starts at `corner`."""
+        objects, columns = self.objects.placed_in(shape, corner), dict(self.columns)
+        if pixel_um:
+            columns["x_um"], columns["y_um"] = objects.points.T * pixel_um
+        foci = {name: f._replace(points=f.points + corner[::-1]) for name, f in self.foci.items()}
+        cells = None if self.cells is None else self.cells.placed_in(shape, corner)
+        return replace(
+            self, objects=objects, columns=columns, cells=cells, foci=foci, before=before
+        )
+
+    def table(self, sample: str = "", image: str = "") -> pd.DataFrame:
+        """The columns of objects.csv, but for those that take a gate or a threshold."""
+        objects = self.objects
+        is_outlined = np.array(list(map(bool, objects.outlines)), bool)
+        rows = np.transpose(list(self.regions.values())).tolist()
+        regions = {"region": ["; ".join(compress(self.regions, row)) for row in rows]}
+        return pd.DataFrame(
+            {"sample": sample, "image": image, "object": self.before + 1 + np.arange(len(objects))}
+            | (regions if self.regions else {})
+            | dict(zip("xyz", objects.points.T, strict=False))
+            | {"class": objects.classes, "score": objects.scores}
+            | {"outline": np.where(is_outlined, "found", "none")}
+            | self.columns
+            | {"touches_border": self.columns["touches_border"] == 1}
+            | {"measured_in": np.where(is_outlined, "outline", "disk")}
+        )
+
+    def foci_above(self, thresholds: Mapping[str, Gate]) -> dict[str, Foci]:
+        """A model's foci have no threshold but the model's, unless the user sets one."""
+        result = {}
+        for name, spots in self.foci.items():
+            above = thresholds[name].above
+            result[name] = spots if above is None else spots.select(spots.strengths > above)
+        return result
+
+    def foci_counts(self, thresholds: Mapping[str, Gate]) -> dict[str, Array]:
+        return {
+            f"foci_{name}": np.bincount(foci.owners, minlength=len(self.objects))
+            for name, foci in self.foci_above(thresholds).items()
+        }
+
+    def foci_table(self, thresholds: Mapping[str, Gate]) -> pd.DataFrame:
+        """A row per focus, with the number of its `object`."""
+        return pd.concat(
+            pd.DataFrame(
+                {"object": self.before + 1 + foci.owners, "foci": name}
+                | dict(zip("xyz", foci.points.T, strict=False))
+                | {"strength": foci.strengths, "height": foci.heights}
+            )
+            for name, foci in self.foci_above(thresholds).items()
+        )
+
+    def with_backgrounds(self, shared: Mapping[str, SharedBackground]) -> Self:
+        """With the other fields' background, wherever this field shows none."""
+        columns = dict(self.columns)
+        for channel in self.profiles.keys() & shared.keys():
+            before, noise = columns[f"background_{channel}"], columns[f"noise_{channel}"]
+            profile = self.profiles[channel]
+            level = borrowed_levels(self.objects, before, noise, profile, shared[channel])
+            if (level < before).any():
+                mean, total = columns[f"mean_{channel}"], columns[f"total_{channel}"]
+                sizes = total / np.where(mean == before, np.nan, mean - before)
+                columns[f"background_{channel}"] = level
+                columns[f"total_{channel}"] = (mean - level) * sizes
+        return replace(self, columns=columns)
 
 
 class _Arguments(MeasureSettings, ImageSettings):
@@ -120,29 +222,27 @@ def measure_image(
     sources = [(image.names, image.pixels)]
     if plan.stain:
         sources.append(([plan.stain], dab_density(image.pixels)))
-    by_kind: dict[str, dict[str, Array]] = defaultdict(dict)
     floors: dict[str, Background] = {}
+    channels: dict[str, dict[str, Array]] = {}
     for names, pixels in sources:
         found = backgrounds(objects, bodies_of(objects, diameter), pixels, diameter, padding)
-        floors |= dict(zip(names, found, strict=True))
-        for kind, values in _brightness(objects, cells, pixels, diameter, found, padding).items():
-            by_kind[kind] |= {f"{kind}_{name}": values[:, c] for c, name in enumerate(names)}
+        values = _brightness(objects, cells, pixels, diameter, found, padding)
+        for c, name in enumerate(names):
+            floors[name], channels[name] = found[c], {kind: values[kind][:, c] for kind in values}
     columns["overlap_share"] = _overlaps(objects, diameter)
     columns["touches_border"] = touches_border(objects, diameter)
-    for kind in KINDS:
-        columns |= by_kind[kind]
+    columns |= {f"{kind}_{name}": channels[name][kind] for kind in values for name in channels}
     if size := pixel_size_of(image):
         columns |= in_microns(objects, columns, size)
     foci = {}
     for name, search in plan.foci.items():
-        owners = (
-            objects if cells is None or search.within == "object" else _or_nuclei(cells, objects)
-        )
+        owners = _or_nuclei(cells, objects) if cells and search.within == "cell" else objects
         if search.model:
-            foci[name] = _foci_among((spots or {})[name], owners, diameter)
+            foci[name] = foci_among((spots or {})[name], owners, diameter)
         else:
             channel = channel_index(search.channel, image.names)
-            foci[name] = candidate_foci(owners, image.pixels, channel, diameter)
+            foci[name], noise = candidate_foci(owners, image.pixels, channel, diameter)
+            columns[f"foci_noise_{name}"] = noise
     profiles = {name: np.append(floor.profile, floor.doubt) for name, floor in floors.items()}
     return Measurements(objects, columns, profiles, cells, foci)
 
@@ -177,32 +277,31 @@ def _brightness(
     floors: list[Background],
     padding: Array | None,
 ) -> dict[str, Array]:
-    """(n, c) values for those of the KINDS that apply."""
+    """(n, c) values of each kind, in the order of the columns."""
     levels = np.column_stack([floor.levels for floor in floors])
     noise = np.array([floor.noise for floor in floors])
-    result = {kind: np.full(levels.shape, np.nan) for kind in ("mean", "total", "ring")}
-    for box, seen, is_core in _tiles(objects, diameter):
-        near = objects[seen].seen_in(box) if objects.is_volume else objects
+    mean, total, ring = measured = np.full((3, *levels.shape), np.nan)
+    for box, near, seen, is_core in _tiles(objects, diameter):
         part = intensities(near, pixels[box], diameter, levels[seen], noise, padding, cells)
-        for kind, values in part.items():
-            result[kind][seen[is_core]] = values[is_core]
+        measured[:, seen[is_core]] = part[:, is_core]
+    result = {"mean": mean, "background": levels, "total": total, "ring": ring}
+    result["noise"] = np.tile(noise, (len(objects), 1))
     if cells is not None:
         result |= cell_intensities(cells, bodies_of(objects, diameter), pixels)
-    return result | {"background": levels, "noise": np.tile(noise, (len(objects), 1))}
+    return result
 
 
 def _overlaps(objects: Objects, diameter: float) -> Array:
     shares = np.full(len(objects), np.nan)
-    for box, seen, is_core in _tiles(objects, diameter):
-        near = objects[seen].seen_in(box) if objects.is_volume else objects
+    for _, near, seen, is_core in _tiles(objects, diameter):
         shares[seen[is_core]] = overlap_shares(near)[is_core]
     return shares
 
 
-def _tiles(objects: Objects, diameter: float) -> Iterator[tuple[Box, Array, Array]]:
+def _tiles(objects: Objects, diameter: float) -> Iterator[tuple[Box, Objects, Array, Array]]:
     """Parts of a volume that fit in memory, or all of a flat image.
 
-    With each come the indices of the objects that it shows, and which of those it answers for.
+    With each come the objects that it shows, their indices, and which of those it answers for.
     """
     longest = max((max(outline.mask.shape) for outline in objects.outlined), default=diameter)
     margin = math.ceil(2 * (longest + ring_reach(diameter)))
@@ -211,20 +310,10 @@ def _tiles(objects: Objects, diameter: float) -> Iterator[tuple[Box, Array, Arra
     for tile in tiles(objects.shape, size, margin):
         seen = np.flatnonzero(tile.sees(points - tile.origin))
         if (is_core := tile.owns(points[seen] - tile.origin)).any():
-            yield tile.view, seen, is_core
+            near = objects[seen].seen_in(tile.view) if objects.is_volume else objects
+            yield tile.view, near, seen, is_core
 
 
 def _or_nuclei(cells: Objects, nuclei: Objects) -> Objects:
     pairs = zip(cells.outlines, nuclei.outlines, strict=True)
     return replace(cells, outlines=tuple(cell or nucleus for cell, nucleus in pairs))
-
-
-def _foci_among(spots: Objects, owners: Objects, diameter: float) -> Foci:
-    """Those of a model's spots that lie in an object. Their strength is their score."""
-    held_by = owners_of(spots.points, owners, diameter)
-    return Foci(
-        *(
-            part[held_by >= 0]
-            for part in (spots.points, held_by, spots.scores, np.full(len(spots), np.nan))
-        )
-    )

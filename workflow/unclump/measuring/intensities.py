@@ -36,8 +36,8 @@ def intensities(
     noise: Array,
     padding: Array | None = None,
     cells: Objects | None = None,
-) -> dict[str, Array]:
-    """The (n, c) `mean`, `total` and `ring` of (..., c) raw `pixels`.
+) -> Array:
+    """(3, n, c) the mean, the total and the ring's mean of (..., c) raw `pixels`.
 
     A ring has those pixels near its object that lie in no object, nearer to no other, in no
     `padding`, and in the object's cell if that is known. `background` is (n, c), and `noise` (c,).
@@ -49,7 +49,7 @@ def intensities(
         _lower_gaps(gaps, body, far, steps)
     if padding is not None:
         gaps[padding] = 0
-    mean, total, ring = np.full((3, len(objects), pixels.shape[-1]), np.nan)
+    mean, total, ring = result = np.full((3, len(objects), pixels.shape[-1]), np.nan)
     for k, (one, body) in enumerate(zip(objects, bodies, strict=True)):
         inner = one.outline or _disk(one.point, DISK_RADIUS * diameter, objects)
         mean[k] = _means(pixels[inner.slices][inner.mask].astype(float))
@@ -58,10 +58,9 @@ def intensities(
         if cells is not None and (cell := cells.outlines[k]):
             in_cell = in_ring & _mask_in(cell, box)
             in_ring = in_cell if in_cell.any() else in_ring
-        ring[k] = _cytoplasm_means(
-            pixels[box][in_ring].astype(float), mean[k], background[k], noise
-        )
-    return {"mean": mean, "total": total, "ring": ring}
+        around = pixels[box][in_ring].astype(float)
+        ring[k] = _cytoplasm_means(around, mean[k], background[k], noise)
+    return result
 
 
 def cell_intensities(cells: Objects, nuclei: Sequence[Outline], pixels: Array) -> dict[str, Array]:

@@ -60,9 +60,7 @@ CELL_BAND = 2
 PLANES = (0.2, 0.5, 0.8)  # a volume is sampled at these quantiles of its objects' depths
 EMPTY_COVER = 0.005
 NOISE_GRADIENT_RATIO = 2.72  # the ratio of the 70% and 15% quantiles of white noise's gradient
-STRUCTURE_QUANTILE = (
-    0.98  # the quantile of a band that stands for its structures, and not its background
-)
+STRUCTURE_QUANTILE = 0.98  # of a band, which stands for its structures and not its background
 
 
 def reference_features(

@@ -13,9 +13,10 @@ import jinja2
 import pandas as pd
 from PIL import Image
 
+from unclump import __version__
 from unclump.io.files import safe_file_name
+from unclump.methods import METHODS
 from unclump.report import wording
-from unclump.report.methods_text import methods_text, references
 from unclump.report.results import Results, read_result_table, read_text_table
 from unclump.report.wording import bias_text, measure_label, number, with_interval
 
@@ -28,8 +29,8 @@ SCORES = (
 )
 
 
-def render(template: str, root: Path, **values: Any) -> str:
-    """A page that is to be saved in the folder `root`. Every value is escaped."""
+def templates(root: Path) -> jinja2.Environment:
+    """For pages that are to be saved in the folder `root`. Every value is escaped."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -43,26 +44,25 @@ def render(template: str, root: Path, **values: Any) -> str:
         "pixel_width": _pixel_width,
         "link": lambda path: quote(path.relative_to(root).as_posix()),
         "is_small": lambda path: path.stat().st_size <= LARGEST_ATTACHMENT,
+        "thousands": "{:,}".format,
     }
-    environment.globals |= values | {"root": root}
-    return environment.get_template(template).render()
+    functions = (
+        *(measure_table, means_table, pooled_table, curve_table, z_prime_table, score_table),
+        *(overall_table, overlays, read_result_table, read_text_table, Path),
+    )
+    environment.globals |= {function.__name__: function for function in functions}
+    environment.globals |= {"wording": wording, "methods": METHODS, "version": __version__}
+    return environment
+
+
+def render(template: str, root: Path, **values: Any) -> str:
+    return templates(root).get_template(template).render(values, root=root)
 
 
 def report_page(results: Sequence[Results], comparisons: Mapping[str, Path], root: Path) -> str:
     """`comparisons` has the table of each dataset that several models were scored on."""
-    builders = (
-        *(measure_table, means_table, pooled_table, curve_table, z_prime_table, score_table),
-        *(overall_table, overlays, methods_text, references),
-        *(read_result_table, read_text_table, Path),
-    )
-    return render(
-        "report.html",
-        root,
-        datasets=sorted(results, key=_is_experiment, reverse=True),
-        comparisons=comparisons,
-        wording=wording,
-        **{builder.__name__: builder for builder in builders},
-    )
+    datasets = sorted(results, key=_is_experiment, reverse=True)
+    return render("report.html", root, datasets=datasets, comparisons=comparisons)
 
 
 def _is_experiment(results: Results) -> tuple[bool, ...]:

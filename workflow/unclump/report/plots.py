@@ -115,7 +115,7 @@ def sizes_figure(areas: Mapping[str, Array], label: str) -> Figure:
     axes = figure.subplots()
     every = np.concatenate([[], *areas.values()])
     # An area is a whole number of pixels, so each bin must span a whole number of those steps.
-    step = np.median(np.diff(np.unique(every))) if len(set(every)) > 1 else 1.0
+    step = np.median(gaps) if len(gaps := np.diff(np.unique(every))) else 1.0
     low, high = (every.min(), every.max()) if len(every) else (0, 0)
     width = step * ((high - low) / step // 40 + 1)
     edges = np.arange(low - step / 2, high + width, width)

@@ -180,6 +180,12 @@ class Results(DatasetTables):
     def scores(self) -> list[pd.Series]:
         return list(map(overall_score, self.score_files))
 
+    @property
+    def best_score(self) -> pd.Series | None:
+        """To quote: on this dataset if it has any, and on test images if there are some."""
+        scores = self.scores or self.model.scores
+        return min(scores, key=lambda row: "optimistic" in row["split"], default=None)
+
     @cached_property
     def plots(self) -> list[PlotEntry]:
         return PLOT_INDEX.validate_json((self.work / "plots.json").read_bytes())

@@ -11,7 +11,7 @@ import pandas as pd
 
 from unclump.core.card import Card
 from unclump.core.design import Design
-from unclump.core.settings import SIZES, Marker
+from unclump.core.settings import SIZES, Filters, Marker
 from unclump.report.results import (
     DatasetTables,
     ModelResults,
@@ -199,6 +199,20 @@ def _about_images(images: pd.DataFrame) -> Iterator[str]:
         kinds = warnings.str.split("; ").explode().value_counts()
         tally = ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items())
         yield f"Warning: {len(warnings):,} of {len(images):,} images are marked: {tally}"
+
+
+def exclusions(filters: Filters) -> Iterator[str]:
+    """Each can follow "Objects that"."""
+    for size, pair in filters.limits.items():
+        for word, limit in zip(("smaller", "larger"), pair, strict=True):
+            if limit:
+                yield f"were {word} than {limit:g} {SIZES[size]}"
+    for column, limits in filters.keep.items():
+        for word, limit in ("below", limits.min), ("above", limits.max):
+            if limit is not None:
+                yield f"had a {column} {word} {limit:g}"
+    if filters.exclude_border:
+        yield "touched the border of the image"
 
 
 def about_sizes(model: ModelResults) -> Iterator[str]:

@@ -16,8 +16,7 @@ from unclump.io.annotations.editable import EditableAnnotation
 from unclump.io.annotations.masks import label_planes
 from unclump.io.annotations.polygons import ellipse
 from unclump.io.images.loading import LoadedImage
-from unclump.report.channels import GREY, channel_colours
-from unclump.report.palette import CYCLE, MAGENTA, YELLOW
+from unclump.report.palette import CYCLE, MAGENTA, WHITE, YELLOW, channel_colours
 from unclump.viewer.correcting import on_planes, scores_of, unmarked
 
 DOT_SIZE, DOUBTFUL_ENLARGEMENT = 6.0, 1.9  # in pixels, until the cells' size is known
@@ -232,7 +231,7 @@ def _images(picture: LoadedImage) -> list[dict[str, Any]]:
         )
     if picture.is_colour and pixels.dtype == np.uint8:
         return [{"data": pixels, "name": "image", "rgb": True, "contrast_limits": (0, 255)}]
-    colours = channel_colours(names, picture.colours) if len(names) > 1 else [GREY]
+    colours = channel_colours(names, picture.colours) if len(names) > 1 else [WHITE]
     images = []
     for k, (name, colour) in enumerate(zip(names, colours, strict=True)):
         low, high = np.nanquantile(middle[..., k], [0.001, 0.999]).tolist()

@@ -15,8 +15,15 @@ from unclump.core.text import plain_well, some_of, value_key, value_order, well_
 from unclump.experiments.curves import CURVE_COLUMNS, Series, dose_response, dose_series
 from unclump.experiments.doses import dose_labels
 from unclump.experiments.effects import EFFECT_COLUMNS, effects, match_controls, z_prime
-from unclump.experiments.groups import pool_replicates, sum_by
-from unclump.experiments.totals import GROUP_COLUMNS, SIZES, by_one_column, summarise, totals
+from unclump.experiments.groups import (
+    GROUP_COLUMNS,
+    SIZES,
+    by_one_column,
+    pool_replicates,
+    sum_by,
+    summarise,
+    totals,
+)
 from unclump.io.files import write_text
 from unclump.io.tables import read_table, write_table
 

@@ -18,12 +18,13 @@ from unclump.imaging.padding import find_padding
 from unclump.imaging.pixel_size import zoom_between
 from unclump.imaging.tiles import Tile
 from unclump.imaging.tissue import BLOCK
+from unclump.io.annotations.regions import read_counted_region, read_named_regions
 from unclump.io.archives import Record, pack_objects, read_records, unpack_objects
 from unclump.io.images.loading import detection_image, load_image
 from unclump.io.images.scenes import WHOLE
 from unclump.io.model_folders import read_card
-from unclump.measuring.dataset import Measurements
 from unclump.measuring.foci import Foci
+from unclump.measuring.image import Measurements, measure_image, pixel_size_of
 from unclump.pipeline.reruns.records import model_folder
 from unclump.pipeline.steps.batches import (
     naming,
@@ -59,10 +60,6 @@ def write(model: Path, batch: Path, plan: Path, found: Path, spots: list[Path], 
 
     `spots` has what a model found in the batch, for each kind of foci that names one.
     """
-    # Imported here because a job that only reads measurements need not wait for these.
-    from unclump.io.annotations.regions import read_counted_region, read_named_regions
-    from unclump.measuring.image import measure_image, pixel_size_of
-
     card = read_card(model_folder(model))
     asked = MeasuringPlan.model_validate_json(plan.read_bytes())
     learned = [name for name, search in asked.foci.items() if search.model]

@@ -28,14 +28,27 @@ from unclump.io.images.decoding import keeping_files_open
 from unclump.io.images.loading import detection_image, load_image
 from unclump.io.images.scenes import WHOLE
 from unclump.io.model_folders import read_card
-from unclump.measuring.dataset import Measurements, called
+from unclump.measuring.dataset import called
+from unclump.measuring.image import Measurements
 from unclump.pipeline.reruns.records import files_in_use, model_folder, write_receipt
 from unclump.pipeline.steps.batches import records_of
 from unclump.pipeline.steps.measure import Result, read_qualities, results_by_sample
 from unclump.quality.annotate_next import suggest
-from unclump.report.channels import Colour, channel_colours, composite, unlike_first
 from unclump.report.overlays import draw_overlay
-from unclump.report.palette import CYCLE, GREEN, MAGENTA, ORANGE, PURPLE, SKY, VERMILION, YELLOW
+from unclump.report.palette import (
+    CYCLE,
+    GREEN,
+    MAGENTA,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    YELLOW,
+    Colour,
+    channel_colours,
+    composite,
+    unlike_first,
+)
 
 Pictures = Iterable[tuple[Sample, Image.Image]]
 

@@ -1,9 +1,9 @@
 """The tables and COCO masks of one model on one dataset."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -18,20 +18,21 @@ from unclump.core.design import RATIOS, Analysis, Design
 from unclump.core.errors import InputError
 from unclump.core.objects import Objects
 from unclump.core.samples import Sample, read_manifest
-from unclump.core.settings import SIZES
 from unclump.io.annotations.coco import write_coco
 from unclump.io.examples import read_annotated_part
 from unclump.io.files import write_text
 from unclump.io.model_folders import read_card
-from unclump.io.tables import column_key, write_rows, write_table
-from unclump.measuring.dataset import Measurements, Survey, called, image_ratios, shared_backgrounds
+from unclump.io.tables import column_key, write_rows, write_table, write_values
+from unclump.measuring.background import shared_backgrounds
+from unclump.measuring.dataset import Survey, Tally, called
+from unclump.measuring.image import Measurements
 from unclump.pipeline.reruns.records import model_folder, write_receipt
 from unclump.pipeline.steps.batches import naming
 from unclump.pipeline.steps.measure import Result, read_profiles, results_by_sample
 
 SAMPLE_COLUMNS = ["sample", "image", "split", "problem", "warning", "rescaled", "annotated"]
-AREA_COLUMNS = ["tissue_mm2", "area_mm2", "area_pixels"]
-AVERAGED = {*SIZES, "cell_area", "cell_area_um2"}  # the measurements that `image_ratios` reads
+SAMPLE_COLUMNS += ["tissue_mm2", "area_mm2", "area_pixels"]
+FRAME_COLUMNS = ["t", "page"]  # of counts.csv, which a tracker needs in objects.csv too
 OBJECT_COLUMNS = ["sample", "image", "object", "x", "y", "class", "score", "outline", "area"]
 SOLID_COLUMNS = [*OBJECT_COLUMNS[:5], "z", *OBJECT_COLUMNS[5:-1], "volume"]
 GATE_COLUMNS = ["marker", "channel", "measure", "above", "source"]
@@ -39,36 +40,6 @@ OPTIONAL_FILES = ("cells.json", "foci.csv", "patches.csv", "patches.json", "regi
 
 # Reads a dataset's results afresh, since a plate's would not fit in memory.
 Results = Callable[[], Iterator[tuple[Sample, Iterator[Result]]]]
-
-
-@dataclass
-class Counted:
-    """The objects of an image or a region, gathered a tile at a time. `area` is in pixels."""
-
-    area: int = 0
-    tables: list[pd.DataFrame] = field(default_factory=list)
-    reasons: Counter[str] = field(default_factory=Counter)
-
-    def add(self, table: pd.DataFrame, reasons: Array, area: int) -> None:
-        self.area += area
-        self.tables.append(table[reasons == ""])
-        self.reasons.update(reasons.tolist())
-
-    def mm2(self, pixel_size_um: float | None) -> float:
-        """0 if the pixel size is unknown."""
-        return self.area * ((pixel_size_um or 0) / 1000) ** 2
-
-    def measures(
-        self, classes: list[str], design: Design, pixel_size_um: float | None
-    ) -> tuple[dict[str, float | None], dict[str, tuple[float, float]]]:
-        """By their columns in counts.csv, and then as ratios."""
-        kept = pd.concat(self.tables)
-        sides = image_ratios(kept, classes, design, self.mm2(pixel_size_um))
-        values = {name: top / under if under else None for name, (top, under) in sides.items()}
-        values = {name: value for name, value in values.items() if not name.startswith("count_")}
-        values |= {**Counter(f"count_{name}" for name in kept["class"]), "count": len(kept)}
-        values |= {f"left_out_{reason}": count for reason, count in self.reasons.items()}
-        return {name: values.get(name, 0) for name in _count_columns(classes, design)}, sides
 
 
 def write(
@@ -92,6 +63,7 @@ def write(
     survey = Survey(asked, shared_backgrounds(read_profiles(samples, found)))
     outcome, columns = _analyse(results, survey, card)
     outcome = outcome.model_copy(update={"columns": _user_columns(samples, card, asked)})
+    frames = [c for c in FRAME_COLUMNS if c in outcome.columns and c not in columns]
     annotated = _annotated_counts(annotations)
     rows, region_rows, sides = [], [], {}
     kept: dict[str, Array] = defaultdict(lambda: np.zeros(0, bool))
@@ -99,33 +71,36 @@ def write(
     def tables() -> Iterator[pd.DataFrame]:
         """Notes each image's counts as its table goes by."""
         for sample, tiles in results():
-            whole, regions = Counted(), defaultdict[str, Counted](Counted)
+            whole, regions = Tally(asked), defaultdict[str, Tally](lambda: Tally(asked))
             for result in tiles:
                 if measured := result.measured:
                     table, reasons = called(measured, outcome, sample.name, sample.label)
                     kept[sample.name] = np.append(kept[sample.name], reasons == "")
-                    yield table[reasons == ""]
-                    # A slide's intensities would fill memory, and no count is made from them.
-                    table = table.drop(columns=list(measured.columns.keys() - AVERAGED))
+                    yield table[reasons == ""].assign(**{c: sample.extra.get(c) for c in frames})
                     whole.add(table, reasons, result.area)
                     for name, area in result.regions.items():
                         inside = measured.regions.get(name, np.zeros(len(table), bool))
                         regions[name].add(table[inside], reasons[inside], area)
-            size, values = result.pixel_size_um, dict.fromkeys(_count_columns(card.classes, asked))
+            size, names = result.pixel_size_um, {"sample": sample.name, "image": sample.label}
+            extra = {outcome.columns[column]: text for column, text in sample.extra.items()}
+            # Counts are empty, never 0, where the image could not be read.
+            values = dict.fromkeys(_count_columns(card.classes, asked))
             if result.measured:
-                values, sides[sample.name] = whole.measures(card.classes, asked, size)
+                values = _counts(whole, card.classes, size)
+                sides[sample.name] = whole.ratios(card.classes, whole.mm2(size))
             if sample.slide and sample.slide.skips_glass:
                 values["tissue_mm2"] = whole.mm2(size) if size else None
-            extra = {outcome.columns[column]: text for column, text in sample.extra.items()}
-            row = _count_row(result, values, card)
+            row = names | {"split": _split(sample, card)} | values
+            row |= {"problem": result.problem, "warning": result.warning}
+            row |= {} if result.zoom == 1 else {"rescaled": result.zoom}
             rows.append(row | {"annotated": annotated.get(sample.name)} | extra)
             for name, region in regions.items():
-                row = {"sample": sample.name, "image": sample.label, "region": name}
-                row |= {"area_pixels": region.area, "area_mm2": region.mm2(size) if size else None}
-                values, _ = region.measures(card.classes, asked, size)
-                region_rows.append(row | values | {"warning": result.warning} | extra)
+                row = names | {"region": name, "area_pixels": region.area}
+                row |= {"area_mm2": region.mm2(size) if size else None}
+                row |= _counts(region, card.classes, size) | {"warning": result.warning}
+                region_rows.append(row | extra)
 
-    _write_objects(beside("objects.csv"), columns, tables())
+    _write_objects(beside("objects.csv"), [*columns[:2], *frames, *columns[2:]], tables())
     write_coco(beside("instances.json"), _masks(results, kept), card.classes)
     write_rows(counts, rows)
     write_table(beside("gates.csv"), GATE_COLUMNS, _gate_rows(outcome))
@@ -138,7 +113,9 @@ def write(
     if asked.cell:
         write_coco(beside("cells.json"), _masks(results, kept, "cells"), card.classes)
     if asked.foci:
-        _write_foci(beside("foci.csv"), results, kept, outcome, is_volume=bool(card.z_step))
+        axes = "xyz" if card.z_step else "xy"
+        columns = ["sample", "image", "object", "foci", *axes, "strength", "height"]
+        _write_objects(beside("foci.csv"), columns, _foci_tables(results, kept, outcome))
     if card.patch_classes:
         _write_patches(counts.parent, partial(results, "patch_"), card)
     write_receipt(receipt, filter(Path.exists, map(beside, OPTIONAL_FILES)))
@@ -169,43 +146,30 @@ def _write_patches(folder: Path, results: Results, card: Card) -> None:
     write_coco(folder / "patches.json", _masks(results, {}), list(card.patch_classes.values()))
 
 
-def _write_foci(
-    path: Path,
-    results: Results,
-    kept: Mapping[str, Array],
-    analysis: Analysis,
-    is_volume: bool,
-) -> None:
-    def tables() -> Iterator[pd.DataFrame]:
-        for sample, measured in _measured(results):
-            table = measured.foci_table(analysis.thresholds)
-            table = table[kept[sample.name][table["object"] - 1]]
-            yield table.assign(sample=sample.name, image=sample.label)
-
-    axes = "xyz" if is_volume else "xy"
-    columns = ["sample", "image", "object", "foci", *axes, "strength", "height"]
-    _write_objects(path, columns, tables())
+def _foci_tables(
+    results: Results, kept: Mapping[str, Array], analysis: Analysis
+) -> Iterator[pd.DataFrame]:
+    for sample, measured in _measured(results):
+        table = measured.foci_table(analysis.thresholds)
+        table = table[kept[sample.name][table["object"] - 1]]
+        yield table.assign(sample=sample.name, image=sample.label)
 
 
 def _write_objects(path: Path, columns: list[str], tables: Iterable[pd.DataFrame]) -> None:
     """Sizes in pixels are whole numbers. A marker's value keeps its digits, as its gate does."""
     digits = {name: 4 for name in columns if not name.endswith("_value")} | dict.fromkeys("xyz", 2)
 
-    def cells(name: str, values: Array) -> list[Any]:
+    def cells(table: pd.DataFrame, name: str) -> list[Any]:
+        """pandas' own rounding and conversion would double the job's time."""
+        values = table[name].to_numpy() if name in table else np.full(len(table), None)
         if values.dtype.kind != "f":
             return [None if value is pd.NA else value for value in values.tolist()]
         if name in ("area", "volume", "cell_area"):
             return [int(value) if value == value else None for value in values.tolist()]
         return list((values.round(digits[name]) if name in digits else values).tolist())
 
-    def rows(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
-        """pandas' own rounding and conversion would double the job's time."""
-        by_column = {str(name): cells(str(name), one.to_numpy()) for name, one in table.items()}
-        return (
-            dict(zip(by_column, row, strict=True)) for row in zip(*by_column.values(), strict=True)
-        )
-
-    write_table(path, columns, (row for table in tables for row in rows(table)))
+    parts = (zip(*(cells(table, name) for name in columns), strict=True) for table in tables)
+    write_values(path, columns, chain.from_iterable(parts))
 
 
 def _masks(
@@ -233,22 +197,20 @@ def _count_columns(classes: list[str], design: Design) -> list[str]:
     return [*counts, "per_mm2", *percents, *foci, *design.filters.columns]
 
 
-def _count_row(result: Result, values: Mapping[str, Any], card: Card) -> dict[str, Any]:
-    """Counts are empty, never 0, where the image could not be read."""
-    sample = result.sample
-    return (
-        {"sample": sample.name, "image": sample.label, "split": _split(sample, card), **values}
-        | {"problem": result.problem, "warning": result.warning}
-        | ({} if result.zoom == 1 else {"rescaled": result.zoom})
-    )
+def _counts(tally: Tally, classes: list[str], pixel_size_um: float | None) -> dict[str, Any]:
+    """A value for each of `_count_columns`."""
+    ratios = tally.ratios(classes, tally.mm2(pixel_size_um))
+    means = {name: top / under if under else None for name, (top, under) in ratios.items()}
+    return {
+        name: tally.counts[name] if name.startswith(("count", "left_out_")) else means[name]
+        for name in _count_columns(classes, tally.design)
+    }
 
 
 def _user_columns(samples: list[Sample], card: Card, design: Design) -> dict[str, str]:
     """What counts.csv calls each of the user's columns, so that none clashes with another."""
     theirs = list(dict.fromkeys(name for sample in samples for name in sample.extra))
-    ours = set(
-        map(column_key, [*SAMPLE_COLUMNS, *AREA_COLUMNS, *_count_columns(card.classes, design)])
-    )
+    ours = {column_key(name) for name in (*SAMPLE_COLUMNS, *_count_columns(card.classes, design))}
     names = {}
     for name in theirs:
         names[name] = name
