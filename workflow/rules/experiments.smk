@@ -20,6 +20,7 @@ rule compare_conditions:
         summary="results/work/analyses/{model}/{dataset}/experiment.json",
     log:
         "results/logs/compare_conditions/{model}/{dataset}.log",
+    priority: 1  # before the exports and overlays, since more jobs wait for it
     conda:
         SCIENCE_ENV
     threads: 1

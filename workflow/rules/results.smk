@@ -35,6 +35,7 @@ rule write_tables:
         receipt="results/work/receipts/predictions/{model}/{dataset}/tables.json",
     log:
         "results/logs/write_tables/{model}/{dataset}.log",
+    priority: 1  # before the exports and overlays, since more jobs wait for it
     conda:
         SCIENCE_ENV
     threads: 1

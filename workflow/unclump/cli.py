@@ -140,6 +140,8 @@ def run(arguments: list[str]) -> int:
     sys.argv = ["snakemake", *snakemake_arguments(others, ours.profile, ours.retrain)]
     try:
         parser, options = parse_args(None)
+        if not options.executor and "--max-jobs-per-timespan" not in " ".join(others):
+            options.max_jobs_per_timespan = None  # its timer would keep a finished run for a second
         if not (ours.show_log or options.dryrun or options.verbose or options.printshellcmds):
             LoggerPluginRegistry().register_plugin("unclump", console)
             options.logger = [*options.logger, "unclump"]
