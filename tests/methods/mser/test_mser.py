@@ -10,7 +10,9 @@ from unclump.core.examples import TrainingSet
 from unclump.core.runs import TrainingRun
 from unclump.core.settings import TrainingSettings
 from unclump.datasets.demo import clumped_cells
-from unclump.evaluation.points import point_scores
+from unclump.evaluation.points import match_points, point_scores
+from unclump.methods.mser.candidates import candidates_of
+from unclump.methods.mser.detector import OFFSETS, VARIANTS, detections, precision_recall_curve
 from unclump.methods.mser.features import INTENSITY_EDGES, candidate_features
 from unclump.methods.mser.plan import make_plan
 from unclump.methods.mser.train import train
@@ -39,6 +41,15 @@ def test_each_variant_finds_new_cells_without_overlap(model, variant):
     found = replace(model, variant=variant).predict(example.image)
     assert point_scores([(example.objects, found)], 4)["F1"] > 0.85
     assert sum(found.mask(i).astype(int) for i in range(len(found))).max() == 1
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_curve_is_that_of_matching_each_offsets_detections_anew(model, variant):
+    example = clumped_cells(98, 160)
+    image, dots = candidates_of(example, model.plan), example.objects.points
+    curve = precision_recall_curve(model, image, dots, variant, 4, OFFSETS)
+    assert curve == [match_points(dots, xy, 4) for xy in detections(model, image, variant, OFFSETS)]
+    assert len(set(curve)) > 5
 
 
 def test_tiled_equals_whole(model):

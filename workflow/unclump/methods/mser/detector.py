@@ -1,7 +1,8 @@
 """A trained `mser` model, and its precision and recall as the offset τ on every score varies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from unclump.core.arrays import Array
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 from unclump.core.settings import Variant
-from unclump.evaluation.counts import MatchCounts
-from unclump.evaluation.points import match_points
+from unclump.evaluation.counts import MatchCounts, matched
+from unclump.evaluation.points import near_pairs
 from unclump.imaging.scaling import outline_above
 from unclump.methods.mser.candidates import Candidates, extract_candidates
 from unclump.methods.mser.plan import MserPlan
@@ -78,9 +79,15 @@ def detections(
     detector: MserDetector, image: Candidates, variant: Variant, offsets: Iterable[float]
 ) -> list[Array]:
     """For each τ, the (n, 2) points that a variant finds in the annotated region."""
+    return [image.points[chosen] for chosen in _selections(detector, image, variant, offsets)]
+
+
+def _selections(
+    detector: MserDetector, image: Candidates, variant: Variant, offsets: Iterable[float]
+) -> Iterator[Array]:
     values = detector.values(image.features, variant)
     _, select = VARIANTS[variant]
-    return [image.points[select(image.parent, values + tau) & image.counted] for tau in offsets]
+    return (select(image.parent, values + tau) & image.counted for tau in offsets)
 
 
 def precision_recall_curve(
@@ -91,5 +98,11 @@ def precision_recall_curve(
     radius: float,
     offsets: Array,
 ) -> list[MatchCounts]:
-    """The match counts for each τ."""
-    return [match_points(dots, xy, radius) for xy in detections(detector, image, variant, offsets)]
+    """The match counts for each τ. Most steps in τ change no choice, and need no new matching."""
+    dot, region = near_pairs(dots, image.points, radius)
+    curve: list[MatchCounts] = []
+    selections = _selections(detector, image, variant, offsets)
+    for _, (chosen, *repeats) in groupby(selections, lambda one: one.tobytes()):
+        matches = matched(dot[chosen[region]], region[chosen[region]])
+        curve += [MatchCounts(len(dots), int(chosen.sum()), matches)] * (1 + len(repeats))
+    return curve
