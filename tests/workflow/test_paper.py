@@ -22,7 +22,7 @@ def run_paper(folder):
     write_demo("demo_cells", folder / "icpr/samples.csv", train=2, test=1, size=128)
     write_demo("demo_leaves", folder / "weed/samples.csv", train=2, test=2, size=160)
     originals = {"histopathology": "icpr/samples.csv", "duckweed": "weed/samples.csv"}
-    config = {"mirror": str(SHARED / "data"), "paper": {"steps": 3, "limit": 2, **originals}}
+    config = {"mirror": str(SHARED / "data"), "paper": {"steps": 20, "limit": 2, **originals}}
     write(folder / "config/config.yaml", yaml.safe_dump(config))
     assert "results/paper/report.html" in snakemake(folder, "paper", preloaded=True)
 
@@ -63,7 +63,7 @@ def test_computed_rows_repeat_the_evaluation_and_say_how_they_were_trained(resul
     rows = [r for r in rows_of(results / "boehm2018/table1.csv") if r["source"] == "computed"]
     assert {"round", "pointed", "patch_1@0.5", "all"} <= {row["class"] for row in rows}
     assert {(row["preset"], row["steps"], row["dataset"]) for row in rows} == {
-        ("default", "3", "duckweed")
+        ("default", "20", "duckweed")
     }
     plus = rows_of(results.parent / "evaluation/paper_isbi2015_plus/paper_isbi2015/summary.csv")[0]
     assert rows_of(results / "boehm2018/table2.csv")[-1]["FNo"] == plus["FNo"]
