@@ -27,6 +27,7 @@ from unclump.viewer.workspace import Workspace
 
 QUICK_MODELS = RESULTS / "quick_models"
 STEPS = 100
+LATER_SHARE = 0.35  # of those, in a round that goes on from an earlier one
 MOST_EARLIER_ROUNDS = 10
 BY_THE_BASE = "The pretrained base found them. Press Correct, fix its errors, and press Finished"
 UNSURE = "Warning: the base is unsure of these cells. Click a few images, and press Train"
@@ -150,7 +151,8 @@ def train_round(
     if all(image_record(*pair) in earlier for pair in learned):  # the slow check has passed them
         learned = [(row.model_copy(update={"complete": True}), e) for row, e in learned]
     images = checked_images([row for row, _ in learned], [example for _, example in learned])
-    quick = {"method": "heatmap", "start_from": start and str(start), "steps": STEPS}
+    steps = round(LATER_SHARE * STEPS) if start else STEPS
+    quick = {"method": "heatmap", "start_from": start and str(start), "steps": steps}
     # Another seed for each round, which would otherwise see the same crops again.
     quick["seed"] = (settings.seed + sum(len(example.truth) for _, example in learned)) % 2**31
     model = fit(images, settings.model_copy(update=quick), TrainingRun(progress=progress), start)
