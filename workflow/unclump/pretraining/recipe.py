@@ -48,7 +48,7 @@ class Recipe(NamedTuple):
 
 # By the number of axes. Thresholds were chosen on the training images of sets that it never saw.
 RECIPES = {
-    2: Recipe(16_000, 56, 8, 10, {n: s.share for n, s in SOURCES.items()}, 0.5, 1.2, 0.5, 0.44),
+    2: Recipe(26_700, 56, 8, 10, {n: s.share for n, s in SOURCES.items()}, 0.5, 1.2, 0.5, 0.37),
     3: Recipe(6000, 20, 4, 5, {}, 0.3, 1.6, 0.5, 0.38),
 }
 
@@ -89,14 +89,13 @@ def pretrain(
     odds = np.concatenate([share * _odds(corpus[name]) for name, share in shares.items()])
     torch.manual_seed(run.seed)
     network = Network(plan)
-    undegraded = plan.model_copy(update={"degradation": 0})
 
     def draw(step: int, rng: Generator) -> list[Crop]:
         chosen = [images[k] for k in rng.choice(len(images), plan.batch, p=odds)]
         crops = [image.random_crop(plan, masks, rng, recolour) for image in chosen]
         if step >= (1 - LATE_SHARE) * plan.schedule.steps:
             empty = corpus["empty"][int(rng.integers(len(corpus["empty"])))]
-            crops.append(empty.random_crop(undegraded, 0, rng))
+            crops.append(empty.noise_crop(plan, rng))
         return [c._replace(image=c.image.expand(plan.colours, *c.image.shape[1:])) for c in crops]
 
     fit(network, draw, lambda crops, _: training_loss(network, crops), plan.schedule, run)

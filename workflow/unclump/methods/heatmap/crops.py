@@ -105,6 +105,11 @@ class TrainingImage(NamedTuple):
         warp = Warp.random(plan.crop, centre.clip(inset, sides - inset), plan.stretch, rng)
         return self._crop(warp, plan, most_masks, rng, recolour)
 
+    def noise_crop(self, plan: HeatmapPlan, rng: Generator) -> Crop:
+        """Of an empty field. Noise seldom looks like a cell, so it weighs as much as a batch."""
+        crop = self.random_crop(plan.model_copy(update={"degradation": 0}), 0, rng)
+        return crop._replace(known=plan.batch * crop.known)
+
     def outlined_crop(self, plan: HeatmapPlan, most_masks: int, rng: Generator) -> Crop:
         """One that shows an outlined cell, stretched well, since there are few shapes to learn."""
         centre = self._an_outlined_point(rng) + rng.uniform(-1, 1, plan.axes) * plan.crop / 4

@@ -52,14 +52,11 @@ def train(
     packed = _packed_images(taught.examples, plan, np.random.default_rng(run.seed))
     torch.manual_seed(run.seed)
     network = Network(plan)
-    undegraded = plan.model_copy(update={"degradation": 0})
 
     def draw(_step: int, rng: np.random.Generator) -> list[Crop]:
         crops = draw_batch(images, odds, plan, rng)
         if plan.embedding:  # on clean images alone, it would soon take any faint blob for a cell
-            noise = images[-rng.integers(len(empty)) - 1].random_crop(undegraded, 0, rng)
-            # Noise seldom looks like a cell, so this crop weighs as much as all the others.
-            crops.append(noise._replace(known=plan.batch * noise.known))
+            crops.append(images[-rng.integers(len(empty)) - 1].noise_crop(plan, rng))
         if packed:
             crops.append(packed[rng.integers(len(packed))].random_crop(plan, PACKED_MASKS, rng))
         return crops
