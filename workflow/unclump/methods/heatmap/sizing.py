@@ -26,6 +26,8 @@ REFINEMENTS = 2
 FEWEST_PLANES = 2.5  # per cell, as in pretraining. Thinner ones cannot be told from noise
 SIZE_STEP, FEWEST_DOTS, CLEAR_GAIN = 1.4, 20, 0.15  # the gain is in F1
 SURE_SCORE, RIVAL_SHARE = 0.7, 0.6
+# By the number of axes. On 2D training sets with a lower median peak, the base's F1 was under 0.8.
+SURE_MEDIAN = {2: 0.8, 3: SURE_SCORE}
 LEAST_COVER = 5e-4  # about that of one doubtful cell in each patch
 
 
@@ -62,7 +64,8 @@ def find_size(
         for _ in range(REFINEMENTS):
             diameter = max(_median_width(found(diameter)) or diameter, least)
     scores = np.concatenate([objects.scores for objects in found(diameter)])
-    return CellSize(diameter, is_sure, bool(len(scores) and np.median(scores) > SURE_SCORE))
+    sure = SURE_MEDIAN[3 if z_step else 2]
+    return CellSize(diameter, is_sure, bool(len(scores) and np.median(scores) > sure))
 
 
 def diameter_at_dots(examples: Sequence[Example]) -> float:
