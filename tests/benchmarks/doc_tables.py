@@ -157,8 +157,8 @@ def outlines():
 
     yield "", *ANNOTATED.values()
     for name in SEEN:
-        if cell("outlines", f"heatmap/{name}/0", "object_F1"):
-            yield code(name), *(both(f"heatmap/{name}{ending}") for ending in ANNOTATED)
+        if any(cells := [both(f"heatmap/{name}{ending}") for ending in ANNOTATED]):
+            yield code(name), *cells
 
 
 def average_precision():
@@ -230,7 +230,7 @@ def _beside(dataset, peer):
         entry = f"isoo/{dataset}" + "/no_landmarks" * (dataset == "isbi2015")
     else:
         entry = f"heatmap/{dataset}" + "/0" * (peer == "sam2")
-    return figures()["outlines", entry, "object_F1"]
+    return figures().get(("outlines", entry, "object_F1"))
 
 
 def peers():
@@ -247,7 +247,8 @@ def peers():
     )
     for entry in entries("peers"):
         dataset, peer, resolution, *weights = entry.split("/")
-        ours = _beside(dataset, peer)
+        if not (ours := _beside(dataset, peer)):
+            continue
         lead = ours.mean - figures()["peers", entry, ours.figure].mean
         times = (
             figures().get(("heatmap_speed", dataset, "s")),
@@ -266,12 +267,66 @@ def peers():
         )
 
 
+def speed():
+    rows = [
+        *(
+            (
+                "heatmap_speed",
+                name,
+                f"`heatmap`'s prediction with outlines, for one image of `{name}`",
+            )
+            for name in entries("heatmap_speed")
+        ),
+        *(
+            ("isoo_speed", side, f"`isoo`'s prediction of one image of {side}²")
+            for side in entries("isoo_speed")
+        ),
+        *(
+            (
+                "small_run",
+                method,
+                f"`unclump run` of a saved `{method}` model on twelve small images",
+            )
+            for method in entries("small_run")
+        ),
+        *(
+            ("whole_run", name, f"`unclump run` on `{name}`, from dots to report")
+            for name in entries("whole_run")
+        ),
+    ]
+    yield "`python3 do benchmark`", "what is timed", "s", "version 0.2.0, s", "ratio"
+    for name, entry, what in rows:
+        yield (
+            code(name),
+            what,
+            *(cell(name, entry, f, ".3g") for f in ("s", "0.2.0 s")),
+            cell(name, entry, "ratio", ".2f"),
+        )
+
+
+def slide():
+    rows = {
+        "count": ("Objects", ",.0f"),
+        "CPU s": ("CPU seconds up to `counts.csv`", ".0f"),
+        "all CPU s": ("With the GeoJSON and the report", ".0f"),
+        "GiB of the largest job": ("The largest job, GiB", ".1f"),
+    }
+    yield "", "250 separate images", "the slide", "ratio"
+    for figure, (name, style) in rows.items():
+        yield (
+            name,
+            *(cell("slide", f"50000/{run}", figure, style) for run in ("fields/1", "slide/1")),
+            cell("slide", "50000/slide over fields", figure),
+        )
+
+
 def peers_plot():
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     grid = figure.subplots(1, len(OUTLINED), sharey=True)
     for axes, dataset in zip(grid, OUTLINED, strict=True):
         for x, ending in enumerate(ANNOTATED):
-            ours = figures()["outlines", f"heatmap/{dataset}{ending}", "object_F1"]
+            if not (ours := figures().get(("outlines", f"heatmap/{dataset}{ending}", "object_F1"))):
+                continue
             axes.plot([x, x], [ours.low, ours.high], c="C0")
             axes.plot(x, ours.mean, "o", c="C0", ms=5, label="unclump: mean and range")
         for peer, x, style in (

@@ -24,7 +24,8 @@
     xvfb-run python3 do benchmark window_speed [--mirror FOLDER]
     python3 do benchmark whole_run [--mirror FOLDER]
     python3 do benchmark isoo_speed [--side PIXELS] [--keep]
-    python3 do benchmark small_run OLD_CHECKOUT [--methods METHOD ...] [--rounds N] [--cores N]
+    python3 do benchmark small_run [--methods METHOD ...] [--rounds N] [--cores N]
+    python3 do benchmark million_cells [--tiles DOWN ACROSS]
     python3 do benchmark kills
     python3 do benchmark doc_tables
 

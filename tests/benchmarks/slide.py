@@ -2,7 +2,7 @@
 
 The tiles of `monuseg` are laid side by side as two sections, on noisy glass. The slide is a JPEG
 pyramid, as a scanner's is. The separate images are read back from it, so that they hold the same
-pixels. Both go through the whole workflow with the pretrained base, and the same `diameter`.
+pixels. Both go through the workflow with the pretrained base, and the same `diameter`.
 """
 
 import math
@@ -79,7 +79,7 @@ def make(folder, side, mirror):
 
 
 def run(images, options, cores):
-    """Up to counts.csv, and then the exports and the report."""
+    """Up to counts.csv. The slide on one core then goes on to its exports and the report."""
     config = {
         "datasets": {"cells": {"images": str(images), "pixel_size_um": PIXEL_UM}},
         "models": {"base": {"pretrained": True, "diameter": options.diameter, "predict": "cells"}},
@@ -90,9 +90,11 @@ def run(images, options, cores):
     seconds, memory = project.run(COUNTS)
     row = {"s": seconds, "CPU s": cpu_seconds() - before}
     row["count"] = sum(int(one["count"]) for one in project.table(COUNTS.partition("/")[2]))
-    later, later_memory = project.run()
-    row |= {"then s": later, "all CPU s": cpu_seconds() - before}
-    row["GiB of the largest job"] = max(memory, later_memory)
+    if images.name == "slide" and cores == 1:
+        later, later_memory = project.run()
+        row |= {"then s": later, "all CPU s": cpu_seconds() - before}
+        memory = max(memory, later_memory)
+    row["GiB of the largest job"] = memory
     show(f"{options.side}/{images.name}/{cores}", row)
     return row
 

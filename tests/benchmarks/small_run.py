@@ -1,15 +1,14 @@
-"""`unclump run` of a loaded model on twelve small images, to the report, beside an older checkout.
+"""`unclump run` of a loaded model on twelve small images, to the report, beside version 0.2.0.
 
 The versions take turns, after a first run of each in which numba compiles.
 """
 
 import os
-import sys
-from pathlib import Path
 
 import tifffile
 from figures import show
-from projects import Project, measured, parser
+from projects import Project, parser
+from releases import unclump_run
 
 from unclump import ROOT
 from unclump.datasets.demo import clumped_cells
@@ -18,17 +17,15 @@ IMAGES, SIDE = 12, 256
 MODELS = ROOT / "tests/models/format_2"  # which 0.2.0 and all later versions open
 
 
-def run(checkout, method, options):
+def run(version, method, options):
     """The seconds on the clock and on the CPU, and the number of cells."""
     model = {"load": str(MODELS / method), "predict": "d"}
     config = {"datasets": {"d": {"images": "*.tif"}}, "models": {"m": model}}
     project = Project("small_run", config, options)
     for seed in range(IMAGES):
         tifffile.imwrite(project.folder / f"{seed}.tif", clumped_cells(seed, SIDE).image[..., 0])
-    environment = os.environ | {"PYTHONPATH": str(checkout.resolve() / "workflow")}
-    command = [sys.executable, "-c", "from unclump.cli import main; main()", "run"]
     before = cpu_of_children()
-    seconds = measured([*command, "--cores", str(options.cores)], project.folder, environment)[0]
+    seconds, _ = unclump_run(version, project)
     cells = sum(int(row["count"]) for row in project.table("predictions/m/d/counts.csv"))
     return seconds, cpu_of_children() - before, cells
 
@@ -39,8 +36,8 @@ def cpu_of_children():
 
 
 def side_by_side(method, options):
-    seconds, cpu, cells = run(ROOT, method, options)
-    old_seconds, old_cpu, old_cells = run(options.old, method, options)
+    seconds, cpu, cells = run("now", method, options)
+    old_seconds, old_cpu, old_cells = run("0.2.0", method, options)
     return (
         {"s": seconds, "0.2.0 s": old_seconds, "ratio": seconds / old_seconds}
         | {"CPU s": cpu, "0.2.0 CPU s": old_cpu, "CPU ratio": cpu / old_cpu}
@@ -50,7 +47,6 @@ def side_by_side(method, options):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("old", type=Path, help="a checkout of version 0.2.0")
     arguments.add_argument("--methods", nargs="+", default=["heatmap", "mser"])
     arguments.add_argument("--rounds", type=int, default=3)
     options = arguments.parse_args()

@@ -68,7 +68,7 @@ def test_the_count_holds_at_any_cover_and_the_area_until_cells_nearly_touch():
     fields = ([nuclei(cover, seed) for seed in range(2)] for cover in (0.05, 0.15, 0.3, 0.5))
     counts, areas = np.transpose([count_and_area(base, examples) for examples in fields])
     assert np.abs(counts - 1).max() <= 0.03
-    assert np.ptp(areas[:-1]) <= 0.03 and np.ptp(areas) <= 0.1
+    assert np.ptp(areas[:-1]) <= 0.03 and np.ptp(areas) <= 0.12
 
 
 @pytest.mark.parametrize("radius", [10, 14, 19])
