@@ -49,7 +49,7 @@ def against_cover(seed):
     model, row = trained_on([nuclei(0.07, k) for k in range(5)], seed), {}
     for cover in COVERS:
         count, area = count_and_area(model, [nuclei(cover, k) for k in range(100, 104)])
-        row |= {f"count at {cover:.0%}": count, f"mean area at {cover:.0%}": area}
+        row |= {f"count at {cover:.0%}": count - 1, f"mean area at {cover:.0%}": area - 1}
     return row
 
 

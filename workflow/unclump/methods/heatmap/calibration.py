@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 THRESHOLDS = np.linspace(0.06, 0.8, 38).round(2)
 CELL_MASSES = (0.7, 0.76, 0.82, 0.88, 0.94, 1.0, 1.1, 1.25, 1.5)
 LEVELS = (0.5, 0.44, 0.56, 0.38, 0.62, 0.32, 0.25)
-LEVEL_IMAGES, LEVEL_CELLS = 4, 60  # the cells are of each image
+LEVEL_IMAGES, LEVEL_CELLS = 12, 40  # the cells are of each image
 # The Dice above which two peaks' outlines are one cell, and what each must gain to be chosen.
 DUPLICATES = {0.7: 0.0, 0.5: 0.002, 1.0: 0.002}
 
@@ -53,10 +53,10 @@ def calibrated(network: Network, plan: HeatmapPlan, training_set: TrainingSet) -
 
 
 def with_best_level(detector: HeatmapDetector, taught: Sequence[Example]) -> HeatmapDetector:
-    """With the level at which its masks have the area of the outlines that it learned from."""
+    """With the level at which its masks have the mean area of the outlines that it learned from."""
     if not (detector.plan.window and detector.plan.embedding):
         return detector
-    ratios = []
+    excess = np.zeros(len(LEVELS))  # of area, at each level
     for example in sorted(taught, key=lambda e: -len(e.truth.outlined))[:LEVEL_IMAGES]:
         cells = example.truth[[k for k, cell in enumerate(example.truth) if cell.outline]]
         cells = cells[:: len(cells) // LEVEL_CELLS + 1]
@@ -64,10 +64,8 @@ def with_best_level(detector: HeatmapDetector, taught: Sequence[Example]) -> Hea
         for outline, window in zip(cells.outlined, windows, strict=True):
             if window:
                 drawn = (window.outline(cells.shape, level) for level in LEVELS)
-                ratios.append([mask.area / outline.area if mask else 0 for mask in drawn])
-    if not ratios:
-        return detector
-    return replace(detector, level=LEVELS[np.abs(np.median(ratios, axis=0) - 1).argmin()])
+                excess += [(mask.area if mask else 0) - outline.area for mask in drawn]
+    return replace(detector, level=LEVELS[np.abs(excess).argmin()])
 
 
 @predicting()

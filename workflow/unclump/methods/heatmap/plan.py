@@ -40,7 +40,7 @@ class OutlinedExamples(NamedTuple):
 class NetworkSizes(NamedTuple):
     """The sizes that a laptop can afford, in working pixels. The network's input is twice as fine.
 
-    Images are enlarged until three in four cells have the `thickness`, while the `windows` hold
+    Images are enlarged until three in four cells have the `thickness`, while a window can hold
     them with so many pixels to `spare`. `pixels` are those of a step, and `steps` is a share of
     the method's number from scratch. `fine_tuning` takes at least and at most so many steps.
     """
@@ -66,7 +66,7 @@ class NetworkSizes(NamedTuple):
 BASES = {
     2: NetworkSizes(
         diameter=9.0,
-        thickness=5.0,
+        thickness=6.0,
         sigma=1.4,
         windows=(20, 48),
         spare=6,
@@ -195,7 +195,8 @@ def make_plan(
     if cells:
         thin = float(np.quantile([thickness(outline, z_step) for outline, _ in cells], 0.25))
         length = 2 * float(np.quantile([max_radius(*cell, z_step) for cell in cells], 0.95))
-        for_thin = min(budget.thickness / thin, (budget.windows[1] - budget.spare) / length, 1.0)
+        widest = budget.windows[1] * (WINDOW_TRIES[axes] - 1 if budget.embedding else 1)
+        for_thin = min(budget.thickness / thin, (widest - budget.spare) / length, 1.0)
         scale = max(scale, for_thin)
         wanted = round_up(scale * length + budget.spare, budget.head.stride)
         window = int(np.clip(wanted, *budget.windows))

@@ -62,7 +62,7 @@ def train(
         return crops
 
     fit(network, draw, lambda crops, _: training_loss(network, crops), plan.schedule, run)
-    if is_fine_tuning:
+    if is_fine_tuning and not packed:
         _interpolate_weights(network, run.start)
     return with_best_level(calibrated(network, plan, training_set), taught.examples)
 
@@ -80,7 +80,7 @@ def _packed_images(
 
 
 def _interpolate_weights(network: Network, start: Mapping[str, Array]) -> None:
-    """Move part of the way back to the start (WiSE-FT), or it would forget packed fields."""
+    """Move part of the way back to the start (WiSE-FT), which knew packed fields."""
     with torch.no_grad():
         for name, weight in network.named_parameters():
             weight.lerp_(torch.tensor(start[name]).to(weight), KEPT_FROM_START)
