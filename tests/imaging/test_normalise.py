@@ -41,6 +41,18 @@ def test_a_cell_keeps_its_brightness_whatever_else_is_in_the_field(normalise, ki
     )
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("gain", [20, 100, 1000])
+@pytest.mark.parametrize("radius", [12, 24, 36, 48])
+def test_debris_casts_no_shadow_on_the_cells_beside_it(radius, gain, sign):
+    normalise, image = NORMALISERS["by cells"], EXAMPLE.image.astype(float)
+    debris = np.hypot(*(np.indices(image.shape[:2]) - 130)) < radius
+    dirty = image.copy()
+    dirty[debris] += sign * gain * np.ptp(image)
+    change = np.abs(normalise(dirty, 12) - normalise(image, 12))[~debris]
+    assert np.quantile(change, 0.99) < 0.3
+
+
 def test_a_slope_is_taken_away_right_to_the_edges(normalise):
     sloped = EXAMPLE.image + np.linspace(0, 4000, 256)[:, None]
     assert np.abs(normalise(sloped) - normalise(EXAMPLE.image)).mean() < 0.06

@@ -10,6 +10,8 @@ from scipy import ndimage
 from unclump.core.arrays import Array, Box, Shape, quantile
 from unclump.imaging.scaling import gaussian_blur
 
+OUTLIER_BLOCKS = 7  # the side of the square that a block is compared with
+
 
 class Sampling(BaseModel, frozen=True):
     """How a plane is sampled. A model's card holds these, with the rest of its normaliser.
@@ -129,23 +131,40 @@ def blob_skew(
     return max(abs(skew(band[known], 0.05)) for band in bands)
 
 
-def background(plane: Array, block: float, ground: float) -> Array:
-    """The shading, as a coarse grid that spans the plane. NaN pixels are ignored.
+def block_levels(plane: Array, block: float, ground: float) -> Array:
+    """A coarse grid that spans the plane, with the quantile `ground` of each block.
 
-    A median of blocks' medians follows a slope or a step, but not a clump or a speck. `block` is
-    a side in pixels, and `ground` is the quantile of each block to use in place of its median.
+    `block` is a side in pixels. NaN pixels are ignored, and a block of them takes a neighbour's.
     """
-    medians = _block_quantiles(plane, block, ground)
-    if (unknown := np.isnan(medians)).all():
-        return np.zeros(medians.shape, np.float32)
+    levels = _block_quantiles(plane, block, ground)
+    if (unknown := np.isnan(levels)).all():
+        return np.zeros(levels.shape, np.float32)
     if unknown.any():
-        medians = medians[tuple(ndimage.distance_transform_edt(unknown, None, False, True))]
-    steady = ndimage.median_filter(_extended(medians), 3)[1:-1, 1:-1]
+        levels = levels[tuple(ndimage.distance_transform_edt(unknown, None, False, True))]
+    return levels
+
+
+def background(levels: Array, outlier: float = np.inf) -> Array:
+    """The shading, from `block_levels`. Their median follows a slope or a step, but not a clump.
+
+    A block that is more than `outlier` from those further around it is left out. Debris can be
+    hundreds of times as bright as a cell, and would cast a shadow that hides the cells beside it.
+    """
+    if np.ptp(levels) > outlier:
+        around = ndimage.median_filter(levels, OUTLIER_BLOCKS, mode="nearest")
+        levels = np.where(np.abs(levels - around) > outlier, around, levels)
+    steady = ndimage.median_filter(_extended(levels), 3)[1:-1, 1:-1]
     return ndimage.uniform_filter(_extended(steady), 3)[1:-1, 1:-1]
 
 
 def confluence_correction(
-    deviations: Array, block: float, polarity: int, noise: float, gaps: Array, sampling: Sampling
+    deviations: Array,
+    block: float,
+    polarity: int,
+    noise: float,
+    gaps: Array,
+    outlier: float,
+    sampling: Sampling,
 ) -> Array:
     """What to add to the `background` grid where it has followed a confluent sheet of cells.
 
@@ -153,7 +172,8 @@ def confluence_correction(
     differs from the median by more than `noise` explains. The correction grows from none to all
     as that excess runs through the range `gaps`, so that haze is left alone.
     """
-    glass = background(deviations, block, 0.5 - polarity * (0.5 - sampling.sheet_quantile))
+    ground = 0.5 - polarity * (0.5 - sampling.sheet_quantile)
+    glass = background(block_levels(deviations, block, ground), outlier)
     gap = -polarity * glass + NormalDist().inv_cdf(sampling.sheet_quantile) * noise
     return (glass * np.interp(gap, gaps, (0, 1))).astype(np.float32)
 
@@ -178,11 +198,11 @@ def _subtract_rows(plane: Array, rows: Array, above: Array, upper: Array, lower:
             plane[y, x] -= rows[row, x] * upper_share + rows[row + 1, x] * lower_share
 
 
-def typical_contrast(deviations: Array, diameter: float, least: float, rank: float) -> float:
-    """A typical cell's contrast: the quantile `rank` of the peaks above `least`, or 0 for none.
+def peak_contrasts(deviations: Array, diameter: float, least: float, rank: float) -> list[float]:
+    """A faint cell's contrast and a typical one's: the quantiles 1 - `rank` and `rank` of peaks.
 
-    Each local peak has one vote. So it does not matter how many cells there are, and neither a
-    large speck nor a few very bright cells can outvote the rest.
+    Each local peak above `least` has one vote, and with none both are 0. So it does not matter how
+    many cells there are, and neither a large speck nor a few bright cells can outvote the rest.
     """
     contrasts = np.nan_to_num(_block_quantiles(deviations, diameter, 0.9, absolute=True))
     is_peak = contrasts == ndimage.maximum_filter(contrasts, 3)
@@ -190,7 +210,7 @@ def typical_contrast(deviations: Array, diameter: float, least: float, rank: flo
     is_peak[1:] &= contrasts[1:] != contrasts[:-1]
     is_peak[:, 1:] &= contrasts[:, 1:] != contrasts[:, :-1]
     peaks = contrasts[is_peak & (contrasts > least)]
-    return float(np.quantile(peaks, rank, method="lower")) if len(peaks) else 0.0
+    return np.quantile(peaks if len(peaks) else 0.0, [1 - rank, rank], method="lower").tolist()
 
 
 def _block_quantiles(plane: Array, side: float, share: float, absolute: bool = False) -> Array:

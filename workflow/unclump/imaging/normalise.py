@@ -6,6 +6,7 @@ field's noise into cells. So the background is estimated locally, and the contra
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -62,6 +63,7 @@ class Normaliser(BaseModel, frozen=True):
         most_floor_in_depth, fewest_levels_in_depth: lower for volumes, whose deep planes are faint.
         fastest_fade, deepest_fade, brightest_plane: see `intensity.contrasts_by_depth`.
         block: the side of the squares that the background is estimated in, in diameters.
+        outlier: a block that is so many faint cells' contrasts from those around it is debris.
         grounds: for each channel, the quantile of a block that is background; empty for medians.
         sides: each channel's polarity: 1 or -1 if its cells are brighter or darker than a plain
             background, and otherwise 0. A confluent sheet of them is not taken for shading.
@@ -84,6 +86,7 @@ class Normaliser(BaseModel, frozen=True):
     deepest_fade: float = 1 / 16
     brightest_plane: float = 2.0
     block: float = 2.0
+    outlier: float = 8.0
     grounds: tuple[float, ...] = ()
     sides: tuple[int, ...] = ()
     sheet_gap: tuple[float, float] = (0.15, 0.3)
@@ -195,14 +198,24 @@ class Normaliser(BaseModel, frozen=True):
         """The shading, contrast, noise and floor of a float plane, which is flattened in place."""
         ground = self.grounds[channel] if self.grounds else 0.5
         fine = intensity.pixel_noise(field, self.sampling)
-        shading = intensity.background(field, self.block * diameter, ground)
+        levels = intensity.block_levels(field, self.block * diameter, ground)
+        shading = intensity.background(levels)
         intensity.subtract_grid(field, shading)
         noise = max(fine, intensity.coarse_noise(field, diameter, self.sampling))
-        if ground != 0.5:  # noise shifts such a quantile away from the background's mean
-            field += (bias := np.float32(NormalDist().inv_cdf(ground) * noise))
-            shading -= bias
-        contrast = intensity.typical_contrast(field, diameter, self.stands_out * noise, self.rank)
+        bias = np.float32(NormalDist().inv_cdf(ground) * noise)  # of a quantile, from the mean
+        if bias:
+            field += bias
         floor, polarity = self.floors[channel], self.sides[channel] if self.sides else 0
+        contrasts = partial(
+            intensity.peak_contrasts, field, diameter, self.stands_out * noise, self.rank
+        )
+        faint, contrast = contrasts()
+        outlier = self.outlier * max(faint, floor * noise, fewest)  # as shadows make peaks too
+        if np.ptp(shading) > outlier:
+            without_debris = intensity.background(levels, outlier)
+            intensity.subtract_grid(field, without_debris - shading)
+            shading, (_, contrast) = without_debris, contrasts()
+        shading -= bias
         is_noise = 0.0  # only worked out where it matters
         if floor * noise > contrast and (floor > self.least_floor or polarity):
             is_noise = self._is_noise(field, diameter, noise)
@@ -212,14 +225,12 @@ class Normaliser(BaseModel, frozen=True):
         if polarity and ground == 0.5 and (contrast or is_noise < 1):
             gaps = np.multiply(self.sheet_gap, max(contrast, floor * noise, fewest))
             sheets = intensity.confluence_correction(
-                field, self.block * diameter, polarity, fine, gaps, self.sampling
+                field, self.block * diameter, polarity, fine, gaps, outlier, self.sampling
             )
             if sheets.any():
                 intensity.subtract_grid(field, sheets)
                 shading += sheets
-                contrast = intensity.typical_contrast(
-                    field, diameter, self.stands_out * noise, self.rank
-                )
+                _, contrast = contrasts()
         return shading, contrast, noise, floor
 
     def _fewest(self, raw: Array) -> float:
