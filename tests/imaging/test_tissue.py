@@ -6,7 +6,7 @@ from scipy import ndimage
 from unclump.core.samples import Sample
 from unclump.imaging import tissue
 from unclump.imaging.tiles import tiles
-from unclump.imaging.tissue import BLOCK, in_pixels, owned_points, tissue_tiles
+from unclump.imaging.tissue import BLOCK, in_pixels, is_scattered, owned_points, tissue_tiles
 from unclump.io.images.slides import fields_in_tissue, survey
 
 SIDE, NOISE = 1024, 4
@@ -72,6 +72,21 @@ def test_bare_glass_has_no_tissue_and_smooth_tissue_is_not_glass(tmp_path, kind)
     blocks = scanned(tmp_path, signal, kind)
     assert in_pixels(blocks, WHOLE)[FAINT].all()
     assert all(in_pixels(blocks, box).mean() > 0.25 for box in fields_in_tissue(blocks, 5, 128))
+
+
+@pytest.mark.parametrize(
+    ("cover", "grain"), [(0.003, 0), (0.02, 0.5), (0.1, 1), (0.3, 3), (0.6, 0), (0.85, 1)]
+)
+def test_cells_in_a_round_well_are_scattered_at_any_cover(cover, grain):
+    bumps = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(400, 400)), grain)
+    in_well = np.hypot(*(np.indices(bumps.shape) - 200)) < 200
+    assert is_scattered(in_well & (bumps > np.quantile(bumps, 1 - cover)))
+
+
+@pytest.mark.parametrize("radius", [0, 3, 10, 50, 120, 199, 300])
+def test_a_section_of_any_size_among_dust_is_not_scattered(radius):
+    dust = np.random.default_rng(0).random((400, 400)) < 0.0005 * bool(radius)
+    assert not is_scattered(dust | (np.hypot(*(np.indices(dust.shape) - 200)) < radius))
 
 
 @pytest.mark.parametrize("share", [0.002, 0.02, 0.5])

@@ -11,6 +11,7 @@ import unclump
 from support import generated_slide, write
 from unclump.core.objects import concatenate
 from unclump.core.samples import ReadOptions, Sample, Slide, SlideJob
+from unclump.io.archives import read_records
 from unclump.pipeline.reruns.records import pointer_to, store_samples
 from unclump.pipeline.steps import inference, measure, tiles
 from unclump.project.paths import SLIDES
@@ -77,6 +78,17 @@ def test_a_damaged_tile_leaves_the_slide_with_no_count():
         file.write(bytes(99))
     (result,) = counted(2, 16)
     assert result.measured is None and "damaged" in result.problem
+
+
+@pytest.mark.parametrize("may_be_a_dish", [True, False])
+def test_a_sparse_well_is_counted_over_all_its_area(may_be_a_dish):
+    rng = np.random.default_rng(0)
+    cells = np.kron(rng.random((128, 128)) < 0.003, np.ones((16, 16)))
+    tifffile.imwrite("a.tif", rng.normal(100 + 300 * cells, 4).astype(np.uint16))
+    slide = Slide(shape=cells.shape, may_be_a_dish=may_be_a_dish)
+    inference.find_tissue(store_samples([SAMPLE.changed(slide=slide)]), out := Path("tissue.zip"))
+    cover = next(read_records(out))["tissue"].mean()
+    assert cover == 1 if may_be_a_dish else cover < 0.2
 
 
 def test_bare_glass_has_a_count_of_0_and_a_warning():

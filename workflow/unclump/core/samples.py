@@ -112,10 +112,14 @@ class SlideJob(NamedTuple):
 
 
 class Slide(BaseModel, frozen=True):
-    """What is known of an image that is counted in tiles. `shape` is 0 if its header is not."""
+    """What is known of an image that is counted in tiles. `shape` is 0 if its header is not.
+
+    It `may_be_a_dish` of cultured cells if only its size makes it a slide.
+    """
 
     shape: tuple[int, int]
     skips_glass: bool = True
+    may_be_a_dish: bool = False
     job: SlideJob | None = None
 
 

@@ -26,6 +26,8 @@ BLOCKS_CHECKED = 40
 # Gaps of up to so many blocks are tissue too. In fluorescence, what lies between cells may be dark.
 GAP_IN_BRIGHT_FIELD, GAP_IN_FLUORESCENCE = 2, 6
 TILE_GAP = 8  # in blocks. Pieces of tissue that are further apart get separate tiles
+NEIGHBOURHOOD = 32  # in blocks
+SOLID_COVER, MOST_CLUSTERING = 0.9, 2.0
 
 
 def block_statistics(pixels: Array, shape: Shape) -> tuple[Array, Array]:
@@ -92,6 +94,18 @@ def _glass_texture(texture: Array, step: float, read: Callable[[Box], Array]) ->
         if sum(map(is_noise, roughest[checked])) > 0.75 * len(checked):
             return float(typical)
     return 0.0
+
+
+def is_scattered(tissue: Array) -> bool:
+    """Whether the blocks lie all over the image with gaps between them, as cells in a dish do.
+
+    Around a block of a section, nearly all is tissue. Around one of evenly scattered cells, the
+    cover is about that of the whole image.
+    """
+    if not tissue.any():
+        return False
+    around = ndimage.uniform_filter(tissue.astype(np.float32), NEIGHBOURHOOD)[tissue].mean()
+    return bool(around < min(SOLID_COVER, MOST_CLUSTERING * tissue.mean()))
 
 
 def in_pixels(blocks: Array, box: Box) -> Array:

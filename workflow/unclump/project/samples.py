@@ -126,15 +126,16 @@ def _mark_slides(samples: list[Sample], tissue: bool | None, headers: Headers) -
         if not (sample.reading.is_volume or sample.reading.window)
     }
     large = {name for name, shape in shapes.items() if math.prod(shape) > LARGE_PIXELS}
+    maybe_dishes: set[str] = set()
     if tissue is None:
         whole = (sample.files["image"] for sample in samples if sample.name in shapes)
-        tissue = bool(large) or any(path.suffix.lower() in SLIDE_SUFFIXES for path in whole)
-    return [
-        sample.changed(slide=Slide(shape=shapes[sample.name], skips_glass=tissue))
-        if sample.name in (shapes if tissue else large)
-        else sample
-        for sample in samples
-    ]
+        is_scanned = any(path.suffix.lower() in SLIDE_SUFFIXES for path in whole)
+        tissue, maybe_dishes = is_scanned or bool(large), set() if is_scanned else large
+    slides = {
+        name: Slide(shape=shapes[name], skips_glass=tissue, may_be_a_dish=name in maybe_dishes)
+        for name in (shapes if tissue else large)
+    }
+    return [s.changed(slide=slides[s.name]) if s.name in slides else s for s in samples]
 
 
 def one_row_per_image(rows: list[Sample], headers: Headers) -> list[Sample]:
@@ -287,7 +288,7 @@ def notes_on(listings: Mapping[str, Listing], headers: Headers) -> FileNotes:
         if slides := sum(bool(sample.slide and sample.slide.skips_glass) for sample in samples):
             notes.lines.append(
                 f"{name}: {slides:,} image(s) are counted as slides, so glass is passed over and"
-                " per_mm2 is over tissue. For cells in a dish, set 'tissue: false'"
+                " per_mm2 is over tissue_mm2. To take the whole of each image, set 'tissue: false'"
             )
         single = {sample.label for sample in samples if not is_template(sample.label)}
         if template := suggest_pattern(sorted(single)):

@@ -15,7 +15,7 @@ from unclump.core.arrays import Shape
 from unclump.core.errors import InputError
 from unclump.core.samples import Sample, Slide, SlideJob, read_manifest
 from unclump.imaging.pixel_size import resize_objects
-from unclump.imaging.tissue import in_pixels, tissue_tiles
+from unclump.imaging.tissue import in_pixels, is_scattered, tissue_tiles
 from unclump.io.archives import Record, read_records
 from unclump.io.images.loading import detection_image, load_image, read_info
 from unclump.io.images.slides import survey
@@ -44,7 +44,10 @@ def predict(model: Path, batch: Path, out: Path, dataset: str | None = None) -> 
 def find_tissue(batch: Path, out: Path) -> None:
     def overview(sample: Sample) -> dict[str, Any]:
         pixels, tissue = survey(sample)
-        return {"pixels": pixels, "tissue": tissue | (not cast(Slide, sample.slide).skips_glass)}
+        slide = cast(Slide, sample.slide)
+        # Over its cells alone, a sparse well would look as dense as a confluent one.
+        is_dish = not slide.skips_glass or (slide.may_be_a_dish and is_scattered(tissue))
+        return {"pixels": pixels, "tissue": tissue | is_dish}
 
     write_batch(out, read_manifest(batch), overview)
 
