@@ -16,6 +16,7 @@ from unclump.imaging.overlaps import overlaps
 
 Pairs = Sequence[tuple[Objects, Objects]]
 BIAS_WEIGHT = 0.5  # a count that is 2% off is as bad as 0.01 of F1
+OFF_HALF_WEIGHT = 0.8  # a threshold of 0.25 is as bad as a count that is 5% off
 
 
 class ThresholdChoice(NamedTuple):
@@ -29,7 +30,11 @@ class ThresholdChoice(NamedTuple):
 def threshold_for_points(
     pairs: Pairs, thresholds: Array, radius: float, bias_weight: float = BIAS_WEIGHT
 ) -> ThresholdChoice:
-    """The threshold at which (truth, found) points match best, with an unbiased count."""
+    """The threshold at which (truth, found) points match best, with an unbiased count.
+
+    The scores are probabilities, so thresholds near a half are preferred. One far below it could
+    make up for missed cells by letting in false ones, which a dirty field has many more of.
+    """
     true_index, found_index = _near_pairs_of_all(pairs, radius)
     true = sum(len(truth) for truth, _ in pairs)
     scores = np.concatenate([found.scores for _, found in pairs])
@@ -40,7 +45,8 @@ def threshold_for_points(
             true, int((scores > least).sum()), matched(true_index[kept], found_index[kept])
         )
         bias = abs(total.found - total.true) / max(total.true, 1)
-        choices.append(ThresholdChoice(total.f1 - bias_weight * bias, least, total.f1))
+        cost = bias_weight * (bias + OFF_HALF_WEIGHT * (least - 0.5) ** 2)
+        choices.append(ThresholdChoice(total.f1 - cost, least, total.f1))
     return choices[smoothed_argmax([choice.objective for choice in choices])]
 
 
