@@ -1,7 +1,7 @@
-"""The test F1 against the number of clicks, for a user who corrects and for one who starts afresh.
+"""The clicks that it takes to reach a test F1, by correcting found cells and by marking every cell.
 
-Both click all of a first image, and train as the window does after each image. The one who corrects
-then pays a click for Correct, one for each missed cell, and two for each wrong one.
+Both users train as the window does after each image. The one who corrects starts from the base's
+cells, and pays a click for Correct, one for each missed cell, and two for each wrong one.
 """
 
 from dataclasses import replace
@@ -12,6 +12,7 @@ import numpy as np
 from public import samples_of, scores
 from seeds import over_seeds
 
+import unclump
 from unclump.core.objects import Objects
 from unclump.core.samples import assign_splits
 from unclump.core.settings import TrainingSettings
@@ -21,8 +22,8 @@ from unclump.evaluation.points import near_pairs
 from unclump.io.examples import read_example
 from unclump.viewer.learning import train_round
 
-IMAGES = {"hela": 4, "dsb2018": 7}
-ENTRIES = [f"heatmap/{name}/{way}" for name in IMAGES for way in ("correcting", "afresh")]
+GOALS, MOST_IMAGES = {"hela": 0.95, "coelho_3t3": 0.93}, 5
+ENTRIES = [f"heatmap/{name}/{way}" for name in GOALS for way in ("correcting", "marking")]
 
 
 def corrected(truth, found, radius):
@@ -35,27 +36,27 @@ def corrected(truth, found, radius):
 def measured(options, job):
     entry, seed = job
     _, name, way = entry.split("/")
-    samples, radius = (
-        samples_of(name, "train", options.mirror),
-        public_datasets()[name].match_radius,
-    )
+    samples = samples_of(name, "train", options.mirror)
     tests = list(map(read_example, samples_of(name, "test", options.mirror)))
-    rows, examples, model, clicks, result = [], [], None, 0, {}
+    model = unclump.pretrained([sample.files["image"] for sample in samples])
+    radius = public_datasets()[name].match_radius or model.plan.diameter / 2
+    rows, examples, clicks = [], [], 0
     with TemporaryDirectory() as scratch:
-        for k in np.random.default_rng(seed).permutation(len(samples))[: IMAGES[name]]:
+        for k in np.random.default_rng(seed).permutation(len(samples))[:MOST_IMAGES]:
             example = read_example(samples[k])
             dots, cost = example.objects.points, len(example.objects)
-            if model and way == "correcting":
+            if way == "correcting":
                 dots, cost = corrected(dots, model.predict(example.image).points, radius)
             clicks += cost
+            settings, start = TrainingSettings(seed=seed), Path(scratch) if rows else None
             rows.append(samples[k])
             examples.append(replace(example, objects=Objects.of(example.objects.shape, dots)))
-            settings, start = TrainingSettings(seed=seed), Path(scratch) if model else None
             model = train_round(assign_splits(rows), examples, settings, start).model
             model.save(scratch)
             f1 = scores([(test.truth, model.predict(test.image)) for test in tests], name)["F1"]
-            result |= {f"{len(rows)} images: clicks": clicks, f"{len(rows)} images: F1": f1}
-    return result
+            if f1 >= GOALS[name]:
+                break
+    return {"images": len(rows), "clicks": clicks, "F1": f1, "reached": f1 >= GOALS[name]}
 
 
 def main():

@@ -4,7 +4,7 @@ A line `<!-- NAME -->` on the page is followed by the table that the function of
 """
 
 import re
-from functools import cache
+from functools import cache, partial
 
 import dirt
 import numpy as np
@@ -220,12 +220,59 @@ def generated_stacks():
         yield name, ranged("volumes", "heatmap/plain", figure, "+.1%")
 
 
+def clicks():
+    yield "dataset", "the user is", "orders that reach the F1", "images", "clicks", "last F1"
+    for entry in entries("clicks"):
+        _, dataset, way = entry.split("/")
+        reached = figures()["clicks", entry, "reached"]
+        yield (
+            code(dataset),
+            way,
+            f"{reached.mean * reached.runs:.0f} of {reached.runs}",
+            cell("clicks", entry, "images", ".1f"),
+            ranged("clicks", entry, "clicks", ".0f"),
+            ranged("clicks", entry, "F1"),
+        )
+
+
+def intervals():
+    curves = "6 doses", "9 doses", "steep"
+    yield "design", "means", "effects", *(f"EC50, {curve}" for curve in curves), "flat", "cut off"
+    for entry in entries("intervals"):
+        share = partial(cell, "intervals", entry, style=".1%")
+        fits = (f"{share(curve)} ({share(curve + ': given', style='.0%')})" for curve in curves)
+        yield entry, share("means"), share("effects"), *fits, share("flat"), share("cut off")
+
+
+def foci():
+    columns = {
+        "true": "true foci per nucleus",
+        "from the noise": "threshold from the noise",
+        "from controls": "from the first well",
+    }
+    yield "nuclei, and their width", "spot's σ", "photons of spot; of nucleus", *columns.values()
+    for entry in entries("foci"):
+        dataset, sigma, *photons = entry.split("/")
+        count, width = (cell("foci", entry, name, ".0f") for name in ("nuclei", "diameter"))
+        wells = ([cell("foci", entry, f"{c} {k}", ".2f") for k in range(3)] for c in columns)
+        yield f"{count} of `{dataset}`, {width}", sigma, "; ".join(photons), *map(", ".join, wells)
+
+
+def whole_cells():
+    columns = {
+        "true": ("cells", ".0f"),
+        "found": ("found", ".0f"),
+        "object_F1": ("object F1", ".3f"),
+        "DC": ("mean Dice of the matches", ".2f"),
+    }
+    return _plain("whole_cells", "nuclei", columns)
+
+
 def _beside(dataset, peer):
     """unclump's figure with the annotation that the peer had."""
     if peer in ("spotiflow", "blob_log"):
-        return figures()[
-            "volumes" if dataset == "bbbc050" else "fields", f"heatmap/{dataset}", "F1"
-        ]
+        benchmark = "volumes" if dataset == "bbbc050" else "fields"
+        return figures().get((benchmark, f"heatmap/{dataset}", "F1"))
     if peer == "mask_rcnn":
         entry = f"isoo/{dataset}" + "/no_landmarks" * (dataset == "isbi2015")
     else:
@@ -268,40 +315,55 @@ def peers():
 
 
 def speed():
-    rows = [
-        *(
-            (
-                "heatmap_speed",
-                name,
-                f"`heatmap`'s prediction with outlines, for one image of `{name}`",
-            )
-            for name in entries("heatmap_speed")
-        ),
-        *(
-            ("isoo_speed", side, f"`isoo`'s prediction of one image of {side}²")
-            for side in entries("isoo_speed")
-        ),
-        *(
-            (
-                "small_run",
-                method,
-                f"`unclump run` of a saved `{method}` model on twelve small images",
-            )
-            for method in entries("small_run")
-        ),
-        *(
-            ("whole_run", name, f"`unclump run` on `{name}`, from dots to report")
-            for name in entries("whole_run")
-        ),
-    ]
+    timed = {
+        "heatmap_speed": "`heatmap`'s prediction with outlines, for one image of `{}`",
+        "isoo_speed": "`isoo`'s prediction of one image of {}²",
+        "small_run": "`unclump run` of a saved `{}` model on twelve small images",
+        "whole_run": "`unclump run` on `{}`, from dots to report",
+        "window_speed": "Train in the window, on one `hela` image: {}",
+    }
     yield "`python3 do benchmark`", "what is timed", "s", "version 0.2.0, s", "ratio"
-    for name, entry, what in rows:
-        yield (
-            code(name),
-            what,
-            *(cell(name, entry, f, ".3g") for f in ("s", "0.2.0 s")),
-            cell(name, entry, "ratio", ".2f"),
-        )
+    for name, what in timed.items():
+        for entry in entries(name):
+            times = (cell(name, entry, figure, ".3g") for figure in ("s", "0.2.0 s"))
+            yield code(name), what.format(entry), *times, cell(name, entry, "ratio", ".2f")
+
+
+def _plain(benchmark, first, columns):
+    """A row for each entry that has the `columns`, which give each figure's title and style."""
+    yield first, *(title for title, _ in columns.values())
+    for entry in entries(benchmark):
+        row = [cell(benchmark, entry, name, style) for name, (_, style) in columns.items()]
+        if all(row):
+            yield entry.rpartition("/")[2], *row
+
+
+def mser_speed():
+    return _plain("mser_speed", "", {"ms": ("ms per image", ".1f"), "ratio": ("ratio", ".2f")})
+
+
+def plate():
+    columns = {
+        "workflow s": ("workflow, s", ".0f"),
+        "loop s": ("plain loop, s", ".0f"),
+        "ratio": ("ratio", ".2f"),
+        "largest job GiB": ("largest job, GiB", ".1f"),
+    }
+    return _plain("plate", "images", columns)
+
+
+def large_stack():
+    columns = {
+        "true": ("cells", ",.0f"),
+        "found": ("found", ",.0f"),
+        "s": ("s", ".0f"),
+        "GiB": ("largest job, GiB", ".1f"),
+    }
+    return _plain("large_stack", "stack", columns)
+
+
+def million_cells():
+    return _plain("million_cells", "step", {"CPU s": ("CPU s", ".0f"), "GiB": ("GiB", ".1f")})
 
 
 def slide():

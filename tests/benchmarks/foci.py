@@ -32,11 +32,11 @@ def main():
         diameter = outline_diameter(nuclei.outlined)
         wells = [with_foci(nuclei, example.image[..., 0], mean, *spots, mean) for mean in MEANS]
         found = [candidate_foci(nuclei, image, 0, diameter)[0].strengths for image, _ in wells]
-        row = {"dataset": dataset, "nuclei": len(nuclei), "diameter": round(diameter)}
-        row |= {"σ, height, diffuse": spots}
-        row["true"] = ", ".join(f"{counts.mean():.2f}" for _, counts in wells)
+        means = {"true": [counts.mean() for _, counts in wells]}
         controls = (found[0], len(nuclei), len(MEANS) * len(nuclei))
         for name, given in (("from the noise", ()), ("from controls", controls)):
             above, _ = foci_threshold(np.concatenate(found), *given)
-            row[name] = ", ".join(f"{(some > above).sum() / len(nuclei):.2f}" for some in found)
-        show(row)
+            means[name] = [(some > above).sum() / len(nuclei) for some in found]
+        row = {f"{name} {well}": mean for name in means for well, mean in enumerate(means[name])}
+        entry = "/".join(map(str, [dataset, *spots]))
+        show(entry, row | {"nuclei": len(nuclei), "diameter": diameter})

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from figures import show
 
 import unclump
 from unclump.experiments.curves import logistic
@@ -106,15 +107,17 @@ def ec50s(layout, trials, doses, rng, middle=1.0, **curve):
     return fits["ec50"].notna().mean(), coverage(fits, truth[fits["trial"].to_numpy(int)])
 
 
+CURVES = {"6 doses": (SIX_DOSES, 1), "9 doses": (NINE_DOSES, 1), "steep": (NINE_DOSES, 3)}
+
+
 def main():
     trials = int(sys.argv[1]) if sys.argv[1:] else 500
     rng = np.random.default_rng(0)
-    print("| design | means | effects | EC50, 6 doses | EC50, 9 doses | steep | flat | cut off |")
     for name, layout in LAYOUTS.items():
-        cells = [f"{share:.1%}" for share in means_and_effects(layout, 4 * trials, rng)]
-        for doses, slope in ((SIX_DOSES, 1), (NINE_DOSES, 1), (NINE_DOSES, 3)):
-            given, covered = ec50s(layout, trials, doses, rng, slope=slope)
-            cells.append(f"{covered:.1%} ({given:.0%})")
-        for curve in ({"response": 0}, {"middle": 100}):
-            cells.append(f"{ec50s(layout, trials // 2, NINE_DOSES, rng, **curve)[0]:.1%}")
-        print("|", " | ".join([name, *cells]), "|", flush=True)
+        means, effects = means_and_effects(layout, 4 * trials, rng)
+        row = {"means": means, "effects": effects}
+        for curve, (doses, slope) in CURVES.items():
+            row[f"{curve}: given"], row[curve] = ec50s(layout, trials, doses, rng, slope=slope)
+        for curve, shape in ("flat", {"response": 0}), ("cut off", {"middle": 100}):
+            row[curve], _ = ec50s(layout, trials // 2, NINE_DOSES, rng, **shape)
+        show(name, row)

@@ -73,12 +73,20 @@ def test_the_middle_of_a_plateau_is_the_chosen_threshold():
     assert smoothed_argmax([1 if 10 <= k <= 30 else 0.5 for k in range(50)]) == 20
 
 
-@pytest.mark.parametrize(("cells", "extras"), [(0.3, 0.1), (0.7, 0.5)])
-def test_the_threshold_lies_midway_between_the_scores_of_cells_and_extras(cells, extras):
+@pytest.mark.parametrize(("cells", "extras"), [(0.3, 0.1), (0.7, 0.5), (0.75, 0.1)])
+def test_the_threshold_keeps_clear_of_the_scores_of_cells_and_extras(cells, extras):
     points = [(0, 0), (20, 0), (40, 0), (60, 0), (80, 0)]
     found = Objects.of((9, 99), points, scores=[cells] * 3 + [extras] * 2)
     choice = threshold_for_points([(found[:3], found)], np.linspace(0.05, 0.8, 76), 1)
-    assert choice.threshold == pytest.approx((cells + extras) / 2, abs=0.02) and choice.f1 == 1
+    assert extras + 0.03 < choice.threshold < cells - 0.03 and choice.f1 == 1
+
+
+def test_faint_false_cells_are_not_let_in_to_make_up_for_a_few_missed_ones():
+    points = 20.0 * np.argwhere(np.ones((10, 11)))
+    truth = Objects.of((220, 220), points[:100])
+    found = Objects.of((220, 220), points[4:104], scores=[0.8] * 96 + [0.2] * 4)
+    choice = threshold_for_points([(truth, found)], np.linspace(0.06, 0.78, 37), 1)
+    assert choice.threshold == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_thresholds_f1_is_that_of_the_images_matched_one_by_one():
