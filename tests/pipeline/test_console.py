@@ -59,8 +59,8 @@ def test_a_warning_is_shown_once_as_written_and_a_flood_is_cut_short():
 
 
 def test_a_methods_rules_get_their_stages_from_their_names():
-    assert stage_of("mser_binary_svm", {"model": "m"}) == "Training m"
-    assert stage_of("isoo_predict", {"model": "m", "batch": "1"}) == "Counting with m"
+    assert stage_of("mser_binary_svm", {"model": "m"}) == "Training the model m"
+    assert stage_of("isoo_predict", {"model": "m", "batch": "1"}) == "Counting with the model m"
     assert stage_of("export", {"model": "m", "batch": "1"}) == "Writing the results"
 
 

@@ -39,15 +39,16 @@ STAGES = {
     "download_dataset": "Downloading {name}",
     "make_dataset": "Making the dataset {name}",
     "check_environment": "Checking the environments",
+    "list_passed_over": "Listing the files",
     "read_samples": "Reading the annotations",
     "draw_annotations": "Reading the annotations",
-    "find_cell_size": "Measuring the cells for {model}",
+    "find_cell_size": "Finding the cells' size for the model {model}",
     "find_tissue": "Finding the tissue",
     "pretrain_corpus": "Preparing the images of {name}",
     "pretrain_base": "Pretraining the base",
     "heatmap_teacher": "Fetching the teacher of {model}",
-    "isoo_back_transform": "Outlining with {model}",
-    "measure": "Measuring what {model} found",
+    "isoo_back_transform": "Outlining with the model {model}",
+    "measure": "Measuring the objects that the model {model} found",
     "evaluate": "Scoring",
     "compare_models": "Scoring",
     "mser_precision_recall": "Scoring",
@@ -64,7 +65,8 @@ def stage_of(rule: str, wildcards: Mapping[str, str]) -> str:
     if rule in STAGES:
         return STAGES[rule].format(**wildcards)
     if rule.startswith(tuple(f"{method}_" for method in METHODS)):
-        return f"{'Counting with' if 'batch' in wildcards else 'Training'} {wildcards['model']}"
+        doing = "Counting with" if "batch" in wildcards else "Training"
+        return f"{doing} the model {wildcards['model']}"
     if rule.startswith("paper_"):
         return "Drawing the papers' figures and tables"
     return "Writing the results"
