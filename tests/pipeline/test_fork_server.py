@@ -6,6 +6,7 @@ import stat
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryDirectory
@@ -105,7 +106,8 @@ def test_ctrl_c_stops_a_job_that_is_still_waiting_for_the_server():
         busy.bind(address := f"{folder}/socket")
         busy.listen()
         command = [sys.executable, "-IS", CLIENT, address, "job"]
-        client = Popen(command, env={"OMP_NUM_THREADS": "1"}, stderr=DEVNULL)
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # tests run with & ignore it
+        client = Popen(command, env={"OMP_NUM_THREADS": "1"}, stderr=DEVNULL, preexec_fn=heed)
         with busy.accept()[0] as connection:
             connection.makefile().readline()
             client.send_signal(signal.SIGINT)
