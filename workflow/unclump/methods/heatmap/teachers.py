@@ -10,10 +10,10 @@ from itertools import chain
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, stats
 from scipy.spatial import KDTree
 
-from unclump.core.arrays import Array, spacing, values_at
+from unclump.core.arrays import Array, Shape, spacing, values_at
 from unclump.core.card import OutlineSource
 from unclump.core.examples import Example
 from unclump.core.outlines import Outline, dilated_outline, inner_centre
@@ -31,14 +31,8 @@ Outlines = Sequence[Outline | None]
 
 # By the number of axes. The 2D base draws better a little enlarged, which only costs time.
 MAGNIFICATION = {2: 1.3, 3: 1.0}
-OTHER_LEVELS = (
-    0.3,
-    0.55,
-    0.2,
-    0.7,
-    0.1,
-    0.85,
-)  # at which its masks may be cut, beside the usual one
+OTHER_LEVELS = (0.3, 0.55, 0.2, 0.7, 0.1, 0.85)  # at which its masks may be cut
+STANDARD_ERRORS = 3.0  # by which such a level must beat the usual one
 STABLE = 0.25  # of the base's masks that are less stable than this, most are wrong
 CLEAR = 0.08  # a region with less local contrast than this is a part of a cell, or has leaked
 LEAST_SURE_SHARE = 0.5  # a teacher that outlines fewer of the cells has failed
@@ -73,12 +67,14 @@ def training_outlines(
     filled = list(map(_first_of, drawn, taught.outlines))
     if taught.sure >= LEAST_SURE_SHARE and (not has_drawn or _agree(drawn, taught.outlines)):
         kept = filled
+        if has_drawn:  # the median of a few outlines can be a fifth off
+            diameter = settings.diameter or _measured(filled, examples[0].objects.z_step)
     else:
         kept = drawn if has_drawn else [[None] * len(cells) for cells in drawn]
     examples = list(map(_with_outlines, examples, kept))
     if not has_drawn:
         outlining = OutlineSource(source=name, outlines=len(_outlines(examples)), sure=taught.sure)
-    return OutlinedExamples(examples, taught.diameter, outlining)
+    return OutlinedExamples(examples, diameter or taught.diameter, outlining)
 
 
 def by_base(examples: Sequence[Example], diameter: float | None, _run: TrainingRun) -> PseudoLabels:
@@ -91,8 +87,7 @@ def by_base(examples: Sequence[Example], diameter: float | None, _run: TrainingR
         for outline, window in zip(example.objects.outlines, masks, strict=True)
         if outline and window
     ]
-    levels = base_for(usual, z_step).level, *OTHER_LEVELS
-    level = max(levels, key=lambda at: sum(dice(o, w.outline(shape, at)) for o, w, shape in drawn))
+    level = _teachers_level(drawn, base_for(usual, z_step).level)
     outlines = [
         _one_dot_each([w and w.outline(e.objects.shape, level) for w in masks], e.objects.points)
         for e, masks in zip(examples, windows, strict=True)
@@ -128,6 +123,19 @@ def by_sam2(examples: Sequence[Example], diameter: float | None, run: TrainingRu
 
 def dice(drawn: Outline, taught: Outline | None) -> float:
     return 2 * drawn.intersection(taught) / (drawn.area + taught.area) if taught else 0.0
+
+
+def _teachers_level(drawn: list[tuple[Outline, Window, Shape]], usual: float) -> float:
+    """The `usual` one, unless another matches the drawn outlines too much better for chance."""
+
+    def dices(level: float) -> Array:
+        return np.array([dice(o, window.outline(shape, level)) for o, window, shape in drawn])
+
+    if len(drawn) < 2:
+        return usual
+    gains = np.array(list(map(dices, OTHER_LEVELS))) - dices(usual)
+    least_gains = gains.mean(axis=1) - STANDARD_ERRORS * stats.sem(gains, axis=1)
+    return OTHER_LEVELS[least_gains.argmax()] if least_gains.max() > 0 else usual
 
 
 def _teacher(settings: TrainingSettings) -> Literal["base", "regions", "sam2"]:
