@@ -137,3 +137,16 @@ def test_where_the_teacher_fails_areas_are_empty_and_the_summary_says_why(tmp_pa
     assert objects and not any(row["area"] for row in objects)
     for text in (said, (tmp_path / "results/report.html").read_text()):
         assert "It gives no outlines or areas" in text and "Draw twenty outlines" in text
+
+
+@pytest.mark.parametrize("end", [slice(5), slice(-5, None)], ids=["smallest", "largest"])
+def test_a_few_unusual_outlines_leave_the_size_as_dots_alone_give_it(end):
+    truth = clumped_cells(0, 160)
+    chosen = np.argsort([outline.area for outline in truth.objects.outlines])[end]
+    outlines = tuple(o if k in chosen else None for k, o in enumerate(truth.objects.outlines))
+    few = replace(truth, objects=replace(truth.objects, outlines=outlines))
+    alone, helped = (
+        training_outlines([example], TrainingSettings(), TrainingRun())
+        for example in (with_outlines(truth, 0), few)
+    )
+    assert helped.diameter == pytest.approx(alone.diameter, rel=0.06)
