@@ -138,11 +138,7 @@ def test_gpu_rules_alone_ask_for_one_and_fail_without_it_with_no_more_on_retry(p
             == (job["Partition"] == "cards")
             == on_card
         )
-    assert (first["TimeLimit"], second["TimeLimit"], first["NumCPUs"]) == (
-        "00:17:00",
-        "00:17:00",
-        "4",
-    )
+    assert first["TimeLimit"] == second["TimeLimit"] == "00:16:00" and first["NumCPUs"] == "4"
     memory = [int(job["MinMemoryNode"].rstrip("M")) for job in (first, second)]
     assert memory[1] == memory[0] >= 4000
 
