@@ -185,7 +185,7 @@ PLANES = np.rint(SOLID.points[:, 2]).tolist()
     ("size", "frame"), [("1, 12, 1", None), ("2, 12, 1", None), ("2, 12, 3", 2)]
 )
 def test_imagej_opens_a_volumes_points_on_their_planes(tmp_path, size, frame):
-    write_rois(tmp_path / "rois.zip", SOLID, frame)
+    write_rois(tmp_path / "rois.zip", SOLID, {} if frame is None else {"T": frame})
     macro = f"""
     newImage("a", "8-bit black grayscale-mode", 60, 60, {size});
     roiManager("Open", folder + "rois.zip");
@@ -202,11 +202,16 @@ def test_imagej_opens_a_volumes_points_on_their_planes(tmp_path, size, frame):
 
 @needs_imagej
 @pytest.mark.parametrize(
-    ("size", "frame", "z"),
-    [("1, 1, 4", 2, None), ("2, 1, 4", 2, None), ("1, 4, 1", None, 2), ("1, 3, 4", 3, 1)],
+    ("size", "plane"),
+    [
+        ("1, 1, 4", {"T": 2}),
+        ("2, 1, 4", {"T": 2}),
+        ("1, 4, 1", {"Z": 2}),
+        ("1, 3, 4", {"T": 3, "Z": 1}),
+    ],
 )
-def test_imagej_opens_a_split_stacks_outlines_on_their_plane(tmp_path, size, frame, z):
-    write_rois(tmp_path / "rois.zip", OBJECTS, frame, z)
+def test_imagej_opens_a_split_stacks_outlines_on_their_plane(tmp_path, size, plane):
+    write_rois(tmp_path / "rois.zip", OBJECTS, plane)
     macro = f"""
     newImage("a", "8-bit black grayscale-mode", 240, 200, {size});
     roiManager("Open", folder + "rois.zip");
@@ -215,7 +220,7 @@ def test_imagej_opens_a_split_stacks_outlines_on_their_plane(tmp_path, size, fra
     saveAs("Results", folder + "Results.csv");
     """
     (row,) = imagej(tmp_path, macro)
-    assert (int(row["z"]), int(row["t"])) == (z or 0, frame or 0)
+    assert (int(row["z"]), int(row["t"])) == (plane.get("Z", 0), plane.get("T", 0))
 
 
 @needs_imagej
