@@ -6,11 +6,11 @@ A teacher is the pretrained base, extremal regions, or SAM 2.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, starmap
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from unclump.core.arrays import Array, Shape, spacing, values_at
@@ -32,7 +32,6 @@ Outlines = Sequence[Outline | None]
 # By the number of axes. The 2D base draws better a little enlarged, which only costs time.
 MAGNIFICATION = {2: 1.3, 3: 1.0}
 OTHER_LEVELS = (0.3, 0.55, 0.2, 0.7, 0.1, 0.85)  # at which its masks may be cut
-STANDARD_ERRORS = 3.0  # by which such a level must beat the usual one
 STABLE = 0.25  # of the base's masks that are less stable than this, most are wrong
 CLEAR = 0.08  # a region with less local contrast than this is a part of a cell, or has leaked
 LEAST_SURE_SHARE = 0.5  # a teacher that outlines fewer of the cells has failed
@@ -65,7 +64,8 @@ def training_outlines(
     teacher = {"base": by_base, "regions": by_regions, "sam2": by_sam2}[name]
     taught = teacher(examples, diameter, run)
     filled = list(map(_first_of, drawn, taught.outlines))
-    if taught.sure >= LEAST_SURE_SHARE and (not has_drawn or _agree(drawn, taught.outlines)):
+    pairs = [(a, b) for a, b in zip(chain(*drawn), chain(*taught.outlines), strict=True) if a]
+    if taught.sure >= LEAST_SURE_SHARE and (not has_drawn or _agree(pairs)):
         kept = filled
         if has_drawn:  # the median of a few outlines can be a fifth off
             diameter = settings.diameter or _measured(filled, examples[0].objects.z_step)
@@ -78,7 +78,7 @@ def training_outlines(
 
 
 def by_base(examples: Sequence[Example], diameter: float | None, _run: TrainingRun) -> PseudoLabels:
-    """Its masks are cut at the level that best matches any outlines that were drawn."""
+    """Its masks are cut at a level that matches any outlines that were drawn."""
     usual, z_step = diameter or diameter_at_dots(examples), examples[0].objects.z_step
     windows = [_stable_masks(example, diameter_in(example, usual)) for example in examples]
     drawn = [
@@ -126,16 +126,14 @@ def dice(drawn: Outline, taught: Outline | None) -> float:
 
 
 def _teachers_level(drawn: list[tuple[Outline, Window, Shape]], usual: float) -> float:
-    """The `usual` one, unless another matches the drawn outlines too much better for chance."""
+    """The `usual` one if it will do, since a few outlines favour some other level by chance."""
 
-    def dices(level: float) -> Array:
-        return np.array([dice(o, window.outline(shape, level)) for o, window, shape in drawn])
+    def pairs(level: float) -> list[tuple[Outline, Outline | None]]:
+        return [(outline, window.outline(shape, level)) for outline, window, shape in drawn]
 
-    if len(drawn) < 2:
+    if not drawn or _agree(pairs(usual)):
         return usual
-    gains = np.array(list(map(dices, OTHER_LEVELS))) - dices(usual)
-    least_gains = gains.mean(axis=1) - STANDARD_ERRORS * stats.sem(gains, axis=1)
-    return OTHER_LEVELS[least_gains.argmax()] if least_gains.max() > 0 else usual
+    return max((usual, *OTHER_LEVELS), key=lambda level: sum(starmap(dice, pairs(level))))
 
 
 def _teacher(settings: TrainingSettings) -> Literal["base", "regions", "sam2"]:
@@ -145,8 +143,8 @@ def _teacher(settings: TrainingSettings) -> Literal["base", "regions", "sam2"]:
     return "regions" if settings.teacher == "regions" else "sam2"
 
 
-def _agree(drawn: list[Outlines], taught: list[Outlines]) -> bool:
-    pairs = [(a, b) for a, b in zip(chain(*drawn), chain(*taught), strict=True) if a]
+def _agree(pairs: list[tuple[Outline, Outline | None]]) -> bool:
+    """Of each drawn outline, and the teacher's for the same cell."""
     bias = np.median([b.area / a.area if b else 0 for a, b in pairs]) - 1
     return bool(abs(bias) < MOST_AREA_BIAS and np.median([dice(*p) for p in pairs]) > AGREEING_DICE)
 
