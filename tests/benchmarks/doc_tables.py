@@ -55,7 +55,7 @@ def cell(benchmark, entry, figure, style=".3f", spread=False):
     """A figure as text, with its range over the seeds if asked. Empty if it was never measured."""
     if not (row := figures().get((benchmark, entry, figure))):
         return ""
-    style = style.replace(".", "z.")  # which prints no negative zero
+    style = re.sub(r"^\+?", r"\g<0>z", style)  # which prints no negative zero
     text = f"{row.mean:{style}}"
     if spread and row.runs > 1:
         text += f" ({row.low:{style}} to {row.high:{style}})"
@@ -306,7 +306,7 @@ def peers():
             ours.figure.replace("_", " "),
             " ".join([PEERS[peer], *weights, *["at", resolution] * (resolution != "1")]),
             cell("peers", entry, ours.figure),
-            f"{lead:+.3f}".replace("-", "−") + " †" * (ours.commit == RELEASE),
+            f"{lead:+z.3f}".replace("-", "−") + " †" * (ours.commit == RELEASE),
             "tie" if abs(lead) <= ours.high - ours.low else "ahead" if lead > 0 else "**lost**",
             cell("peers", entry, "training_s", ".0f"),
             cell("peers", entry, "prediction_s", ".2f"),
@@ -350,16 +350,6 @@ def plate():
         "largest job GiB": ("largest job, GiB", ".1f"),
     }
     return _plain("plate", "images", columns)
-
-
-def large_stack():
-    columns = {
-        "true": ("cells", ",.0f"),
-        "found": ("found", ",.0f"),
-        "s": ("s", ".0f"),
-        "GiB": ("largest job, GiB", ".1f"),
-    }
-    return _plain("large_stack", "stack", columns)
 
 
 def million_cells():
