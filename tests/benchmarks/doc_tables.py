@@ -358,7 +358,7 @@ def million_cells():
 
 def slide():
     rows = {
-        "count": ("Objects", ",.0f"),
+        "count": ("Objects, to the nearest ten", ",.0f"),
         "CPU s": ("CPU seconds up to `counts.csv`", ".0f"),
         "all CPU s": ("With the GeoJSON and the report", ".0f"),
         "GiB of the largest job": ("The largest job, GiB", ".1f"),
