@@ -37,7 +37,10 @@ def main():
     dots = read_example(samples[0]).objects.points
     user = User(folder)
     user.canvas.dots.add(dots[:, ::-1])
+    user.wait(lambda: user.canvas.found is not None)
     user.press("finished")
+    if user.panel.offer.visible:  # the base found something that has no dot
+        user.press("reject_found")
     for number, old in enumerate(earlier, 1):
         started, user.longest_pause = time.perf_counter(), 0
         user.train()

@@ -54,12 +54,14 @@ def non_max_suppression(found: Objects, dice: float) -> Objects:
     if dice >= 1:
         return found
     found = found[np.argsort(-found.scores, kind="stable")]
-    pairs = overlaps(found.outlines, found.outlines)
-    is_higher = found.scores[pairs.true_index] > found.scores[pairs.found_index]
-    repeats = (pairs.dice > dice) & is_higher
+    boxes = _boxes(found.outlines)
+    pairs = shapely.STRtree(boxes).query(boxes)
+    pairs = pairs[:, found.scores[pairs[0]] > found.scores[pairs[1]]]
     kept = np.ones(len(found), bool)
-    for higher, lower in zip(pairs.true_index[repeats], pairs.found_index[repeats], strict=True):
-        kept[lower] &= not kept[higher]
+    for higher, lower in sorted(pairs.T.tolist()):
+        one, other = found.outlines[higher], found.outlines[lower]
+        if one and other and kept[higher] and kept[lower]:
+            kept[lower] = 2 * one.intersection(other) / (one.area + other.area) <= dice
     return found[kept]
 
 

@@ -95,7 +95,7 @@ def measured_tiles(project: Project, model: str, dataset: str, batch: str) -> li
     (sample,), slide = _samples_of(batch), project.slides(dataset)[batch]
     tiles = math.prod(math.ceil(side / TILE_SIDE) for side in slide.shape)
     jobs = math.ceil(tiles * IMAGES_PER_TILE / project.settings.batch_size)
-    jobs = max(min(max(jobs, 2), tiles), 1)
+    jobs = max(min(jobs + jobs % 2, tiles), 1)  # an odd one would leave a second core idle
     shares = (slide.model_copy(update={"job": SlideJob(batch, k, jobs)}) for k in range(jobs))
     batches = (store_batch([sample.model_copy(update={"slide": one})]) for one in shares)
     return [measurements(project, model, dataset, name) for name in batches]
