@@ -342,16 +342,6 @@ def mser_speed():
     return _plain("mser_speed", "", {"ms": ("ms per image", ".1f"), "ratio": ("ratio", ".2f")})
 
 
-def plate():
-    columns = {
-        "workflow s": ("workflow, s", ".0f"),
-        "loop s": ("plain loop, s", ".0f"),
-        "ratio": ("ratio", ".2f"),
-        "largest job GiB": ("largest job, GiB", ".1f"),
-    }
-    return _plain("plate", "images", columns)
-
-
 def million_cells():
     return _plain("million_cells", "step", {"CPU s": ("CPU s", ".0f"), "GiB": ("GiB", ".1f")})
 
