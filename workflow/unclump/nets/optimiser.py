@@ -67,9 +67,21 @@ def _is_hidden(weight: Tensor) -> bool:
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by five Newton-Schulz iterations."""
+    """The matrix with its singular values brought near 1, by five Newton-Schulz iterations.
+
+    Each iteration multiplies the matrix by a polynomial in its Gram matrix. The matrix is many
+    times wider than that, so the polynomials are multiplied together, and applied to it once.
+    """
     matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
-    return matrix
+    gram = matrix @ matrix.T
+    product = polynomial = _polynomial(gram)
+    for _ in range(4):
+        gram = polynomial @ gram @ polynomial
+        product = (polynomial := _polynomial(gram)) @ product
+    return product @ matrix
+
+
+def _polynomial(gram: Tensor) -> Tensor:
+    result = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+    result.diagonal().add_(3.4445)
+    return result

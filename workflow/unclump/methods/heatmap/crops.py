@@ -174,7 +174,7 @@ class TrainingImage(NamedTuple):
             hidden = hidden & (
                 ndimage.uniform_filter(np.float32(hidden), int(diameter / 2)) > HIDDEN
             )
-        within = sample(torch.ones(1, 1, *self.shape), fine, self.shape)[0] > 0.5
+        within = ((fine > -0.5) & (fine < torch.tensor(self.shape[::-1]) - 0.5)).all(dim=-1)
         return torch.from_numpy(compressed(image, plan.normaliser.limit)) * within, hidden, doubtful
 
     def _some_masks(self, cells: Tensor, most: int, rng: Generator) -> Tensor:
