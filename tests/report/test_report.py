@@ -32,12 +32,12 @@ def no_strip(*_, **__):
     return Figure(figsize=(1, 1)), pd.DataFrame({"sample": []})
 
 
-def results_of(folder, levels, share, **settings):
+def results_of(folder, levels, share, name_of="-image {}".format, **settings):
     """Three mice in each combination of the `levels`, with a `share` of their objects positive."""
     generator = np.random.default_rng(0)
     samples, objects, images, ratios = [], [], [], {}
     for number, (*values, mouse) in enumerate(product(*levels.values(), "123")):
-        name, columns = f"-image {number}", dict(zip(levels, values, strict=True))
+        name, columns = name_of(number), dict(zip(levels, values, strict=True))
         samples.append(Sample(name=name, label=name, extra=columns | {"mouse": mouse}))
         positive = round(OBJECTS * share(*values)) + 2 * (int(mouse) - 2) * (number % 2 or -1)
         edu = np.where(np.arange(OBJECTS) < positive, 400, 10) * generator.lognormal(
@@ -81,12 +81,12 @@ def results_of(folder, levels, share, **settings):
     return Results(folder, folder, model, "d")
 
 
-def crossed(folder):
+def crossed(folder, **options):
     """Only the wild type responds."""
     levels = {"genotype": ["WT", MARKUP], "treatment": ["vehicle", "TNF"]}
     control = {"treatment": "vehicle"}
     return results_of(
-        folder, levels, lambda *c: 0.7 if c == ("WT", "TNF") else 0.1, control=control
+        folder, levels, lambda *c: 0.7 if c == ("WT", "TNF") else 0.1, control=control, **options
     )
 
 
@@ -137,6 +137,13 @@ def test_crossed_factors_get_a_point_for_each_replicate_over_the_right_name(tmp_
         assert list(points[:, 1]) == list(counts.get_group(key)["percent_edu"])
     effects = np.concatenate(drawn_points(plots["effect_percent_edu"].figure.axes[0], "D"))
     assert effects[:, 1] == pytest.approx([0, 60], abs=1.5)
+
+
+@pytest.mark.parametrize("name_of", [str, "{:03}".format, lambda k: "1." + "0" * k])
+def test_images_whose_names_look_like_numbers_give_the_same_plots(tmp_path, name_of):
+    worded = plots_of(crossed(tmp_path))["distribution_edu_value"].table
+    numbered = plots_of(crossed(tmp_path, name_of=name_of))["distribution_edu_value"].table
+    pd.testing.assert_frame_equal(numbered, worded)
 
 
 def test_a_distribution_has_each_replicates_median_and_shows_two_populations(tmp_path):

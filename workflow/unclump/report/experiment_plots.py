@@ -54,13 +54,14 @@ def read_objects(tables: DatasetTables) -> pd.DataFrame:
     design = tables.analysis.design
     wanted = {"sample", "object", "class", *SIZE_LABELS}
     wanted |= {f"{name}_value" for name in design.markers} | {f"foci_{n}" for n in design.foci}
+    names = "sample", "class"  # read as text first, or those that look like numbers become numbers
     return pd.read_csv(
         tables.folder / "objects.csv",
         usecols=wanted.__contains__,
-        dtype={"sample": "category", "class": "category"},
+        dtype=dict.fromkeys(names, str),
         keep_default_na=False,
         na_values=[""],
-    )
+    ).astype(dict.fromkeys(names, "category"))
 
 
 def counts_plot(tables: DatasetTables) -> Figure:
