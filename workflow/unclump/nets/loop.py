@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -50,7 +51,9 @@ def fit(
     log.info("Training on %s, from step %d of %d", device, first, schedule.steps)
     losses = _LossLog(first, schedule.steps)
     due = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
-    workers = torch.get_num_threads() - 1 if device.type == "cuda" else 0
+    # On a CPU, one worker keeps up. It fills the gaps that the network's small layers leave.
+    spare = torch.get_num_threads() - 1
+    workers = spare if device.type == "cuda" else min(spare, 1)
     for step, batch, rng in prefetched(draw, range(first, schedule.steps), run.seed, workers):
         if step >= (1 - schedule.frozen_share) * schedule.steps:
             _freeze_norms(network)
@@ -67,7 +70,7 @@ def fit(
 def prefetched(
     draw: Callable[[int, np.random.Generator], Batch], steps: range, seed: int, workers: int
 ) -> Iterator[tuple[int, Batch, np.random.Generator]]:
-    """Each step's batch, in order. `workers` threads draw ahead, so that a GPU need not wait."""
+    """Each step's batch, in order. `workers` threads draw ahead, so that training need not wait."""
 
     def one(step: int) -> tuple[int, Batch, np.random.Generator]:
         rng = np.random.default_rng([seed, step])
@@ -76,7 +79,10 @@ def prefetched(
     if not workers:
         yield from map(one, steps)
         return
-    with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+    with ExitStack() as stack:
+        # A worker's limit would also hold for every thread that starts later.
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        pool = stack.enter_context(ThreadPoolExecutor(workers, "draw", torch.set_num_threads, (1,)))
         waiting: deque[Future] = deque()
         for step in steps:
             waiting.append(pool.submit(one, step))
