@@ -23,10 +23,11 @@ IMPORT_NAMES = {
     "scikit-learn": "sklearn",
 }
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+ON_THE_HOST = ("snakemake", "rich", "psutil", "threadpoolctl")  # which submits the jobs
 REQUIRED = {
     r.name: r.specifier
     for r in map(Requirement, PROJECT["dependencies"])
-    if "snakemake" not in r.name and r.name != "rich"  # which only the submitting machine needs
+    if not r.name.startswith(ON_THE_HOST)
 }
 SAM2 = {r.name: r.specifier for r in map(Requirement, PROJECT["optional-dependencies"]["sam2"])}
 

@@ -78,20 +78,26 @@ def wait_until_gone(pid):
 @pytest.mark.parametrize(
     ("code", "status"), [("", 0), ("sys.exit(3)", 3), ("sys.exit('größe')", 1), ("1 / 0", 1)]
 )
-def test_a_fork_ends_as_the_new_python_of_a_job_with_more_threads(run, tmp_path, code, status):
+def test_a_fork_ends_as_a_new_python_does(run, tmp_path, code, status):
     endings = []
-    for threads in 1, 2:
-        client, facts = start_job(run, tmp_path, code, threads)
-        assert facts["is_fork"] == (threads == 1)
+    for address in run.address, tmp_path / "gone":
+        client, facts = start_job(run, tmp_path, code, address=address)
+        assert facts["is_fork"] == (address == run.address)
         assert (facts["place"], facts["mark"]) == (str(tmp_path), "größe 'a'\n")
         endings.append((client.communicate()[1].splitlines()[-1:], client.returncode))
     assert endings[0] == endings[1] and client.returncode == status
 
 
-def test_only_its_user_can_reach_the_server_and_a_job_runs_without_it(run, tmp_path):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_fork_has_its_jobs_threads_in_libraries_that_the_server_loaded(run, tmp_path, threads):
+    pools = "{pool['num_threads'] for pool in threadpoolctl.threadpool_info()}"
+    client, facts = start_job(run, tmp_path, f"import threadpoolctl; print({pools})", threads)
+    assert facts["is_fork"] and client.stdout.read().strip() == str({threads})
+    assert client.communicate()[1] == ""
+
+
+def test_only_its_user_can_reach_the_server(run):
     assert stat.S_IMODE(Path(run.address).parent.stat().st_mode) == 0o700
-    client, facts = start_job(run, tmp_path, address=tmp_path / "gone")
-    assert client.communicate()[1] == "" and not facts["is_fork"] and client.returncode == 0
 
 
 def test_ctrl_c_lets_a_job_tidy_up_and_fail(run, tmp_path):

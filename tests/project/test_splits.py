@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from unclump.core.samples import Sample, assign_splits, to_score
 from unclump.pipeline.reruns.records import stable_batches
 
@@ -31,5 +33,18 @@ def test_scores_come_from_test_rows_or_else_validation_and_never_training():
 
 
 def test_a_batch_keeps_its_members_when_rows_are_added(tmp_path):
-    before = stable_batches(list("bdfhj"), 2, tmp_path / "ledger")
-    assert stable_batches(list("abcdefhj"), 2, tmp_path / "ledger") == [*before, ["a", "c"], ["e"]]
+    before = stable_batches(list("bdfhj"), 2, tmp_path / "ledger", lambda _: 1)
+    after = stable_batches(list("abcdefhj"), 2, tmp_path / "ledger", lambda _: 3)
+    assert after == [*before, ["a"], ["c"], ["e"]]
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 7])
+def test_new_images_are_shared_evenly_among_the_jobs_that_run_together(tmp_path, jobs):
+    for count in range(40):
+        names = list(map(str, range(count)))
+        batches = stable_batches(names, 5, tmp_path / f"{count}.json", lambda _: jobs)
+        sizes = list(map(len, batches)) or [1]
+        assert [name for batch in batches for name in batch] == names
+        assert 0 < min(sizes) <= max(sizes) <= min(5, min(sizes) + 1)
+        assert len(batches) == count or len(batches) % jobs == 0
+        assert len(batches) < count / 5 + jobs

@@ -56,6 +56,8 @@ try:
     REQUEST = startup.read_request()
     SERVER = fork_server.address() if MAY_FORK and not REQUEST.is_dry_run else ""
     project = opened_project(REQUEST)
+    if workflow.nodes is None:  # which only a cluster has
+        project.cores = workflow.resource_settings.cores or 1
     KEPT = kept_models(REQUEST)
 except InputError as error:
     sys.exit(error.report())

@@ -26,6 +26,7 @@ from unclump.methods.declaration import Method
 from unclump.pipeline.reruns.digests import FileDigests
 from unclump.pipeline.reruns.kept_models import Recipe
 from unclump.pipeline.reruns.records import stable_batches, store_batch
+from unclump.pipeline.resources import jobs_at_once
 from unclump.project.configuration import trained_here
 from unclump.project.design import Designed, designed
 from unclump.project.paths import CROSS_VALIDATION, DATASETS, DOWNLOADS, WORK
@@ -49,9 +50,11 @@ class Project:
         made: the built-in datasets that are there already, and are never made again.
         await_builtin: raises until a built-in dataset is made. The Snakefile supplies it, because
             that is how Snakemake learns to make it first.
+        cores: how many this run has, if its jobs run on this machine.
     """
 
     await_builtin: Callable[[str], object]
+    cores = 1
 
     def __init__(
         self,
@@ -174,7 +177,11 @@ class Project:
         samples = {sample.name: sample for sample in self.to_predict(self.samples(dataset))}
         ledger = WORK / "batches" / f"{dataset}.json"
         images = [name for name, sample in samples.items() if not sample.slide]
-        batches = stable_batches(images, self.settings.batch_size, ledger)
+
+        def jobs_for(names: list[str]) -> int:
+            return jobs_at_once([samples[name] for name in names], self.cores)
+
+        batches = stable_batches(images, self.settings.batch_size, ledger, jobs_for)
         batches += [[name] for name, sample in samples.items() if sample.slide]
         return {store_batch([samples[n] for n in names]): set(names) for names in batches}
 

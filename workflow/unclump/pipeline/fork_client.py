@@ -14,8 +14,7 @@ KILLED = 128 + 9
 
 def main(address: str, *command: str) -> int:
     server = socket.socket(socket.AF_UNIX)
-    # Libraries size their pools of threads as they load, so a fork can have only one thread.
-    if os.environ.get("OMP_NUM_THREADS") != "1" or server.connect_ex(address):
+    if server.connect_ex(address):
         os.execv(sys.executable, [sys.executable, "-P", "-m", *command])
     socket.send_fds(server, [b"."], [0, 1, 2])
     request = [command, os.getcwd(), dict(os.environ)]  # noqa: PTH109

@@ -108,6 +108,9 @@ def _become_job(listener: socket.socket, client: socket.socket) -> None:
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    if (threads := int(environment.get("OMP_NUM_THREADS", 1))) > 1:
+        # The libraries sized their pools of threads as the server loaded them.
+        import_module("threadpoolctl").threadpool_limits(threads)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     client.sendall(b".")
     threading.Thread(target=_exit_with, args=[client], daemon=True).start()

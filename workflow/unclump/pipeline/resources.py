@@ -1,12 +1,15 @@
 """The memory, time and hardware that a job asks for."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import psutil
+
+from unclump.core.samples import SAMPLES, Sample
 from unclump.core.settings import Settings, TrainingSettings, is_volume
 from unclump.methods import method_of
 from unclump.pipeline.events import tries_short_of
@@ -14,6 +17,8 @@ from unclump.project.paths import MANIFESTS, SLIDES
 
 # Per MB on disk. A compressed 8-bit image grows several times over before it is even a float.
 MEMORY_PER_MB, MINUTES_PER_MB = 60, 0.03
+LEAST_JOB_MEMORY = 1500  # in MB, with torch and its share of what the machine needs besides
+LEAST_MB_PER_JOB = 1.5  # on disk. Less is predicted in about the time that a job takes to start
 SECONDS_PER_STEP = 0.6
 MOST_MB_AT_ONCE = 60  # a larger volume or slide is counted a part at a time
 
@@ -82,18 +87,28 @@ def megabytes(inputs: Iterable[str], in_parts: bool = False) -> list[float]:
     ]
 
 
+def jobs_at_once(samples: Sequence[Sample], cores: int) -> int:
+    """How many jobs these images are worth, of those that this machine can run side by side."""
+    if cores == 1 or not samples:
+        return 1
+    sizes = [_sample_megabytes(sample, in_parts=True) for sample in samples]
+    memory = psutil.virtual_memory().total / 1e6
+    fitting = memory / (LEAST_JOB_MEMORY + MEMORY_PER_MB * max(sizes))
+    return max(int(min(cores, fitting, sum(sizes) / LEAST_MB_PER_JOB)), 1)
+
+
 @cache
 def _manifest_megabytes(manifest: Path, in_parts: bool) -> list[float]:
     content = json.loads(manifest.read_bytes())
-    sizes = []
-    for row in content if isinstance(content, list) else content.get("rows", []):
-        files = row.get("files", {})
-        size = sum(p.stat().st_size for p in map(Path, files.values()) if p.is_file()) / 1e6
-        reading = row.get("reading", {})
-        is_tiled = is_volume(reading.get("stack")) and "annotation" not in files
-        if window := reading.get("window"):
-            size = min(size, window[2] * window[3] / 1e6)
-        sizes.append(
-            min(size, MOST_MB_AT_ONCE) if in_parts and (is_tiled or "slide" in row) else size
-        )
-    return sizes
+    rows = SAMPLES.validate_python(
+        content if isinstance(content, list) else content.get("rows", [])
+    )
+    return [_sample_megabytes(sample, in_parts) for sample in rows]
+
+
+def _sample_megabytes(sample: Sample, in_parts: bool) -> float:
+    size = sum(path.stat().st_size for path in sample.files.values() if path.is_file()) / 1e6
+    is_tiled = is_volume(sample.reading.stack) and "annotation" not in sample.files
+    if window := sample.reading.window:
+        size = min(size, window[2] * window[3] / 1e6)
+    return min(size, MOST_MB_AT_ONCE) if in_parts and (is_tiled or sample.slide) else size

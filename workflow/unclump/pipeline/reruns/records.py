@@ -4,6 +4,7 @@ docs/reruns.md explains why each is needed.
 """
 
 import json
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -50,15 +51,23 @@ def _stored(text: str) -> str:
     return name
 
 
-def stable_batches(names: Sequence[str], size: int, ledger: Path) -> list[list[str]]:
-    """Group names into batches. Those in the ledger keep their batch, and new ones start others."""
+def stable_batches(
+    names: Sequence[str], size: int, ledger: Path, jobs_for: Callable[[list[str]], int]
+) -> list[list[str]]:
+    """Group names into batches. Those in the ledger keep their batch, and new ones start others.
+
+    The new ones are shared evenly, among a multiple of the jobs that can run side by side.
+    """
     earlier = json.loads(ledger.read_bytes()) if ledger.exists() else []
     present = set(names)
     kept = [[name for name in batch if name in present] for batch in earlier]
     kept = [batch for batch in kept if 0 < len(batch) <= size]
     placed = {name for batch in kept for name in batch}
     new = [name for name in names if name not in placed]
-    batches = kept + [new[start : start + size] for start in range(0, len(new), size)]
+    jobs = jobs_for(new)
+    count = jobs * math.ceil(len(new) / size / jobs)
+    shares = (new[k * len(new) // count : (k + 1) * len(new) // count] for k in range(count))
+    batches = kept + list(filter(None, shares))
     if batches != earlier:
         write_text(ledger, json.dumps(batches))
     return batches
