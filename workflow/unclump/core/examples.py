@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from unclump.core.objects import Objects
 from unclump.core.samples import SIDES, VALIDATION_SHARE, HeldOut
 
 DOTS_TO_CALIBRATE_ON = 3000
+# Of an image's annotated part, in diameters. A smaller one might be normalised unlike the whole.
+MARGIN, LEAST_SIDE = 4, 80
 SYNTHETIC_SHARE = 0.05
 MOST_PLANES = 60
 
@@ -57,14 +60,46 @@ class TrainingSet:
     def examples(self) -> list[Example]:
         return [*self.training, *self.validation]
 
-    @property
-    def for_calibration(self) -> list[Example]:
+    def for_calibration(self, diameter: float) -> list[Example]:
         """The validation images, and then training images until there are enough dots."""
-        chosen = list(self.validation)
+        chosen = [annotated_part(example, diameter) for example in self.validation]
         for example in self.training:
-            if sum(len(one.truth) for one in chosen) < DOTS_TO_CALIBRATE_ON:
-                chosen.append(example)
+            if (wanted := DOTS_TO_CALIBRATE_ON - sum(len(one.truth) for one in chosen)) > 0:
+                chosen.append(annotated_part(example, diameter, wanted))
         return chosen
+
+
+def annotated_part(example: Example, diameter: float, dots: int = DOTS_TO_CALIBRATE_ON) -> Example:
+    """The part of a large image that holds its region or, if that has more `dots`, so many of them.
+
+    An image of ordinary size comes back whole, and a volume keeps all its planes.
+    """
+    first, last = _annotated_bounds(example, dots)
+    size, margin = np.array(example.objects.shape[-2:]), round(MARGIN * diameter)
+    sides = np.maximum(last - first + 1 + 2 * margin, LEAST_SIDE * diameter)
+    if ((sides := np.minimum(sides, size).astype(int)) == size).all():
+        return example
+    start = ((first + last + 1 - sides) / 2).astype(int).clip(0, size - sides)
+    stop = start + sides
+    planes = [slice(0, depth) for depth in example.objects.shape[:-2]]
+    window = (*planes, *map(slice, start.tolist(), stop.tolist()))
+    part = crop_annotations(replace(example, image=example.image[window]), window)
+    # Along a cut, there are pieces of cells whose dots were left outside.
+    inner = np.zeros(part.objects.shape, bool)
+    inner[*planes, *map(slice, margin * (start > 0), sides - margin * (stop < size))] = True
+    return replace(part, region=inner if part.region is None else inner & part.region)
+
+
+def _annotated_bounds(example: Example, dots: int) -> tuple[Array, Array]:
+    """The first and the last y, x of the region, or of so many dots in the middle of it."""
+    if len(points := np.rint(example.truth.points[:, 1::-1])) > dots:
+        distances = np.abs(points - np.median(points, axis=0)).max(axis=1)
+        points = points[distances.argsort(kind="stable")[:dots]]
+        return points.min(axis=0), points.max(axis=0)
+    if example.region is None or not example.region.any():
+        return np.zeros(2), np.subtract(example.objects.shape[-2:], 1)
+    flat: Any = example.region.reshape(-1, *example.region.shape[-2:]).any(axis=0)
+    return tuple(np.transpose([np.flatnonzero(flat.any(axis))[[0, -1]] for axis in (1, 0)]))
 
 
 def crop_annotations(example: Example, window: Box) -> Example:

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 from unclump import BASE_FOLDERS
 from unclump.core.card import BrightnessClassifier, ImageRecord, Provenance, ReferenceFeatures
 from unclump.core.errors import InputError
-from unclump.core.examples import Example
+from unclump.core.examples import Example, annotated_part
 from unclump.core.runs import TrainingRun
 from unclump.core.settings import TrainingSettings
 from unclump.imaging.channels import with_channels
@@ -110,7 +110,7 @@ def _calibration(
     annotated = [image.example for image in images if len(image.example.truth)]
     examples, seen = [], []
     for example in representatives(annotated, plan.classes):
-        sized = at_pixel_size(example, pixel_size_um, z_step_um)
+        sized = annotated_part(at_pixel_size(example, pixel_size_um, z_step_um), plan.diameter)
         normalised = plan.normalise(sized.image)
         raw = with_channels(sized.image, normalised.shape[-1], plan.axes)
         examples.append(replace(sized, image=raw))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from unclump.core.arrays import Array
-from unclump.core.examples import Example, TrainingSet
+from unclump.core.examples import Example, TrainingSet, annotated_part
 from unclump.core.objects import Objects
 from unclump.imaging.overlaps import non_max_suppression
 from unclump.methods.heatmap.detector import HeatmapDetector, TileOutputs
@@ -37,7 +37,7 @@ def calibrated(network: Network, plan: HeatmapPlan, training_set: TrainingSet) -
     Training images help to choose them. The network is small and never sees a crop twice, so it
     errs on them much as on others, and a few validation dots alone would choose by luck.
     """
-    examples = training_set.for_calibration
+    examples = training_set.for_calibration(plan.diameter)
     lenient = HeatmapDetector(plan, THRESHOLDS[0], network, cell_mass=np.inf)
     maps, found = zip(*(_predicted(lenient, e.image) for e in examples), strict=True)
     kept = {
@@ -58,9 +58,11 @@ def with_best_level(detector: HeatmapDetector, taught: Sequence[Example]) -> Hea
         return detector
     excess = np.zeros(len(LEVELS))  # of area, at each level
     for example in sorted(taught, key=lambda e: -len(e.truth.outlined))[:LEVEL_IMAGES]:
-        cells = example.truth[[k for k, cell in enumerate(example.truth) if cell.outline]]
-        cells = cells[:: len(cells) // LEVEL_CELLS + 1]
-        windows = detector.windows_at(detector.plan.normalise(example.image), cells.points)
+        outlined = example.truth[[k for k, cell in enumerate(example.truth) if cell.outline]]
+        part = replace(example, objects=outlined, uncertain=None)
+        part = annotated_part(part, detector.plan.diameter, LEVEL_CELLS)
+        cells = part.truth[:: len(part.truth) // LEVEL_CELLS + 1]
+        windows = detector.windows_at(detector.plan.normalise(part.image), cells.points)
         for outline, window in zip(cells.outlined, windows, strict=True):
             if window:
                 drawn = (window.outline(cells.shape, level) for level in LEVELS)

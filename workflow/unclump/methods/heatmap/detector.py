@@ -82,11 +82,14 @@ class HeatmapDetector(Detector):
         outlines = plan.outliner(normalised, found.points, plan.diameter, plan.appearance)
         return replace(found, outlines=outlines)
 
-    def predict_tiles(self, normalised: Array) -> Iterator[TileOutputs]:
+    def predict_tiles(self, normalised: Array, at: Array | None = None) -> Iterator[TileOutputs]:
+        """Of every tile, or of those that hold any of the working points `at`."""
         plan = self.plan
         shape = plan.working(normalised.shape)
         margin = REACH + max(REACH + 3, max(plan.windows) // 2 + 1)
         inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, margin)
+        if at is not None:
+            inputs = (pair for pair in inputs if pair[0].owns(at - pair[0].origin).any())
         for tile, outputs in outputs_by_tile(self.network, inputs, plan.architecture):
             logits = outputs.logits[0, :, *tile.whole]
             probabilities = logits[: 1 + len(plan.classes)].softmax(dim=0).cpu().numpy()
@@ -122,7 +125,7 @@ class HeatmapDetector(Detector):
         shape = self.plan.working(full)
         working = rescale_points(points, full, shape).clip(0, np.subtract(shape[::-1], 1))
         windows: dict[int, Window | None] = {}
-        for maps in self.predict_tiles(normalised):
+        for maps in self.predict_tiles(normalised, working):
             owned = np.flatnonzero(maps.tile.owns(working - maps.tile.origin))
             drawn = self._whole_windows(maps, working[owned], shape)
             windows.update(zip(owned.tolist(), drawn, strict=True))

@@ -176,13 +176,13 @@ def _planes(
     layers = (1, 1) if network.refiner else (2, len(layer_offsets(plan)))
     planes = np.zeros((len(points), *layers, plan.window, plan.window), np.uint8)
     at_once = max(1, VOXELS_AT_ONCE // (layers[1] * plan.window**2))
+    refine = network.refiner.for_outputs(outputs) if network.refiner else None
     for start in range(0, len(points), at_once):
         some = slice(start, start + at_once)
         where = torch.tensor(points[some]).to(outputs.detection)
         first = torch.zeros(len(where), dtype=torch.long, device=where.device)
-        if network.refiner:
-            logits = network.refiner(outputs, first, where, sizes[some])
-            planes[some, 0, 0] = _as_bytes(logits.sigmoid())
+        if refine:
+            planes[some, 0, 0] = _as_bytes(refine(first, where, sizes[some]).sigmoid())
         else:
             planes[some] = _as_bytes(unshear(outputs.volumes, first, where, plan))
     return planes

@@ -56,7 +56,7 @@ def layer_shapes(detector: IsooDetector) -> dict[str, list[tuple[int, int]]]:
     if refiner := network.refiner:
         hooks.append(refiner.encoder.register_forward_pre_hook(lambda _, x: note("refiner", x[0])))
         one = image.new_ones(1, 2)
-        note("refiner", refiner(outputs, one[:, 0].long() - 1, one, one)[:, None])
+        note("refiner", refiner.for_outputs(outputs)(one[:, 0].long() - 1, one, one)[:, None])
     for handle in hooks:
         handle.remove()
     return shapes

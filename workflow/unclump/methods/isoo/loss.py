@@ -125,7 +125,7 @@ def _refiner_loss(
         truth = torch.stack([torch.stack([crops[i].masks[k], crops[i].known]) for i, k in chosen])
         each = torch.arange(len(chosen), device=images.device)
         masks, known = cut_windows(truth, each, points, plan.window).unbind(dim=1)
-    return mask_loss(refiner(outputs, images, points, sizes), masks, known)
+    return mask_loss(refiner.for_outputs(outputs)(images, points, sizes), masks, known)
 
 
 def _nearness(crop: Crop, k: int, side: int) -> Tensor:

@@ -1,5 +1,7 @@
 """The two-headed U-Net of figure 2, and the small network that redraws each mask."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -70,12 +72,18 @@ class Refiner(MaskHead):
         super().__init__(plan.segmentation_widths[0], REFINER_FEATURES, hints, shape)
         self.plan = plan
 
-    def forward(self, outputs: Outputs, images: Tensor, points: Tensor, sizes: Tensor) -> Tensor:
+    def for_outputs(self, outputs: Outputs) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+        """`forward` for any objects in these outputs, whose features are squeezed only once."""
+        return partial(self, self.squeeze(outputs.segmentation_features), outputs.volumes)
+
+    def forward(
+        self, squeezed: Tensor, volumes: Tensor, images: Tensor, points: Tensor, sizes: Tensor
+    ) -> Tensor:
         """(n, window, window) logits, for (n, 2) points and box sizes in the given `images`."""
         window = self.plan.window
-        features = cut_windows(self.squeeze(outputs.segmentation_features), images, points, window)
+        features = cut_windows(squeezed, images, points, window)
         with torch.no_grad():
-            planes = unshear(outputs.volumes, images, points, self.plan).flatten(1, 2)
+            planes = unshear(volumes, images, points, self.plan).flatten(1, 2)
             where = offset_channels(points, window)
             in_box = (where[:, :2].abs() * window / 2 / sizes[..., None, None]).amax(1, True)
         return self.draw([features, planes, where, (1 - in_box).clamp(min=0)])

@@ -62,8 +62,8 @@ def learn(training_set: TrainingSet, plan: IsooPlan, run: TrainingRun) -> IsooDe
     detector = IsooDetector(plan, Thresholds(), network)
     if plan.thresholds == "otsu":
         return detector
-    thresholds = choose_thresholds(detector, [*training_set.for_calibration, *fields])
-    return replace(detector, thresholds=thresholds)
+    examples = [*training_set.for_calibration(plan.diameter), *fields]
+    return replace(detector, thresholds=choose_thresholds(detector, examples))
 
 
 def choose_thresholds(detector: IsooDetector, examples: Sequence[Example]) -> Thresholds:
