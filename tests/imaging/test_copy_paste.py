@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from monolayers import DIAMETER, nuclei
+from scipy import ndimage
 
 from support import with_outlines
 from unclump.imaging.copy_paste import packed_field
@@ -25,3 +26,14 @@ def test_no_copy_covers_a_dot_and_a_small_image_is_taken_whole():
     dots = sparse.objects.points[5:]
     assert field.objects.shape == (120, 120) and len(field.objects) > len(sparse.objects) + 3
     assert len(dots) and not any(o.holds(dots).any() for o in field.objects.outlined)
+
+
+def test_no_piece_of_a_cell_that_was_cut_off_from_its_dot_is_taught_as_background():
+    pieces, taught, rng = 0, 0, np.random.default_rng(0)
+    for seed in range(8):
+        field = packed_field(nuclei(0.3, seed), 120, DIAMETER, rng)
+        cover = np.any([cell.mask() for cell in field.objects], axis=0)
+        bright = ndimage.binary_opening((field.image[..., 0] > 500) & ~cover, iterations=2)
+        pieces, taught = pieces + bright.sum(), taught + (bright & field.region).sum()
+        assert field.region.mean() > 0.7
+    assert pieces > 200 and taught < 0.05 * pieces

@@ -80,13 +80,21 @@ def annotated_part(example: Example, diameter: float, dots: int = DOTS_TO_CALIBR
     if ((sides := np.minimum(sides, size).astype(int)) == size).all():
         return example
     start = ((first + last + 1 - sides) / 2).astype(int).clip(0, size - sides)
-    stop = start + sides
+    return cut_out(example, start, start + sides, margin)
+
+
+def cut_out(example: Example, start: Array, stop: Array, margin: int) -> Example:
+    """The part between two y, x corners, in which nothing is annotated within `margin` of a cut.
+
+    Along a cut, there are pieces of cells whose dots were left outside. To take those for
+    background would teach a network to miss the cells at an image's edge.
+    """
     planes = [slice(0, depth) for depth in example.objects.shape[:-2]]
     window = (*planes, *map(slice, start.tolist(), stop.tolist()))
     part = crop_annotations(replace(example, image=example.image[window]), window)
-    # Along a cut, there are pieces of cells whose dots were left outside.
+    first, last = margin * (start > 0), stop - start - margin * (stop < example.objects.shape[-2:])
     inner = np.zeros(part.objects.shape, bool)
-    inner[*planes, *map(slice, margin * (start > 0), sides - margin * (stop < size))] = True
+    inner[*planes, *map(slice, first, last)] = True
     return replace(part, region=inner if part.region is None else inner & part.region)
 
 

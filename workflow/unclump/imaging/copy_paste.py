@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from unclump.core.arrays import Array, Box
-from unclump.core.examples import Example, crop_annotations
+from unclump.core.examples import Example, cut_out
 from unclump.core.objects import Objects
 from unclump.core.outlines import Outline
 
@@ -26,10 +26,11 @@ def packed_field(example: Example, side: int, diameter: float, rng: np.random.Ge
     shape, rim = example.objects.shape, max(round(RIM * diameter), 1)
     corner = (rng.choice(example.truth.points)[::-1] - side / 2).astype(int)
     corner = corner.clip(max=np.subtract(shape, side)).clip(0)
-    box = tuple(map(slice, corner.tolist(), np.minimum(corner + side, shape).tolist()))
-    field = crop_annotations(replace(example, image=example.image[box].astype(np.float32)), box)
+    end = np.minimum(corner + side, shape)
+    field = cut_out(example, corner, end, round(diameter / 2))
+    field = replace(field, image=field.image.astype(np.float32))
     is_cell = _covered(example.objects, diameter)
-    is_taken = is_cell[box].copy()
+    is_taken = is_cell[*map(slice, corner, end)].copy()
     sources = [
         (cell, cell.outline)
         for cell in example.truth
