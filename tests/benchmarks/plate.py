@@ -39,7 +39,8 @@ def one_image(folder, out, path):
     if int(path.stem) < 48:
         draw_overlay(image, found, ["object"]).save(out / f"{path.stem}.png", compress_level=2)
     table = unclump.measure(found, image, load(folder).plan.diameter)
-    return table.round(4).to_dict("records"), json.dumps(list(_annotations(found, 1, lambda _: 0)))
+    masks = list(_annotations(found, 1, lambda _: 0, before=0))
+    return table.round(4).to_dict("records"), json.dumps(masks)
 
 
 def plain_loop(project, model):
