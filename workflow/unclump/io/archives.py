@@ -1,11 +1,16 @@
-"""The compact files that pass between rules: a zip of records, each a set of named arrays."""
+"""The compact files that pass between rules: a zip of records, each a set of named arrays.
 
+A record is one entry, since opening an entry takes longer than reading a typical array. It holds a
+line of JSON with each array's type and shape, and then the arrays' bytes, smallest first.
+"""
+
+import json
+import math
 import zipfile
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
-from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -25,18 +30,33 @@ def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
         zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         for index, record in enumerate(records):
-            for name, value in record.items():
-                if value is not None:
-                    with archive.open(f"{index}/{name}.npy", "w", force_zip64=True) as file:
-                        np.save(file, value, allow_pickle=False)
+            arrays = {name: np.asarray(v) for name, v in record.items() if v is not None}
+            layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
+            with archive.open(str(index), "w", force_zip64=True) as file:
+                file.write(json.dumps(layout).encode() + b"\n")
+                for array in sorted(arrays.values(), key=lambda array: array.nbytes):
+                    file.write(array.ravel().view(np.uint8).data)
 
 
 def read_records(path: Path, only: Container[str] | None = None) -> Iterator[Record]:
     """Each record in turn, with all its arrays or `only` the named ones."""
-    with np.load(path, allow_pickle=False) as archive:
-        for _, keys in groupby(archive.files, lambda key: key.partition("/")[0]):
-            names = {key.partition("/")[2]: key for key in keys}
-            yield {n: archive[key] for n, key in names.items() if only is None or n in only}
+    with zipfile.ZipFile(path) as archive:
+        for entry in archive.infolist():
+            with archive.open(entry) as file:
+                yield _read_record(file, only)
+
+
+def _read_record(file: IO[bytes], only: Container[str] | None) -> Record:
+    """It is unpacked no further than the largest array that is wanted."""
+    layout = json.loads(file.readline())
+    sizes = {n: np.dtype(kind).itemsize * math.prod(shape) for n, (kind, shape) in layout.items()}
+    wanted, record = [name for name in layout if only is None or name in only], {}
+    largest = max(map(sizes.__getitem__, wanted), default=-1)
+    for name, size in sorted(sizes.items(), key=lambda item: item[1]):
+        if size <= largest:
+            kind, shape = layout[name]
+            record[name] = np.frombuffer(bytearray(file.read(size)), kind).reshape(shape)
+    return {name: record[name] for name in wanted}
 
 
 def pack_objects(objects: Objects, prefix: str = "") -> Record:
