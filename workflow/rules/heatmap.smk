@@ -75,6 +75,7 @@ rule heatmap_predict:
         "results/work/found/heatmap/{model}/{batch}.zip",
     log:
         "results/logs/heatmap_predict/{model}/{batch}.log",
+    priority: 1
     conda:
         TORCH_ENV
     threads: 1

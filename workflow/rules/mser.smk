@@ -93,6 +93,7 @@ rule mser_infer:
         "results/work/found/mser/{model}/{batch}.zip",
     log:
         "results/logs/mser_infer/{model}/{batch}.log",
+    priority: 1
     conda:
         SCIENCE_ENV
     threads: 1

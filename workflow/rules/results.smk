@@ -8,6 +8,7 @@ rule measure:
         "results/work/measured/{model}/{dataset}/{batch}.zip",
     log:
         "results/logs/measure/{model}/{dataset}/{batch}.log",
+    priority: 1
     conda:
         SCIENCE_ENV
     threads: 1
@@ -35,7 +36,7 @@ rule write_tables:
         receipt="results/work/receipts/predictions/{model}/{dataset}/tables.json",
     log:
         "results/logs/write_tables/{model}/{dataset}.log",
-    priority: 1  # before the exports and overlays, since more jobs wait for it
+    priority: 1
     conda:
         SCIENCE_ENV
     threads: 1
@@ -73,6 +74,7 @@ rule annotate_next:
         " --found {input.found:q} --out {output.table:q} --receipt {output.receipt:q}"
 
 
+# Exports have the lowest priority. They fill the other cores while one job writes the tables.
 rule export:
     input:
         batch=MANIFEST,
@@ -113,6 +115,7 @@ rule draw_overlays:
         receipt="results/work/receipts/predictions/{model}/{dataset}/overlays.json",
     log:
         "results/logs/draw_overlays/{model}/{dataset}.log",
+    priority: 1
     conda:
         SCIENCE_ENV
     threads: 1
