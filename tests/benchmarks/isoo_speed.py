@@ -1,6 +1,6 @@
 """`isoo`'s time on a large image, beside that of version 0.2.0, with the same weights.
 
-That version trains them. Today's code is then told to use as many views as its own models do.
+That version trains them. Today's code is then given the views and the tiles of its own models.
 """
 
 import json
@@ -15,7 +15,7 @@ from releases import model_of, prediction_time
 import unclump
 from unclump.datasets.demo import overlapping_leaves
 from unclump.evaluation.masks import mask_scores
-from unclump.methods.isoo.plan import VIEWS
+from unclump.methods.isoo.plan import TILE, VIEWS
 
 FOLDER = SCRATCH / "isoo_speed"
 
@@ -29,7 +29,7 @@ def main():
     old = model_of("0.2.0", "leaves", {"builtin": "demo_leaves"}, model, options)
     new = shutil.copytree(old, FOLDER / "model", dirs_exist_ok=True)
     card = json.loads((new / "model.json").read_bytes())
-    card["model"]["plan"]["views"] = VIEWS
+    card["model"]["plan"] |= {"views": VIEWS, "tile": TILE}
     (new / "model.json").write_text(json.dumps(card))
     copies = options.side // 500
     tifffile.imwrite(

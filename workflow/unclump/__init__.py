@@ -24,6 +24,8 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # Page faults on fresh arrays would take a quarter of the time of a small image. Once glibc has
 # seen one large block freed, it keeps smaller ones for reuse. The block is never touched.
 bytes(30_000_000)
+# A large tile's maps are never reused like that. In huge pages, they fault far less often.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _HOMES = {
     "Cancelled": "unclump.core.runs",

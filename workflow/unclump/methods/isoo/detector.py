@@ -1,5 +1,6 @@
 """A trained `isoo` model. It runs the network in tiles, and keeps what the back-transform reads."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -24,8 +25,9 @@ from unclump.nets.devices import load_weights, predicting, weights_of
 from unclump.nets.tiling import input_around, input_tiles, outputs_of
 
 VOXELS_AT_ONCE = 400_000
-# How many oversized objects are predicted again, downscaled. A poor network finds hundreds.
-OVERSIZED_PER_TILE = 8
+# Oversized objects are predicted again, downscaled. A poor network finds hundreds, so each square
+# of this side has only so many.
+OVERSIZED, OVERSIZED_SIDE = 8, 512
 MIRRORS = [(), (-2, -1), (-1,), (-2,)]  # the axes that each view is flipped along
 
 
@@ -103,7 +105,8 @@ def predict_in_tiles(
     raw = RawPredictions(full, points, scores, labels, sizes, planes, downscales, is_whole, patches)
     if network.refiner:
         predict = partial(_downscaled_mask, network, normalised, plan)
-        _complete_oversized(raw, predict, plan, allowed=OVERSIZED_PER_TILE * len(parts))
+        squares = math.prod(math.ceil(side / OVERSIZED_SIDE) for side in shape)
+        _complete_oversized(raw, predict, plan, allowed=OVERSIZED * squares)
     return raw
 
 

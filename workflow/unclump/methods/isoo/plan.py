@@ -24,6 +24,7 @@ from unclump.methods.plan import Plan
 from unclump.nets.architecture import Architecture, Schedule
 
 VIEWS = 2  # that a new model averages
+TILE = 768  # of a new model. Around a smaller one, the margins would cost as much as the tile
 BOX_STEPS = 31  # R in section 3.1
 
 # The default preset shrinks images until the largest objects reach this far from their reference
@@ -133,7 +134,7 @@ def _default(settings: TrainingSettings, farthest: float) -> dict:
         "mirrors": True,
         "views": VIEWS,
         "degradation": 0.25,
-        "tile": 512,
+        "tile": TILE,
     }
 
 
