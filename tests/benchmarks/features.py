@@ -194,7 +194,7 @@ def main():
     arguments.add_argument(
         "interfaces", nargs="*", default=INTERFACES, help="command, Python, window"
     )
-    arguments.add_argument("--sizes", nargs="+", default=["small", *SIZES])  # once to warm up
+    arguments.add_argument("--sizes", nargs="+", default=SIZES, choices=SIZES)
     options = arguments.parse_args()
     for interface in options.interfaces:
         for size in options.sizes:

@@ -22,6 +22,7 @@
     python3 do benchmark slide [--side PIXELS] [--images FOLDER] [--mirror FOLDER] [--cores N]
     python3 do benchmark clicks [--mirror FOLDER]
     xvfb-run python3 do benchmark window_speed [--mirror FOLDER]
+    xvfb-run python3 do benchmark features [command] [Python] [window] [--sizes small large]
     python3 do benchmark whole_run [--mirror FOLDER]
     python3 do benchmark isoo_speed [--side PIXELS] [--keep]
     python3 do benchmark small_run [--methods METHOD ...] [--rounds N] [--cores N]

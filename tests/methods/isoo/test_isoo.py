@@ -145,7 +145,7 @@ def test_it_learns_overlapping_masks_their_classes_and_patches(model):
 def test_a_mirror_image_gives_the_mirrored_objects(model, monkeypatch, views, axes):
     """At a working size that needs no padding, both are seen in the same views."""
     # The second pass for giant objects has a single view, which need not be symmetric.
-    monkeypatch.setattr("unclump.methods.isoo.detector.OVERSIZED_PER_TILE", 0)
+    monkeypatch.setattr("unclump.methods.isoo.detector.OVERSIZED", 0)
     plan = model.plan.model_copy(update={"scale": 0.5, "views": views})
     image, detector = overlapping_leaves(7, 160).image, replace(model, plan=plan)
     found, mirrored = detector.predict(image), detector.predict(np.flip(image, axes))
