@@ -169,10 +169,12 @@ def by_window(folder, timed, options):
         ("count in 3D", "stack", {"stack": "volume"}),
         ("count", "nuclei", {}),
     ):
-        dataset = {"images": str(folder / name)} | reading
+        dataset = {"samples": "samples.csv"} | reading
         config = {"datasets": {"d": dataset}, "models": {"m": {"pretrained": True, "predict": "d"}}}
+        project = Project(f"features/window_{name}", config, options).folder
+        (project / "samples.csv").write_text(f"image\n{folder / name / 'a.tif'}\n")
         with timed(feature):
-            user = User(Project(f"features/window_{name}", config, options).folder)
+            user = User(project)
             user.wait(lambda user=user: user.canvas.found is not None)
     for feature, action in {
         "Correct": lambda: user.press("correct"),
