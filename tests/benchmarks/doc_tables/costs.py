@@ -47,7 +47,7 @@ def slide():
 def features():
     columns = list(map(", ".join, product(("command", "Python", "window"), ("small", "large"))))
     yield "seconds", *columns
-    for entry in entries("features"):
+    for entry in sorted(entries("features"), key=str.lower):
         yield entry, *(cell("features", entry, column, ".1f") for column in columns)
 
 
