@@ -138,7 +138,8 @@ def test_it_learns_overlapping_masks_their_classes_and_patches(model):
     patches = [
         sum((f.patches.mask(k) for k in range(len(f.patches))), np.zeros(f.shape)) for _, f in pairs
     ]
-    assert dice(np.array(patches) > 0, np.array([e.semantic for e in examples]) > 0) > 0.6
+    # So short a training gives 0.6 to 0.8, by seed and by CPU. Whole leaves would score 0.06.
+    assert dice(np.array(patches) > 0, np.array([e.semantic for e in examples]) > 0) > 0.4
 
 
 @pytest.mark.parametrize(("views", "axes"), [(4, (1,)), (2, (0, 1))])
