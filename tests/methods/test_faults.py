@@ -55,7 +55,7 @@ MODELS = [
     pytest.param(("heatmap", 30), id="heatmap"),
     pytest.param(("isoo", "saved"), id="isoo"),
     pytest.param(("heatmap", 250), id="heatmap_long_training", marks=pytest.mark.slow),
-    pytest.param(("isoo", 120), id="isoo_long_training", marks=pytest.mark.slow),
+    pytest.param(("isoo", 250), id="isoo_long_training", marks=pytest.mark.slow),
 ]
 
 
