@@ -24,6 +24,7 @@ rule evaluate:
         ),
     log:
         "results/logs/evaluate/{model}/{dataset}{scheme}.log",
+    priority: 1
     conda:
         SCIENCE_ENV
     threads: 1

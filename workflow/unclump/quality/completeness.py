@@ -9,10 +9,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
-from sklearn.ensemble import RandomForestClassifier
 
 from unclump.core.arrays import Array, spacing, values_at
 from unclump.core.examples import Example
@@ -122,10 +122,10 @@ def _ring_features(image: Array, points: Array, diameter: float, z_step: float |
     return relative.reshape(len(points), np.prod(relative.shape[1:]))
 
 
-def _fit_forest(
-    positives: Array, probes: list[_Probes], rng: np.random.Generator
-) -> RandomForestClassifier:
+def _fit_forest(positives: Array, probes: list[_Probes], rng: np.random.Generator) -> Any:
     """Negatives come from among the annotations, and a few from anywhere, as mere background."""
+    from sklearn.ensemble import RandomForestClassifier  # which takes a second to import
+
     among = np.concatenate([p.features[p.is_clear & ~p.is_outside] for p in probes])
     anywhere = np.concatenate([p.features[p.is_clear] for p in probes])
     positives = rng.permutation(positives)[:2000]

@@ -39,6 +39,10 @@ mpl.rcParams.update(
 )
 COLUMN_WIDTH = 3.5  # of a journal, in inches
 MOST_LABELS = 48
+SAVING: dict[str, dict[str, Any]] = {
+    ".pdf": {"metadata": {"CreationDate": None}},  # so that the same plot has the same bytes
+    ".png": {"pil_kwargs": {"compress_level": 3}},  # higher levels are slow on photographs
+}
 Rows = Sequence[Mapping[str, Any]]
 
 VARIANT_STYLES = {"DC": (PURPLE, ":"), "B+I": (ORANGE, "--"), "S+I": (BLUE, "-")}
@@ -51,10 +55,7 @@ TOLERANCES = {
 def save_figure(figure: Figure, *paths: Path) -> None:
     for path in paths:
         with atomic_path(path) as partial:
-            # With no date, the same plot has the same bytes.
-            figure.savefig(
-                partial, metadata={"CreationDate": None} if path.suffix == ".pdf" else None
-            )
+            figure.savefig(partial, **SAVING[path.suffix])
 
 
 def save_plot(figure: Figure, png: Path) -> None:

@@ -178,7 +178,7 @@ class TrainingImage(NamedTuple):
         return torch.from_numpy(compressed(image, plan.normaliser.limit)) * within, hidden, doubtful
 
     def _some_masks(self, cells: Tensor, most: int, rng: Generator) -> Tensor:
-        options = np.flatnonzero(np.isin(self.masks.cells, cells))
+        options = np.flatnonzero(np.isin(self.masks.cells.numpy(), cells.numpy()))
         return torch.from_numpy(rng.permutation(options)[:most])
 
     def _windows(
