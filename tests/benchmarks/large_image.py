@@ -63,7 +63,7 @@ def main():
         tifffile.imwrite(FOLDER / "large.tif", large_image(name, side))
         seconds, memory, found[name] = predict_as_the_workflow_does(name, FOLDER / "large.tif")
         row = {"objects": len(found[name]), "s": seconds}
-        show(f"{name}/{side}", row | {"s per megapixel": seconds / side**2 * 1e6, "GiB": memory})
+        show(f"{name}, {side:,}", row | {"s per megapixel": seconds / side**2 * 1e6, "GiB": memory})
     (FOLDER / "large.tif").unlink()
     # Last, because a child's peak memory starts from this process's own.
     for name, points in found.items():

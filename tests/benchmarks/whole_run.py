@@ -1,9 +1,10 @@
-"""`unclump run` on `hela`, from dots to report, beside version 0.2.0."""
+"""`unclump run` on `hela`, from dots to report, beside version 0.2.0. Three seeds each."""
 
 from figures import show
 from projects import SCRATCH, Project, parser
 from public import samples_of
 from releases import unclump_run, versions
+from seeds import SEEDS
 
 
 def run(version, settings, options):
@@ -16,12 +17,14 @@ def run(version, settings, options):
     return seconds, float(project.table("evaluation/m/d/summary.csv")[0]["F1"])
 
 
+def side_by_side(seed, options):
+    (new, f1), (old, old_f1) = (run(version, {"seed": seed}, options) for version in versions())
+    return {"s": new, "0.2.0 s": old, "ratio": new / old, "F1": f1, "0.2.0 F1": old_f1}
+
+
 def main():
     options = parser(__doc__).parse_args()
     samples_of("hela", "train", options.mirror)
-    results = []
     for version in versions():
         run(version, {"steps": 20}, options)  # so that neither is timed while numba compiles
-        results.append(run(version, {}, options))
-    (new, f1), (old, old_f1) = results
-    show("hela", {"s": new, "0.2.0 s": old, "ratio": new / old, "F1": f1, "0.2.0 F1": old_f1})
+    show("hela", *(side_by_side(seed, options) for seed in SEEDS))

@@ -172,6 +172,18 @@ def generated_stacks():
     yield "trained on sparse generated cells with true edges", "error"
     for figure, name in names.items():
         yield name, ranged("volumes", "heatmap/plain", figure, "+.1%")
+    harder = {
+        "step_5": "Volume, where a cell spans three planes and the signal fades with depth",
+        "dark": "Volume of dark cells on a bright texture",
+    }
+    for entry, name in harder.items():
+        yield name, ranged("volumes", f"heatmap/{entry}", "error of volume", "+.1%")
+
+
+def next_images():
+    names = {"before": "before", "random": "three at random", "suggested": "three suggested"}
+    yield "", *names.values()
+    yield "F1", *(ranged("next_images", "F1", name) for name in names)
 
 
 def clicks():

@@ -4,7 +4,6 @@ import re
 from functools import cache
 
 from figures import read_figures
-from releases import RELEASE
 
 
 @cache
@@ -24,7 +23,7 @@ def cell(benchmark, entry, figure, style=".3f", spread=False):
     text = f"{row.mean:{style}}"
     if spread and row.runs > 1:
         text += f" ({row.low:{style}} to {row.high:{style}})"
-    return text.replace("-", "−") + " †" * (row.commit == RELEASE and benchmark != "peers")
+    return text.replace("-", "−")
 
 
 def ranged(benchmark, entry, figure, style=".3f"):

@@ -1,7 +1,6 @@
 """The table and the plot that set unclump beside other tools."""
 
 from matplotlib.figure import Figure
-from releases import RELEASE
 
 from doc_tables.accuracy import ANNOTATED
 from doc_tables.cells import cell, code, entries, figures
@@ -58,7 +57,7 @@ def peers():
             ours.figure.replace("_", " "),
             " ".join([PEERS[peer], *weights, *["at", resolution] * (resolution != "1")]),
             cell("peers", entry, ours.figure),
-            f"{lead:+z.3f}".replace("-", "−") + " †" * (ours.commit == RELEASE),
+            f"{lead:+z.3f}".replace("-", "−"),
             "tie" if abs(lead) <= ours.high - ours.low else "ahead" if lead > 0 else "**lost**",
             cell("peers", entry, "training_s", ".0f"),
             cell("peers", entry, "prediction_s", ".2f"),

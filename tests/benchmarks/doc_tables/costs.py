@@ -28,6 +28,49 @@ def million_cells():
     return plain("million_cells", "step", {"CPU s": ("CPU s", ".0f"), "GiB": ("GiB", ".1f")})
 
 
+def large_image():
+    columns = {"objects": ("objects", ",.0f"), "s": ("s", ".0f"), "GiB": ("GiB", ".1f")}
+    return plain("large_image", "model, and the image's side", columns)
+
+
+def large_stack():
+    columns = {
+        "true": ("cells", ",.0f"),
+        "found": ("found", ",.0f"),
+        "s": ("s", ".0f"),
+        "GiB": ("the largest job, GiB", ".1f"),
+    }
+    return plain("large_stack", "voxels", columns)
+
+
+def partial_reads():
+    names = {
+        "s": "The time to train on a region of an 8,000² image, against the same pixels alone",
+        "GiB": "The memory for that",
+        "ms per plane": "The time to read a plane among 2,000, against one among 200",
+    }
+    yield "", "ratio"
+    for entry, name in names.items():
+        yield name, cell("partial_reads", entry, "ratio", ".2f")
+
+
+def busy():
+    cases = {
+        "busy, against one free core": "With another program on one core, against one free core",
+        "the same, with torch first": "The same, if torch was imported before unclump",
+        "idle, against spinning threads": "On an idle machine, against threads that spin",
+    }
+    parts = {
+        "training": "library: training",
+        "prediction": "library: prediction",
+        "workflow": "`unclump run`",
+        "window": "Train, in the window",
+    }
+    yield "ratio of times", *parts.values()
+    for entry, name in cases.items():
+        yield name, *(cell("busy", entry, part, ".2f") for part in parts)
+
+
 def slide():
     rows = {
         "count": ("Objects, to the nearest ten", ",.0f"),

@@ -14,6 +14,22 @@ def intervals():
         yield entry, share("means"), share("effects"), *fits, share("flat"), share("cut off")
 
 
+def markers():
+    names = {
+        "nuclear": "In the nucleus, 300 counts",
+        "whole cell": "In the whole cell, 300 counts",
+        "whole cell, light moves": "The same, where the light's pattern differs in each field",
+        "whole cell, faint": "In the whole cell, 60 counts",
+        "whole cell, faint, light moves": "The same, where the light's pattern differs",
+        "translocation": "Moving into the nucleus, as a `ratio`",
+        "DAB": "DAB, on a counterstain that varies threefold",
+    }
+    gates = "gate from the data", "gate from a control"
+    yield "marker", *gates
+    for entry, name in names.items():
+        yield name, *(cell("markers", entry, gate, ".1f") for gate in gates)
+
+
 def foci():
     columns = {
         "true": "true foci per nucleus",
