@@ -140,7 +140,7 @@ def test_any_table_joins_by_file_name():
 def test_what_matches_nothing_or_may_mislead_is_reported():
     notes = " | ".join(design_of("well,drug\nA1,DMSO\nA2,dmso\nB1,x\nH12,x")[1].notes)
     assert "2 image(s) are not in layout.csv: B02_1, B02_2" in notes and "H12 (row 5)" in notes
-    assert "'DMSO' and 'dmso'" in notes and "one well count as one replicate" in notes
+    assert "'DMSO' and 'dmso'" in notes and "Each well counts as one replicate" in notes
 
 
 @pytest.mark.parametrize(

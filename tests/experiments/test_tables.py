@@ -117,7 +117,7 @@ def test_the_wells_of_two_plates_are_never_one_whatever_the_plates_are_called(na
 def test_by_default_the_replicate_is_the_largest_unit_that_is_named(columns, replicate, n):
     summary = run(crossed(drug="xy", **columns))
     assert summary["replicate"] == replicate and table("conditions", "n") == [(n,), (n,)]
-    assert any("count as one replicate" in note for note in summary["notes"]) == bool(replicate)
+    assert any("counts as one replicate" in note for note in summary["notes"]) == bool(replicate)
 
 
 @pytest.mark.parametrize(

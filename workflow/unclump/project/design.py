@@ -275,8 +275,8 @@ def _notes_on_replicates(
         return
     if replicate and not is_given:
         yield (
-            f"The images of one {unit} count as one replicate. If another unit was treated on its"
-            " own, set 'replicate' to its column, or to 'sample' for each image"
+            f"Each {unit} counts as one replicate. If another unit was treated on its own,"
+            " set 'replicate' to its column, or to 'sample' for each image"
         )
     units = len(set(zip(columns.rows(factors), names, strict=True)))
     for name in columns.with_role(*UNITS):
