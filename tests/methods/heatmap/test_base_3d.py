@@ -1,12 +1,16 @@
 """The weights that ship for volumes, on stacks from another generator than they learned from."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from stacks import stack_of_cells
+from torch.multiprocessing.reductions import StorageWeakRef
 
 import unclump
 from unclump.evaluation.masks import mask_scores, size_scores
 from unclump.imaging.pixel_size import apparent_z_step
+from unclump.methods.heatmap.base import base_for
 from unclump.pretraining.stacks import generated_stack
 
 VOXEL = {"stack": "volume", "pixel_size_um": 0.5, "z_step_um": 1.0}
@@ -61,3 +65,16 @@ def test_generated_cells_share_no_voxel_and_have_about_the_size_asked_for(seed):
     assert cover.max() == 1 and np.isfinite(stack.image).all()
     volumes = [cell.volume * stack.objects.z_step for cell in stack.objects]
     assert np.cbrt(6 / np.pi * np.quantile(volumes, 0.75)) == pytest.approx(12, rel=0.3)
+
+
+def test_a_tiles_maps_are_freed_before_the_next_are_made():
+    base, made, held = base_for(14, 2.0), [], []
+    base = replace(base, plan=base.plan.model_copy(update={"tile": 16}))
+
+    def note(_network, _inputs, outputs):
+        held.append(sum(not storage.expired() for storage in made))
+        made.extend(StorageWeakRef(maps.untyped_storage()) for maps in outputs)
+
+    with base.network.register_forward_hook(note):
+        assert len(base.predict(stack_of_cells(0, (12, 40, 220)).image))
+    assert len(held) > 1 and not any(held)

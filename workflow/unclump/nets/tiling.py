@@ -76,6 +76,7 @@ def outputs_by_tile(
         while group := list(islice(alike, at_once)):
             outputs = outputs_of(network, torch.cat([part for _, part in group]), net)
             yield from ((tile, _one_of(outputs, k)) for k, (tile, _) in enumerate(group))
+            del outputs  # a volume's take a gigabyte, which the next tile needs
 
 
 def _input_of(tile: Tile, normalised: Array, shape: Shape, net: Architecture) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,12 +91,15 @@ class HeatmapDetector(Detector):
         inputs = input_tiles(normalised, shape, plan.architecture, plan.tile, margin)
         if at is not None:
             inputs = (pair for pair in inputs if pair[0].owns(at - pair[0].origin).any())
-        for tile, outputs in outputs_by_tile(self.network, inputs, plan.architecture):
-            logits = outputs.logits[0, :, *tile.whole]
-            probabilities = logits[: 1 + len(plan.classes)].softmax(dim=0).cpu().numpy()
-            density = F.softplus(logits[-1]).cpu().numpy() if plan.counts_crowds else None
-            mask_features = outputs.mask_features[:, :, *tile.whole]
-            yield TileOutputs(tile, *classed_peaks(probabilities, radius=2), density, mask_features)
+        # A loop's variables would keep one tile's maps while the next are made.
+        return starmap(self._tile_outputs, outputs_by_tile(self.network, inputs, plan.architecture))
+
+    def _tile_outputs(self, tile: Tile, outputs: Any) -> TileOutputs:
+        logits = outputs.logits[0, :, *tile.whole]
+        probabilities = logits[: 1 + len(self.plan.classes)].softmax(dim=0).cpu().numpy()
+        density = F.softplus(logits[-1]).cpu().numpy() if self.plan.counts_crowds else None
+        mask_features = outputs.mask_features[:, :, *tile.whole]
+        return TileOutputs(tile, *classed_peaks(probabilities, radius=2), density, mask_features)
 
     def points_in(self, maps: Iterable[TileOutputs], full: Shape) -> Objects:
         """The cells without outlines, from each tile of an image whose shape is `full`."""
@@ -111,7 +115,7 @@ class HeatmapDetector(Detector):
             )
         return Detections(points + maps.tile.origin, maps.scores[peak], maps.labels[peak])
 
-    def _objects(self, tiles: list[Detections], full: Shape) -> Objects:
+    def _objects(self, tiles: Iterable[Detections], full: Shape) -> Objects:
         points, scores, labels = map(np.concatenate, zip(*tiles, strict=True))
         shape = self.plan.working(full)
         points = rescale_points(points, shape, full).clip(0, np.subtract(full[::-1], 1))
@@ -132,13 +136,13 @@ class HeatmapDetector(Detector):
         return [windows[k] for k in range(len(points))]
 
     def _outlined_by_embedding(self, tiles: Iterable[TileOutputs], full: Shape) -> Objects:
-        detections: list[Detections] = []
-        outlines: list[Outline | None] = []
-        for maps in tiles:
-            detections.append(cells := self._cells(maps))
+        def outlined(maps: TileOutputs) -> tuple[Detections, list[Outline | None]]:
+            cells = self._cells(maps)
             windows = self._whole_windows(maps, cells.points, self.plan.working(full))
-            outlines += [window and window.outline(full, self.level) for window in windows]
-        found = replace(self._objects(detections, full), outlines=tuple(outlines))
+            return cells, [window and window.outline(full, self.level) for window in windows]
+
+        detections, outlines = zip(*map(outlined, tiles), strict=True)
+        found = replace(self._objects(detections, full), outlines=tuple(chain(*outlines)))
         return non_max_suppression(found, self.duplicate).in_reading_order()
 
     def _whole_windows(self, maps: TileOutputs, points: Array, shape: Shape) -> list[Window | None]:
