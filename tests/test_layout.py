@@ -101,7 +101,7 @@ def preloaded():
     return modules_after("; ".join(f"import {name}" for name in PRELOADED))
 
 
-def test_the_fork_server_never_loads_torch(preloaded):
+def test_the_fork_server_starts_without_torch(preloaded):
     assert "unclump.models" in preloaded and "torch" not in preloaded
 
 

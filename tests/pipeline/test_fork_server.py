@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from unclump.pipeline.fork_server import CLIENT
+from unclump.pipeline.fork_server import CLIENT, TRAINS_A_NETWORK
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its jobs")
 
@@ -94,6 +94,22 @@ def test_a_fork_has_its_jobs_threads_in_libraries_that_the_server_loaded(run, tm
     client, facts = start_job(run, tmp_path, f"import threadpoolctl; print({pools})", threads)
     assert facts["is_fork"] and client.stdout.read().strip() == str({threads})
     assert client.communicate()[1] == ""
+
+
+def test_jobs_after_a_training_have_torch_loaded_and_their_own_threads(tmp_path):
+    code = "print('torch' in sys.modules, __import__('torch').get_num_threads())"
+    with started_run() as run:
+        assert start_job(run, tmp_path, code)[0].stdout.read() == "False 1\n"
+        start_job(run, tmp_path, TRAINS_A_NETWORK)[0].communicate()
+        for threads in 1, 2:
+            assert start_job(run, tmp_path, code, threads)[0].stdout.read() == f"True {threads}\n"
+
+
+def test_a_client_that_dies_before_it_asks_does_not_stop_the_server(run, tmp_path):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(run.address)
+    client, facts = start_job(run, tmp_path)
+    assert facts["is_fork"] and client.communicate()[1] == ""
 
 
 def test_only_its_user_can_reach_the_server(run):

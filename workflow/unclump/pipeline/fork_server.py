@@ -3,8 +3,8 @@
 Imports take most of a small job's time. A job's shell command runs `fork_client.py`, which hands
 its arguments, folder, environment and streams to the server, and waits for the exit status.
 
-Forking is safe because the server has one thread, runs no job itself, and never loads torch, so
-CUDA starts only in a fork. The forks stay in the run's process group, and so get its Ctrl-C.
+Forking is safe because the server has one thread and runs no job itself, so CUDA starts only in
+a fork. The forks stay in the run's process group, and so get its Ctrl-C.
 """
 
 import atexit
@@ -23,7 +23,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -40,6 +40,9 @@ PRELOADED = (
     *(f"unclump.pipeline.steps.{name}" for name in ("experiment", "overlays", "report", "charts")),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
 )
+# torch is too slow to load for every run. But a core is free while this step loads it, and jobs
+# that need it will follow.
+TRAINS_A_NETWORK = "training.train"
 
 
 def address() -> str:
@@ -91,26 +94,48 @@ def serve(listener: socket.socket, modules: Sequence[str]) -> None:
         while ready := select.select([listener, sys.stdin], [], [], 0 if waiting else None)[0]:
             if sys.stdin in ready:
                 return
-            with listener.accept()[0] as client:
-                fork = multiprocessing.get_context("fork")
-                fork.Process(target=_become_job, args=[listener, client]).start()
+            if TRAINS_A_NETWORK in _start_job(listener):
+                waiting.insert(0, "torch")
 
 
-def _become_job(listener: socket.socket, client: socket.socket) -> None:
+def _start_job(listener: socket.socket) -> list[str]:
+    """Returns its command, or nothing if its client was killed before it had sent that."""
+    with listener.accept()[0] as client, ExitStack() as closing:
+        streams = socket.recv_fds(client, 1, 3)[1]
+        for stream in streams:
+            closing.callback(os.close, stream)
+        if not (request := client.makefile().readline()).endswith("\n"):
+            return []
+        command, folder, environment = json.loads(request)
+        job = listener, client, streams, command, folder, environment
+        multiprocessing.get_context("fork").Process(target=_become_job, args=job).start()
+    return command
+
+
+def _become_job(
+    listener: socket.socket,
+    client: socket.socket,
+    streams: list[int],
+    command: list[str],
+    folder: str,
+    environment: dict[str, str],
+) -> None:
     listener.close()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.freeze()
     gc.enable()
-    for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
+    for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
-    sys.argv, folder, environment = json.loads(client.makefile().readline())
+    sys.argv = command
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     if (threads := int(environment.get("OMP_NUM_THREADS", 1))) > 1:
         # The libraries sized their pools of threads as the server loaded them.
         import_module("threadpoolctl").threadpool_limits(threads)
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(threads)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     client.sendall(b".")
     threading.Thread(target=_exit_with, args=[client], daemon=True).start()
