@@ -17,6 +17,7 @@ import numpy as np
 import tifffile
 from figures import show
 from projects import SCRATCH
+from threadpoolctl import threadpool_limits
 
 from unclump import ROOT
 from unclump.core.design import measuring_plan
@@ -108,7 +109,8 @@ def steps(shape):
 
 
 def cost(step, *arguments):
-    step(*arguments)
+    with threadpool_limits(1):  # as its job has
+        step(*arguments)
     usage = getrusage(RUSAGE_SELF)
     return {"CPU s": usage.ru_utime + usage.ru_stime, "GiB": usage.ru_maxrss / 2**20}
 

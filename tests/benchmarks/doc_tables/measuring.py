@@ -20,7 +20,7 @@ def markers():
         "whole cell": "In the whole cell, 300 counts",
         "whole cell, light moves": "The same, where the light's pattern differs in each field",
         "whole cell, faint": "In the whole cell, 60 counts",
-        "whole cell, faint, light moves": "The same, where the light's pattern differs",
+        "whole cell, faint, light moves": "The same, where the pattern differs",
         "translocation": "Moving into the nucleus, as a `ratio`",
         "DAB": "DAB, on a counterstain that varies threefold",
     }
