@@ -19,7 +19,10 @@ BASE_FOLDERS = {2: ROOT / "resources/base", 3: ROOT / "resources/base_3d"}
 # By default an idle OpenMP thread spins. On a busy machine it then holds the core that the other
 # threads are waiting for, and training slows many times over. torch reads this when it loads.
 TORCH_SPINS = "torch" in sys.modules and "OMP_WAIT_POLICY" not in os.environ
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+    # Some microseconds, which bridge the gap between two layers for less than a sleep costs.
+    os.environ.setdefault("GOMP_SPINCOUNT", "600")
 
 # Page faults on fresh arrays would take a quarter of the time of a small image. Once glibc has
 # seen one large block freed, it keeps smaller ones for reuse. The block is never touched.
