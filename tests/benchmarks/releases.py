@@ -12,6 +12,7 @@ from projects import SCRATCH, Project, measured
 from unclump import ROOT
 
 RELEASE = "7b43bbd"
+SET_ON_IMPORT = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "THP_MEM_ALLOC_ENABLE")
 
 
 @cache
@@ -25,7 +26,9 @@ def versions():
 
 
 def environment(version, **variables):
-    return os.environ | {"PYTHONPATH": str(versions()[version] / "workflow")} | variables
+    """Without what importing unclump has set in this process, so that each has its own defaults."""
+    own = {name: value for name, value in os.environ.items() if name not in SET_ON_IMPORT}
+    return own | {"PYTHONPATH": str(versions()[version] / "workflow")} | variables
 
 
 def unclump_run(version, project, *targets):
