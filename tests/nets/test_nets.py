@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 from torch import nn
+from torch.autograd import grad
 
 from unclump.nets.architecture import Architecture
 from unclump.nets.augment import Warp, sample
 from unclump.nets.peaks import find_peaks, gaussians
 from unclump.nets.tiling import input_tiles
-from unclump.nets.unet import ConvBlock, Decoder, Encoder, Pointwise
+from unclump.nets.unet import LAYERS, ConvBlock, Decoder, Encoder, Pointwise
 
 
 @pytest.mark.parametrize(
@@ -56,12 +58,33 @@ def test_peaks_come_back_to_a_fraction_of_a_pixel_and_a_plateau_counts_once():
     np.testing.assert_allclose(found, points, atol=0.01)
 
 
-def test_the_quick_convolutions_equal_plain_ones():
+@pytest.mark.parametrize("padded", [True, False])
+@pytest.mark.parametrize("sides", [(5, 4), (2, 3), (3, 2, 4)])
+def test_the_quick_convolutions_and_their_gradients_equal_plain_ones(sides, padded):
     torch.manual_seed(0)
-    maps = torch.randn(2, 3, 9, 7), torch.randn(2, 5, 9, 7)
-    block, pointwise = ConvBlock(8, 4, Architecture(widths=(4,))), Pointwise(3, 6)
+    shape = Architecture(axes=len(sides), widths=(4,), padded=padded)
+    block, upsample = ConvBlock(8, 4, shape), LAYERS[shape.axes].upsampling(6, 5, 2, 2)
     nn.init.normal_(block[1].weight), nn.init.normal_(block[1].bias)
+    fine, coarse = torch.randn(2, 3, *np.multiply(sides, 2)), torch.randn(2, 6, *sides)
+    fine, coarse = fine.double(), coarse.double().requires_grad_()
+    inputs = [coarse, *block.double().parameters(), *upsample.double().parameters()]
     for is_training in True, False:  # after which the batch norm is folded in
-        plain = nn.Sequential.forward(block.train(is_training), torch.cat(maps, dim=1))
-        torch.testing.assert_close(block(maps), plain)
-    torch.testing.assert_close(pointwise(maps[0]), nn.Conv2d.forward(pointwise, maps[0]))
+        block.train(is_training)
+        plain = nn.Sequential.forward(block, torch.cat([fine, upsample(coarse)], dim=1))
+        quick = block(fine, coarse, upsample)
+        torch.testing.assert_close(quick, plain)
+        torch.testing.assert_close(*(grad(y.square().sum(), inputs) for y in (quick, plain)))
+
+
+def test_a_pointwise_layer_is_a_convolution():
+    pointwise, maps = Pointwise(3, 6), torch.randn(2, 3, 9, 7)
+    torch.testing.assert_close(pointwise(maps), nn.Conv2d.forward(pointwise, maps))
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (2, 3), (17, 12), (6, 1, 7), (5, 8, 9)])
+@pytest.mark.parametrize("radius", [1, 2, 3])
+def test_peaks_are_the_maxima_of_scipys_filter(shape, radius):
+    heat = np.random.default_rng(radius).uniform(0.1, 1, shape)
+    peaks, _ = find_peaks(heat, radius)
+    expected = np.argwhere(heat == ndimage.maximum_filter(heat, 2 * radius + 1))
+    np.testing.assert_array_equal(np.rint(peaks)[:, ::-1], expected)

@@ -62,7 +62,8 @@ def find_padding(image: Array, diameter: float, rules: PaddingRules = USUAL_RULE
     padding = np.zeros(image.shape[:2], bool)
     # The first two pass over NaN, but are far slower.
     for extreme in (np.fmin, np.fmax) if image.dtype.kind == "f" else (np.minimum, np.maximum):
-        flat = reduce(and_, (plane == extreme.reduce(plane, axis=None) for plane in planes))
+        each = map(np.ascontiguousarray, planes)  # a copy costs less than two strided passes
+        flat = reduce(and_, (plane == extreme.reduce(plane, axis=None) for plane in each))
         count, least = np.count_nonzero(flat), rules.least_area * diameter**2
         if count < min(least, *flat.shape):
             continue

@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import njit
 
-from unclump.core.arrays import Array, Box, Shape, box_of
+from unclump.core.arrays import Array, Box, Shape
 from unclump.core.outlines import Outline
+from unclump.imaging.masks import box_above
 
 
 def scaled_shape(shape: Shape, scale: float, z_step: float | None = None) -> Shape:
@@ -75,7 +76,7 @@ def outline_above(
     if source == target:
         outline = Outline.around(values > level, origin)
         return outline and outline.within(target)
-    if not (box := box_of(values > level)):
+    if not (box := box_above(values, level)):
         return None
     reach = 2 * math.ceil(max(old / new for old, new in zip(source, target, strict=True)))
     near = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in box)

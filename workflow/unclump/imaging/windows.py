@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
 
-from unclump.core.arrays import Array, Shape, box_of, part_inside
+from unclump.core.arrays import Array, Shape, part_inside
 from unclump.core.outlines import Outline, diagonal, dilated_outline, inner_centre
+from unclump.imaging.masks import box_above, minor_pieces
 from unclump.imaging.scaling import outline_above
 
 RIM = 2  # a mask that comes this near to its window's edge may go on beyond it
@@ -46,12 +46,10 @@ class Window(NamedTuple):
 
     def main_piece(self, level: float = 0.5) -> Self:
         """With only the largest connected component above `level`."""
-        pieces, count = ndimage.label(self.seen > level, np.ones((3,) * len(self.shape), bool))
-        if count < 2:
+        if not (minor := minor_pieces(self.seen > level)).any():
             return self
-        main = np.bincount(pieces.ravel())[1:].argmax() + 1
         copy = self._replace(values=self.values.copy())
-        copy.seen[(pieces > 0) & (pieces != main)] = 0
+        copy.seen[minor] = 0
         return copy
 
     def outline(self, full: Shape, level: float = 0.5) -> Outline | None:
@@ -62,7 +60,7 @@ class Window(NamedTuple):
     def is_cut(self) -> bool:
         """Whether the object runs into the window's edge, and not merely into the image's."""
         part = part_inside(self.origin, self.shape)
-        if not (box := box_of(self.seen > 0.5)):
+        if not (box := box_above(self.values[part], 0.5)):
             return False
         return any(
             seen.start + span.start < RIM or seen.start + span.stop > len(self.values) - RIM

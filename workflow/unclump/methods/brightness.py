@@ -42,11 +42,11 @@ def fit_classifier(
     A method may call a mixed field right by comparing neighbours, and fail on a pure one. So it
     is asked again with all objects made equally faint, which leaves it only shape and texture.
     """
-    from sklearn.linear_model import LogisticRegression
-
     pairs = [(e, found) for e, found in zip(examples, detections, strict=True) if len(found)]
     if len(plan.classes) < 2 or not pairs:
         return None
+    from sklearn.linear_model import LogisticRegression  # which takes a second to import
+
     polarities = _polarities(pairs, plan)
     glass_quantile = BrightnessClassifier.model_fields["glass_quantile"].default
     backgrounds = [_background(e.image, polarities, glass_quantile, plan) for e, _ in pairs]

@@ -32,7 +32,10 @@ class EmbeddingHead(nn.Module):
         self.from_seed = nn.Linear(sum(self.sizes), width)
         self.from_offset = nn.Linear(axes, width, bias=False)
         self.compare = nn.Sequential(
-            nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, subpixels)
+            nn.ReLU(inplace=True),
+            nn.Linear(width, width),
+            nn.ReLU(inplace=True),
+            nn.Linear(width, subpixels),
         )
         with torch.no_grad():  # it starts out drawing a disk, and from differences of embeddings
             self.embed.weight[width:] *= 0.1
@@ -45,14 +48,17 @@ class EmbeddingHead(nn.Module):
         seed = pixels[:, *[slice(side // 2, side // 2 + 1)] * axes]
         embedding, to_centre, foreground, _ = pixels.split(self.sizes, dim=-1)
         _, seed_to_centre, _, spread = seed.split(self.sizes, dim=-1)
-        per_axis = along_axes((steps - seeds[:, :, None]) / UNIT)
-        offsets = torch.stack(torch.broadcast_tensors(*per_axis), dim=-1)
+        offsets = along_axes((steps - seeds[:, :, None]) / UNIT)
 
-        apart = (offsets + to_centre - seed_to_centre).square().sum(dim=-1, keepdim=True)
-        level, slope = (UNIT * F.softplus(spread + 0.5)).split(1, dim=-1)
+        # Each offset varies along one axis, so it joins the seed's terms while those are small.
+        apart, hidden = seeds.new_zeros(()), self.from_seed(seed)
+        for axis, offset in enumerate(offsets):
+            apart = apart + (to_centre[..., axis] + (offset - seed_to_centre[..., axis])).square()
+            hidden = hidden + offset[..., None] * self.from_offset.weight[:, axis]
+        level, slope = (UNIT * F.softplus(spread + 0.5)).unbind(dim=-1)
         nearness = level - slope * (apart + 1e-2).sqrt()
-        likeness = self.compare(embedding + self.from_seed(seed) + self.from_offset(offsets))
-        return pixel_shuffle((nearness + UNIT * (likeness + foreground)).movedim(-1, 1), 2)
+        likeness = self.compare(hidden.add_(embedding)).add_(foreground)
+        return pixel_shuffle(nearness[:, None].add(likeness.movedim(-1, 1), alpha=UNIT), 2)
 
 
 class MaskHead(nn.Module):
@@ -129,7 +135,8 @@ def cut_at(maps: Tensor, images: Tensor, steps: Tensor) -> Tensor:
         inside = inside & (pixels >= 0) & (pixels < side)
     # Unlike plain indexing, index_select sums its gradient in a repeatable order on a CPU.
     cut = maps.movedim(1, -1).reshape(-1, channels).index_select(0, flat.flatten())
-    return (cut.view(*flat.shape, channels) * inside[..., None]).movedim(-1, 1)
+    cut.index_fill_(0, (~inside).flatten().nonzero()[:, 0], 0)
+    return cut.view(*flat.shape, channels).movedim(-1, 1)
 
 
 def offset_channels(points: Tensor, window: int) -> Tensor:

@@ -45,7 +45,7 @@ def peak_targets(peaks: Tensor, labels: Tensor, classes: int) -> Tensor:
 
 def find_peaks(heat: Array, radius: int) -> tuple[Array, Array]:
     """The (n, axes) positions, to a fraction of a pixel, and heights of a map's local maxima."""
-    highest = (heat == ndimage.maximum_filter(heat, 2 * radius + 1)) & (heat > LOWEST_PEAK)
+    highest = (heat == _local_maximum(heat, radius)) & (heat > LOWEST_PEAK)
     plateaus, _ = ndimage.label(highest, np.ones((3,) * heat.ndim))
     pixels = np.argwhere(highest)[np.unique(plateaus[highest], return_index=True)[1], ::-1]
     last = np.subtract(heat.shape[::-1], 1)
@@ -56,6 +56,17 @@ def find_peaks(heat: Array, radius: int) -> tuple[Array, Array]:
 
     shifts = [_vertex(logs(-step), logs(0 * step), logs(step)) for step in np.eye(heat.ndim)]
     return pixels + np.transpose(shifts), values_at(heat, pixels)
+
+
+def _local_maximum(values: Array, radius: int) -> Array:
+    """scipy's maximum filter over a square or cube, but several times as fast for a small one."""
+    for axis in range(values.ndim):
+        source, values = values.swapaxes(0, axis), values.copy()
+        result = values.swapaxes(0, axis)
+        for step in range(1, radius + 1):
+            np.maximum(result[step:], source[:-step], out=result[step:])
+            np.maximum(result[:-step], source[step:], out=result[:-step])
+    return values
 
 
 def classed_peaks(probabilities: Array, radius: int) -> tuple[Array, Array, Array]:

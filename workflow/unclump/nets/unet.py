@@ -1,5 +1,6 @@
 """The parts of a U-Net: an optional contrast layer, an encoder, decoders and heads."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -7,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unclump.nets.architecture import CONTRAST_BLOCK, Architecture
-from unclump.nets.devices import channels_last, mixed_precision
+from unclump.nets.devices import mixed_precision
 
 RARE = -4.0  # the initial bias of a head for rare events, as in focal loss's prior
 
@@ -36,10 +37,7 @@ LAYERS = {
 
 
 class ConvBlock(nn.Sequential):
-    """A convolution, any batch norm, and an activation.
-
-    It takes a map, or several as if they were concatenated, which would be slow.
-    """
+    """A convolution, any batch norm, and an activation."""
 
     def __init__(self, inputs: int, outputs: int, shape: Architecture, stride: int = 1) -> None:
         layers, normed = LAYERS[shape.axes], shape.activation == "batch_norm_relu"
@@ -53,20 +51,42 @@ class ConvBlock(nn.Sequential):
             nn.init.kaiming_normal_(convolution.weight)  # as the U-Net paper asks
             super().__init__(convolution, nn.ELU(inplace=True))
 
-    def forward(self, maps: Tensor | tuple[Tensor, ...]) -> Tensor:
+    def forward(self, maps: Tensor, coarse: Tensor | None = None, upsample: Any = None) -> Tensor:
+        """With `coarse` maps, as if `upsample(coarse)` followed the channels of `maps`."""
         convolution: Any = self[0]
         weight, bias, later = convolution.weight, convolution.bias, list(self)[1:]
         if len(later) == 2 and not later[0].training:
             weight, bias = _folded(weight, later.pop(0))
-        convolve = F.conv2d if weight.ndim == 4 else F.conv3d
-        first, *others = parts = maps if isinstance(maps, tuple) else (maps,)
-        weights = weight.split([part.shape[1] for part in parts], dim=1)
-        result = convolve(first, weights[0], bias, convolution.stride, convolution.padding)
-        for part, part_weight in zip(others, weights[1:], strict=True):
-            result += convolve(part, part_weight, None, convolution.stride, convolution.padding)
+        convolve, own = F.conv2d if weight.ndim == 4 else F.conv3d, maps.shape[1]
+        result = convolve(maps, weight[:, :own], bias, convolution.stride, convolution.padding)
+        if coarse is not None:
+            result += _convolve_upsampled(coarse, upsample, weight[:, own:], convolution.padding[0])
         for layer in later:
             result = layer(result)
         return result
+
+
+def _convolve_upsampled(coarse: Tensor, upsample: Any, weight: Tensor, padding: int) -> Tensor:
+    """The 3×3 convolution of `upsample(coarse)`, in about half the arithmetic.
+
+    Both are linear, so together they are one transposed convolution of 4×4. The upsampling's bias
+    becomes the weight of a channel of ones, which the zero padding cuts off as it would the bias.
+    """
+    axes, (outputs, between) = coarse.ndim - 2, weight.shape[:2]
+    first = upsample.weight.movedim(1, -1)  # (inputs, 2, 2, between)
+    first = torch.cat([first, upsample.bias.expand_as(first[:1])])
+    second = weight.movedim((0, 1), (-2, -1)).reshape(-1, between)  # (3 * 3 * outputs, between)
+    products = F.linear(first, second).view(len(first), -1, outputs)
+    kernel = (_tap_sums(axes).to(products) @ products).unflatten(1, [4] * axes).movedim(-1, 1)
+    with_ones = F.pad(coarse.movedim(1, -1), (0, 1), value=1).movedim(-1, 1)
+    transposed = F.conv_transpose2d if axes == 2 else F.conv_transpose3d
+    return transposed(with_ones, kernel, stride=2, padding=2 - padding)
+
+
+def _tap_sums(axes: int) -> Tensor:
+    """(4 ** axes, 2 ** axes * 3 ** axes): 1 where the product of two kernels' taps belongs."""
+    along_one = torch.eye(4)[:, torch.arange(2)[:, None] + 2 - torch.arange(3)]
+    return reduce(torch.kron, [along_one] * axes).flatten(1)
 
 
 def _folded(weight: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
@@ -119,10 +139,12 @@ class Decoder(nn.Module):
         features = maps[-1]
         with mixed_precision(self, features):
             for upsample, level, skip in zip(self.upsample, self.levels, maps[-2::-1], strict=True):
-                features = upsample(features)
-                if cut := (skip.shape[-1] - features.shape[-1]) // 2:
+                if cut := skip.shape[-1] // 2 - features.shape[-1]:
                     skip = skip[..., cut:-cut, cut:-cut]
-                features = level((skip, features))
+                first, *further = level.children()
+                features = first(skip, features, upsample)
+                for block in further:
+                    features = block(features)
         # The heads and the losses work in full precision.
         return features.float() if features.dtype == torch.bfloat16 else features
 
@@ -146,7 +168,7 @@ def with_local_contrast(image: Tensor, colours: int, shape: Architecture) -> Ten
     local = _asinh(detail / (deviation + shape.least_contrast)) / 2
     if image.shape[1] != colours:
         image = grey.expand(-1, colours, *grey.shape[2:])
-    return channels_last(torch.cat([image, local], dim=1))
+    return torch.stack([*image.unbind(dim=1), local[:, 0]], dim=-1).movedim(-1, 1)
 
 
 def _asinh(values: Tensor) -> Tensor:
@@ -157,4 +179,6 @@ def _asinh(values: Tensor) -> Tensor:
 def _local_mean(grey: Tensor, blocks: int) -> Tensor:
     pool, mode = (F.avg_pool2d, "bilinear") if grey.ndim == 4 else (F.avg_pool3d, "trilinear")
     coarse = F.pad(pool(grey, CONTRAST_BLOCK), [blocks // 2] * 2 * (grey.ndim - 2))
-    return F.interpolate(pool(coarse, blocks, 1), grey.shape[2:], mode=mode)
+    for axis in range(2, grey.ndim):
+        coarse = coarse.unfold(axis, blocks, 1).mean(dim=-1)
+    return F.interpolate(coarse, grey.shape[2:], mode=mode)

@@ -26,7 +26,7 @@ from unclump.nets.devices import load_weights, predicting, weights_of
 from unclump.nets.peaks import classed_peaks
 from unclump.nets.tiling import input_around, input_tiles, outputs_by_tile, outputs_of
 
-MASK_PIXELS_AT_ONCE = 20_000  # few enough to stay in a CPU's cache
+MASK_PIXELS_AT_ONCE = 80_000  # enough to outweigh the calls, and few enough for a CPU's cache
 
 
 class TileOutputs(NamedTuple):
@@ -95,7 +95,7 @@ class HeatmapDetector(Detector):
         return starmap(self._tile_outputs, outputs_by_tile(self.network, inputs, plan.architecture))
 
     def _tile_outputs(self, tile: Tile, outputs: Any) -> TileOutputs:
-        logits = outputs.logits[0, :, *tile.whole]
+        logits = outputs.logits[0, :, *tile.whole].contiguous()
         probabilities = logits[: 1 + len(self.plan.classes)].softmax(dim=0).cpu().numpy()
         density = F.softplus(logits[-1]).cpu().numpy() if self.plan.counts_crowds else None
         mask_features = outputs.mask_features[:, :, *tile.whole]
