@@ -9,7 +9,7 @@ from unclump.nets.architecture import Architecture
 from unclump.nets.augment import Warp, sample
 from unclump.nets.peaks import find_peaks, gaussians
 from unclump.nets.tiling import input_tiles
-from unclump.nets.unet import LAYERS, ConvBlock, Decoder, Encoder, Pointwise
+from unclump.nets.unet import LAYERS, ConvBlock, Decoder, Encoder, Pointwise, with_local_contrast
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,16 @@ def test_the_quick_convolutions_and_their_gradients_equal_plain_ones(sides, padd
         quick = block(fine, coarse, upsample)
         torch.testing.assert_close(quick, plain)
         torch.testing.assert_close(*(grad(y.square().sum(), inputs) for y in (quick, plain)))
+    block.requires_grad_(False)
+    for _ in range(2):  # the second time, with the kernels that it kept
+        torch.testing.assert_close(block(fine, coarse, upsample), plain)
+
+
+def test_grey_is_read_as_three_equal_colours():
+    shape = Architecture(widths=(4,), oversample=2, contrast_blocks=3, least_contrast=0.03)
+    encoder, grey = Encoder(4, shape).eval(), torch.randn(2, 1, 24, 16)
+    images = grey, grey.expand(-1, 3, -1, -1)
+    torch.testing.assert_close(*(encoder(with_local_contrast(one, 3, shape)) for one in images))
 
 
 def test_a_pointwise_layer_is_a_convolution():

@@ -39,18 +39,19 @@ def _bounds(mask: Array) -> tuple[Shape, Shape]:
 
 @njit(cache=True)
 def _minor_pieces(mask: Array) -> Array:
-    unseen, minor, queue = mask.copy(), mask.copy(), np.empty((mask.size, 3), np.int32)
-    most, largest = 0, (0, 0, 0)
+    rest, queue = mask.copy(), np.empty((mask.size, 3), np.int32)
+    pieces, most, largest = 0, 0, (0, 0, 0)
     for z in range(mask.shape[0]):
         for y in range(mask.shape[1]):
             for x in range(mask.shape[2]):
-                if unseen[z, y, x]:
-                    size = _erase_piece(unseen, (z, y, x), queue)
+                if rest[z, y, x]:
+                    pieces, size = pieces + 1, _erase_piece(rest, (z, y, x), queue)
                     if size > most:
                         most, largest = size, (z, y, x)
-    if most:
-        _erase_piece(minor, largest, queue)
-    return minor
+    if pieces > 1:
+        rest = mask.copy()
+        _erase_piece(rest, largest, queue)
+    return rest
 
 
 @njit(cache=True)

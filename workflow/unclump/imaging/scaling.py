@@ -82,7 +82,10 @@ def outline_above(
     near = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in box)
     corner = [start + span.start for start, span in zip(origin, near, strict=True)]
     values, origin = resize_window(values[near], corner, source, target)
-    return Outline.around(values > level, origin)
+    if not (box := box_above(values, level)):
+        return None
+    starts = (start + span.start for start, span in zip(origin, box, strict=True))
+    return Outline(tuple(starts), values[box] > level)
 
 
 class _Axis(NamedTuple):

@@ -150,7 +150,7 @@ def load_weights(network: nn.Module, weights: dict[str, Array]) -> None:
     except RuntimeError as error:
         raise ValueError("the weights do not fit the network") from error
     on_best_device(network)
-    network.eval()
+    network.eval().requires_grad_(False)
 
 
 @cache

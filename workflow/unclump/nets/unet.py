@@ -1,5 +1,6 @@
 """The parts of a U-Net: an optional contrast layer, an encoder, decoders and heads."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -28,16 +29,32 @@ class Layers(NamedTuple):
     upsampling: type
     pooling: type
     norm: type
+    convolve: Callable[..., Tensor]
+    transposed: Callable[..., Tensor]
 
 
 LAYERS = {
-    2: Layers(nn.Conv2d, nn.ConvTranspose2d, nn.MaxPool2d, nn.BatchNorm2d),
-    3: Layers(nn.Conv3d, nn.ConvTranspose3d, nn.MaxPool3d, nn.BatchNorm3d),
+    2: Layers(
+        nn.Conv2d, nn.ConvTranspose2d, nn.MaxPool2d, nn.BatchNorm2d, F.conv2d, F.conv_transpose2d
+    ),
+    3: Layers(
+        nn.Conv3d, nn.ConvTranspose3d, nn.MaxPool3d, nn.BatchNorm3d, F.conv3d, F.conv_transpose3d
+    ),
 }
+
+
+class Kernels(NamedTuple):
+    """What a block convolves its maps with, and any coarser maps."""
+
+    weight: Tensor
+    bias: Tensor | None
+    of_coarse: Tensor | None
 
 
 class ConvBlock(nn.Sequential):
     """A convolution, any batch norm, and an activation."""
+
+    fixed: Kernels | None = None  # worked out once, for weights that no longer learn
 
     def __init__(self, inputs: int, outputs: int, shape: Architecture, stride: int = 1) -> None:
         layers, normed = LAYERS[shape.axes], shape.activation == "batch_norm_relu"
@@ -52,35 +69,52 @@ class ConvBlock(nn.Sequential):
             super().__init__(convolution, nn.ELU(inplace=True))
 
     def forward(self, maps: Tensor, coarse: Tensor | None = None, upsample: Any = None) -> Tensor:
-        """With `coarse` maps, as if `upsample(coarse)` followed the channels of `maps`."""
+        """With `coarse` maps, as if `upsample(coarse)` followed the channels of `maps`.
+
+        The first channel stands for any that are missing, as grey does for colours.
+        """
         convolution: Any = self[0]
-        weight, bias, later = convolution.weight, convolution.bias, list(self)[1:]
-        if len(later) == 2 and not later[0].training:
-            weight, bias = _folded(weight, later.pop(0))
-        convolve, own = F.conv2d if weight.ndim == 4 else F.conv3d, maps.shape[1]
-        result = convolve(maps, weight[:, :own], bias, convolution.stride, convolution.padding)
+        weight, bias, of_coarse = kernels = self.fixed or self._kernels(upsample)
+        if not convolution.weight.requires_grad:
+            self.fixed = kernels
+        if missing := weight.shape[1] - maps.shape[1]:
+            shared, others = weight.tensor_split([1 + missing], dim=1)
+            weight = torch.cat([shared.sum(dim=1, keepdim=True), others], dim=1)
+        layers = LAYERS[weight.ndim - 2]
+        result = layers.convolve(maps, weight, bias, convolution.stride, convolution.padding)
         if coarse is not None:
-            result += _convolve_upsampled(coarse, upsample, weight[:, own:], convolution.padding[0])
-        for layer in later:
+            with_ones = F.pad(coarse.movedim(1, -1), (0, 1), value=1).movedim(-1, 1)
+            result += layers.transposed(with_ones, of_coarse, None, 2, 2 - convolution.padding[0])
+        for layer in list(self)[2 if self._folds_norm else 1 :]:
             result = layer(result)
         return result
 
+    @property
+    def _folds_norm(self) -> bool:
+        return len(self) == 3 and not self[1].training
 
-def _convolve_upsampled(coarse: Tensor, upsample: Any, weight: Tensor, padding: int) -> Tensor:
-    """The 3×3 convolution of `upsample(coarse)`, in about half the arithmetic.
+    def _kernels(self, upsample: Any) -> Kernels:
+        convolution: Any = self[0]
+        weight, bias = convolution.weight, convolution.bias
+        if self._folds_norm:
+            weight, bias = _folded(weight, self[1])
+        if upsample is None:
+            return Kernels(weight, bias, None)
+        weight, of_upsampled = weight.tensor_split([-upsample.out_channels], dim=1)
+        return Kernels(weight, bias, _composed(upsample, of_upsampled))
 
-    Both are linear, so together they are one transposed convolution of 4×4. The upsampling's bias
-    becomes the weight of a channel of ones, which the zero padding cuts off as it would the bias.
+
+def _composed(upsample: Any, weight: Tensor) -> Tensor:
+    """One transposed 4×4 kernel that upsamples and then convolves 3×3, in half the arithmetic.
+
+    It takes a last input of ones, for the upsampling's bias, which zero padding must cut off too.
     """
-    axes, (outputs, between) = coarse.ndim - 2, weight.shape[:2]
+    axes, (outputs, between) = weight.ndim - 2, weight.shape[:2]
     first = upsample.weight.movedim(1, -1)  # (inputs, 2, 2, between)
     first = torch.cat([first, upsample.bias.expand_as(first[:1])])
     second = weight.movedim((0, 1), (-2, -1)).reshape(-1, between)  # (3 * 3 * outputs, between)
     products = F.linear(first, second).view(len(first), -1, outputs)
-    kernel = (_tap_sums(axes).to(products) @ products).unflatten(1, [4] * axes).movedim(-1, 1)
-    with_ones = F.pad(coarse.movedim(1, -1), (0, 1), value=1).movedim(-1, 1)
-    transposed = F.conv_transpose2d if axes == 2 else F.conv_transpose3d
-    return transposed(with_ones, kernel, stride=2, padding=2 - padding)
+    return (_tap_sums(axes).to(products) @ products).unflatten(1, [4] * axes).movedim(-1, 1)
 
 
 def _tap_sums(axes: int) -> Tensor:
@@ -157,23 +191,22 @@ def head(inputs: int, biases: list[float]) -> Pointwise:
 
 
 def with_local_contrast(image: Tensor, colours: int, shape: Architecture) -> Tensor:
-    """(n, c, *shape) -> (n, colours + 1, *shape).
+    """(n, c, *shape) -> (n, c + 1, *shape). An image without so many `colours` is made grey first.
 
     The last channel is the grey image less its local mean, over its local mean deviation. In it,
-    a dim cell looks like a bright one. An image with another number of channels is made grey.
+    a dim cell looks like a bright one.
     """
-    grey = image.mean(dim=1, keepdim=True).contiguous()
+    grey = (image.mean(dim=1, keepdim=True) if image.shape[1] > 1 else image).contiguous()
     detail = grey - _local_mean(grey, shape.contrast_blocks)
-    deviation = _local_mean(detail.abs(), shape.contrast_blocks)
-    local = _asinh(detail / (deviation + shape.least_contrast)) / 2
-    if image.shape[1] != colours:
-        image = grey.expand(-1, colours, *grey.shape[2:])
-    return torch.stack([*image.unbind(dim=1), local[:, 0]], dim=-1).movedim(-1, 1)
+    deviation = _local_mean(detail.abs(), shape.contrast_blocks).add_(shape.least_contrast)
+    local = _asinh(detail.div_(deviation)).div_(2)
+    planes = (image if image.shape[1] == colours else grey).unbind(dim=1)
+    return torch.stack([*planes, local[:, 0]], dim=-1).movedim(-1, 1)
 
 
 def _asinh(values: Tensor) -> Tensor:
     """torch's own is not vectorised, and takes several times as long."""
-    return (values.square().add_(1).sqrt_() + values.abs()).log_().copysign_(values)
+    return values.square().add_(1).sqrt_().add_(values.abs()).log_().copysign_(values)
 
 
 def _local_mean(grey: Tensor, blocks: int) -> Tensor:
