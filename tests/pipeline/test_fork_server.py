@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from unclump.pipeline.fork_server import CLIENT, TRAINS_A_NETWORK
+from unclump.pipeline.fork_server import CLIENT, HAS_NETWORKS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its jobs")
 
@@ -96,11 +96,13 @@ def test_a_fork_has_its_jobs_threads_in_libraries_that_the_server_loaded(run, tm
     assert client.communicate()[1] == ""
 
 
-def test_jobs_after_a_training_have_torch_loaded_and_their_own_threads(tmp_path):
+def test_jobs_after_a_networks_images_are_read_have_torch_and_their_threads(tmp_path, monkeypatch):
     code = "print('torch' in sys.modules, __import__('torch').get_num_threads())"
     with started_run() as run:
+        start_job(run, tmp_path, "training.read")[0].communicate()
+        monkeypatch.setenv(HAS_NETWORKS, "1")
         assert start_job(run, tmp_path, code)[0].stdout.read() == "False 1\n"
-        start_job(run, tmp_path, TRAINS_A_NETWORK)[0].communicate()
+        start_job(run, tmp_path, "training.read")[0].communicate()
         for threads in 1, 2:
             assert start_job(run, tmp_path, code, threads)[0].stdout.read() == f"True {threads}\n"
 

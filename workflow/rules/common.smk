@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 import time
@@ -61,6 +62,8 @@ try:
     KEPT = kept_models(REQUEST)
 except InputError as error:
     sys.exit(error.report())
+if project.trained("heatmap") or project.trained("isoo"):
+    os.environ[fork_server.HAS_NETWORKS] = "1"
 project.await_builtin = lambda name: checkpoints.make_dataset.get(name=name)
 
 SHELL_PREFIX = startup.shell_prefix(project.settings, USES_CONDA, HAS_CONSOLE, SERVER)

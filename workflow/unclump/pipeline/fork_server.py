@@ -40,9 +40,9 @@ PRELOADED = (
     *(f"unclump.pipeline.steps.{name}" for name in ("experiment", "overlays", "report", "charts")),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
 )
-# torch is too slow to load for every run. But a core is free while this step loads it, and jobs
-# that need it will follow.
-TRAINS_A_NETWORK = "training.train"
+# torch is too slow to load for every run. But a core is free during these steps, and jobs that
+# need it will follow, if the run has set this variable.
+TRAINING_STEPS, HAS_NETWORKS = {"training.read", "training.train"}, "UNCLUMP_HAS_NETWORKS"
 
 
 def address() -> str:
@@ -94,22 +94,22 @@ def serve(listener: socket.socket, modules: Sequence[str]) -> None:
         while ready := select.select([listener, sys.stdin], [], [], 0 if waiting else None)[0]:
             if sys.stdin in ready:
                 return
-            if TRAINS_A_NETWORK in _start_job(listener):
+            if _start_job(listener):
                 waiting.insert(0, "torch")
 
 
-def _start_job(listener: socket.socket) -> list[str]:
-    """Returns its command, or nothing if its client was killed before it had sent that."""
+def _start_job(listener: socket.socket) -> bool:
+    """Returns whether torch will soon be needed."""
     with listener.accept()[0] as client, ExitStack() as closing:
         streams = socket.recv_fds(client, 1, 3)[1]
         for stream in streams:
             closing.callback(os.close, stream)
         if not (request := client.makefile().readline()).endswith("\n"):
-            return []
+            return False  # the client was killed
         command, folder, environment = json.loads(request)
         job = listener, client, streams, command, folder, environment
         multiprocessing.get_context("fork").Process(target=_become_job, args=job).start()
-    return command
+    return HAS_NETWORKS in environment and not TRAINING_STEPS.isdisjoint(command)
 
 
 def _become_job(
