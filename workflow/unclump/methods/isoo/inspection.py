@@ -44,7 +44,11 @@ def layer_shapes(detector: IsooDetector) -> dict[str, list[tuple[int, int]]]:
         "detection": network.detection_decoder.levels,
         "segmentation": network.segmentation_decoder.levels,
     }
-    hooks = [m.register_forward_hook(partial(hook, n)) for n, part in parts.items() for m in part]
+    hooks = [
+        last.register_forward_hook(partial(hook, name))
+        for name, levels in parts.items()
+        for *_, last in map(nn.Module.children, levels)
+    ]
     side = (detector.plan.crop + 2 * net.trim) * net.oversample
     image = torch.zeros(1, detector.plan.normaliser.channels, side, side, device=device_of(network))
     outputs = network(image)
