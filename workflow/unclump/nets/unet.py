@@ -1,6 +1,5 @@
 """The parts of a U-Net: an optional contrast layer, an encoder, decoders and heads."""
 
-from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -29,17 +28,11 @@ class Layers(NamedTuple):
     upsampling: type
     pooling: type
     norm: type
-    convolve: Callable[..., Tensor]
-    transposed: Callable[..., Tensor]
 
 
 LAYERS = {
-    2: Layers(
-        nn.Conv2d, nn.ConvTranspose2d, nn.MaxPool2d, nn.BatchNorm2d, F.conv2d, F.conv_transpose2d
-    ),
-    3: Layers(
-        nn.Conv3d, nn.ConvTranspose3d, nn.MaxPool3d, nn.BatchNorm3d, F.conv3d, F.conv_transpose3d
-    ),
+    2: Layers(nn.Conv2d, nn.ConvTranspose2d, nn.MaxPool2d, nn.BatchNorm2d),
+    3: Layers(nn.Conv3d, nn.ConvTranspose3d, nn.MaxPool3d, nn.BatchNorm3d),
 }
 
 
@@ -80,11 +73,12 @@ class ConvBlock(nn.Sequential):
         if missing := weight.shape[1] - maps.shape[1]:
             shared, others = weight.tensor_split([1 + missing], dim=1)
             weight = torch.cat([shared.sum(dim=1, keepdim=True), others], dim=1)
-        layers = LAYERS[weight.ndim - 2]
-        result = layers.convolve(maps, weight, bias, convolution.stride, convolution.padding)
-        if coarse is not None:
+        convolve = F.conv2d if weight.ndim == 4 else F.conv3d
+        result = convolve(maps, weight, bias, convolution.stride, convolution.padding)
+        if coarse is not None and of_coarse is not None:
+            transposed = F.conv_transpose2d if weight.ndim == 4 else F.conv_transpose3d
             with_ones = F.pad(coarse.movedim(1, -1), (0, 1), value=1).movedim(-1, 1)
-            result += layers.transposed(with_ones, of_coarse, None, 2, 2 - convolution.padding[0])
+            result += transposed(with_ones, of_coarse, None, 2, 2 - convolution.padding[0])
         for layer in list(self)[2 if self._folds_norm else 1 :]:
             result = layer(result)
         return result
