@@ -44,5 +44,7 @@ def keep(rows):
 
 
 def hardware():
-    names = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return f"{os.cpu_count()} × {names[0] if names else platform.machine()}"
+    """A virtual machine may give one name to CPUs of very different speeds, but not one family."""
+    about = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    family = f" (family {about['cpu family']})" if "cpu family" in about else ""
+    return f"{os.cpu_count()} × {about.get('model name', platform.machine())}{family}"

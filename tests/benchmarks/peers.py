@@ -17,7 +17,7 @@ import numpy as np
 from figures import show
 from projects import SCRATCH, parser
 from public import images_to_learn_from, samples_of
-from seeds import SEEDS, folder_of, model_for
+from seeds import folder_of, model_for
 
 import unclump
 from unclump import ROOT
@@ -50,13 +50,12 @@ ENVIRONMENTS = {
     "mask_rcnn": "torchvision",
 }
 WITH_WEIGHTS = ("cellpose", "stardist")
-TIMES_OUR_TRAINING = {"cellpose": 3, "stardist": 3, "spotiflow": 1, "mask_rcnn": 2}
-LEAST_SECONDS = {"spotiflow": 300, "mask_rcnn": 960}
+# Fixed, so that a peer does not lose time whenever unclump learns faster.
+TRAINING_SECONDS = {"cellpose": 500, "stardist": 450, "spotiflow": 300, "mask_rcnn": 960}
 
 
 def ours_on(dataset):
-    """As `seeds.model_for` names them. The first sets the peers' scale and time, and the last
-    prompts SAM 2."""
+    """As `seeds` names them. The first sets the peers' scale, and the last prompts SAM 2."""
     if "mask_rcnn" in PEERS[dataset]:  # which takes no landmarks
         return [f"isoo/{dataset}/no_landmarks" if dataset == "isbi2015" else f"isoo/{dataset}"]
     endings = ("", "/0") if "cellpose" in PEERS[dataset] else ("",)
@@ -102,8 +101,8 @@ def install(name):
         subprocess.run([environment / "bin/pip", "install", "--quiet", "-r", wanted], check=True)
 
 
-def seconds_of(options, job):
-    return model_for(*job, options)[1]
+def train_ours(options, entry):
+    model_for(entry, 0, options)
 
 
 def write_contest(dataset, options):
@@ -120,11 +119,10 @@ def write_contest(dataset, options):
     write_records(FOLDER / f"{dataset}.zip", records)
 
 
-def train(peer, our_seconds):
+def train(peer):
     """On one core. Two such runs get more done than two threads would."""
     if not (peer.folder / "seconds.txt").exists():
-        ours = np.mean([our_seconds[ours_on(peer.dataset)[0], seed] for seed in SEEDS])
-        seconds = max(TIMES_OUR_TRAINING.get(peer.name, 0) * ours, LEAST_SECONDS.get(peer.name, 0))
+        seconds = TRAINING_SECONDS.get(peer.name, 0)
         peer.run("train", FOLDER / f"{peer.dataset}.zip", seconds, threads=1)
     if peer.name == "sam2":
         shutil.copytree(
@@ -179,16 +177,16 @@ def main():
         install(name)
     for dataset in datasets:
         samples_of(dataset, "train", options.mirror)
-    jobs = [(entry, seed) for dataset in datasets for entry in ours_on(dataset) for seed in SEEDS]
+    entries = [entry for dataset in datasets for entry in ours_on(dataset)]
     with (
         patch.dict(os.environ, OMP_NUM_THREADS="1"),
         ProcessPoolExecutor(options.cores, get_context("spawn")) as pool,
     ):
-        our_seconds = dict(zip(jobs, pool.map(partial(seconds_of, options), jobs), strict=True))
+        list(pool.map(partial(train_ours, options), entries))
     for dataset in datasets:
         write_contest(dataset, options)
     with ThreadPoolExecutor(options.cores) as pool:
-        list(pool.map(partial(train, our_seconds=our_seconds), peers))
+        list(pool.map(train, peers))
     if options.train_only:
         return
     for peer in peers:

@@ -3,6 +3,7 @@
 FOLDER is marisa_leo_dir/project_code/hover_net_versions/hover_net_pytorch/dataset in
 https://github.com/Aitslab/imageanalysis, at commit 166479185baec4a72cb4f0eff286ef31ab6e90c5.
 Its first 13 fields of whole cells are dealt by name, in turn, to development and to test.
+Generated cells then give the found area over the true one, for four kinds of stain.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import numpy as np
 from figures import show
 from scipy.io import loadmat
 from skimage.segmentation import relabel_sequential
+from stained_cells import DIAMETER, STAINS, stained_cells
 
 import unclump
 from unclump.core.objects import Objects
@@ -20,11 +22,19 @@ from unclump.evaluation.masks import mask_scores
 from unclump.measuring.cells import whole_cells
 
 SPLITS = ("development", "test")
+SHARES = {"sparse": 0.3, "confluent": 1}
 
 
 def annotated(path):
     labels = relabel_sequential(loadmat(path)["inst_map"].astype(int))[0]
     return Objects.of(labels.shape, outlines=outlines_of_labels(labels))
+
+
+def area_over_true(stain, share, seed):
+    nuclei, truth, image = stained_cells(stain, share, seed)
+    pairs = zip(whole_cells(nuclei, image, DIAMETER).outlines, truth.outlines, strict=True)
+    found, true = np.sum([(cell.area, whole.area) for cell, whole in pairs if cell], axis=0)
+    return found / true
 
 
 def main():
@@ -49,3 +59,6 @@ def main():
         cells = [some[np.array(list(map(bool, some.outlines)))] for some in cells]
         scores = mask_scores(list(zip(truths, cells, strict=True)))
         show(kind, {name: scores[name] for name in ("true", "found", "object_F1", "DC")})
+    for stain in STAINS:
+        runs = ({k: area_over_true(stain, v, seed) for k, v in SHARES.items()} for seed in range(3))
+        show(stain.capitalize(), *runs)

@@ -52,6 +52,7 @@ def peers():
             figures().get(("heatmap_speed", dataset, "s")),
             figures().get(("peers", entry, "prediction_s")),
         )
+        comparable = all(times) and times[0].hardware == times[1].hardware
         yield (
             code(dataset),
             ours.figure.replace("_", " "),
@@ -61,7 +62,7 @@ def peers():
             "tie" if abs(lead) <= ours.high - ours.low else "ahead" if lead > 0 else "**lost**",
             cell("peers", entry, "training_s", ".0f"),
             cell("peers", entry, "prediction_s", ".2f"),
-            f"{times[0].mean / times[1].mean:.2f}" if all(times) else "",
+            f"{times[0].mean / times[1].mean:.2f}" if comparable else "",
         )
 
 

@@ -52,3 +52,7 @@ def whole_cells():
         "DC": ("mean Dice of the matches", ".2f"),
     }
     return plain("whole_cells", "nuclei", columns)
+
+
+def stained_cells():
+    return plain("whole_cells", "stain", {name: (name, ".2f") for name in ("sparse", "confluent")})
