@@ -44,7 +44,7 @@ def keep(rows):
 
 
 def hardware():
-    """A virtual machine may give one name to CPUs of very different speeds, but not one family."""
+    """With the CPU's family, since a virtual machine may give several generations one name."""
     about = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     family = f" (family {about['cpu family']})" if "cpu family" in about else ""
     return f"{os.cpu_count()} × {about.get('model name', platform.machine())}{family}"

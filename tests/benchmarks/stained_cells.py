@@ -44,3 +44,10 @@ def stained_cells(stain, share, seed=0, brightness=200, side=256):
     image = rng.poisson(image * np.linspace(0.85, 1.15, side))
     as_objects = (Objects.of(cells.shape, outlines=outlines_of_labels(k)) for k in (nuclei, cells))
     return *as_objects, image.astype(np.uint16)
+
+
+def area_over_true(found, truth):
+    """The summed area of the cells that have an outline, over that of their true outlines."""
+    pairs = zip(found.outlines, truth.outlines, strict=True)
+    ours, true = np.sum([(cell.area, whole.area) for cell, whole in pairs if cell], axis=0)
+    return ours / true

@@ -13,7 +13,7 @@ import numpy as np
 from figures import show
 from scipy.io import loadmat
 from skimage.segmentation import relabel_sequential
-from stained_cells import DIAMETER, STAINS, stained_cells
+from stained_cells import DIAMETER, STAINS, area_over_true, stained_cells
 
 import unclump
 from unclump.core.objects import Objects
@@ -30,11 +30,9 @@ def annotated(path):
     return Objects.of(labels.shape, outlines=outlines_of_labels(labels))
 
 
-def area_over_true(stain, share, seed):
+def area_ratio(stain, share, seed):
     nuclei, truth, image = stained_cells(stain, share, seed)
-    pairs = zip(whole_cells(nuclei, image, DIAMETER).outlines, truth.outlines, strict=True)
-    found, true = np.sum([(cell.area, whole.area) for cell, whole in pairs if cell], axis=0)
-    return found / true
+    return area_over_true(whole_cells(nuclei, image, DIAMETER), truth)
 
 
 def main():
@@ -60,5 +58,5 @@ def main():
         scores = mask_scores(list(zip(truths, cells, strict=True)))
         show(kind, {name: scores[name] for name in ("true", "found", "object_F1", "DC")})
     for stain in STAINS:
-        runs = ({k: area_over_true(stain, v, seed) for k, v in SHARES.items()} for seed in range(3))
+        runs = ({k: area_ratio(stain, v, seed) for k, v in SHARES.items()} for seed in range(3))
         show(stain.capitalize(), *runs)

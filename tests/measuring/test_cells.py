@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.stained_cells import DIAMETER, STAINS, stained_cells
+from benchmarks.stained_cells import DIAMETER, STAINS, area_over_true, stained_cells
 from unclump.core.objects import Objects
 from unclump.core.outlines import dilated_outline
 from unclump.evaluation.masks import mask_scores
@@ -24,9 +24,7 @@ def test_cells_are_outlined_and_keep_their_area_from_sparse_to_confluent(stain):
         nuclei, truth, image = stained_cells(stain, share, seed=1)
         found = whole_cells(nuclei, image, DIAMETER)
         assert f1(truth, found) > 0.85
-        pairs = zip(found.outlines, truth.outlines, strict=True)
-        ours, true = np.sum([(cell.area, whole.area) for cell, whole in pairs if cell], axis=0)
-        ratios.append(ours / true)
+        ratios.append(area_over_true(found, truth))
     assert ratios == pytest.approx([1, 1], abs=0.09)
     assert ratios[1] == pytest.approx(ratios[0], abs=0.08 if stain == "hazy membrane" else 0.05)
 
